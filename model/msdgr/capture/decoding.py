@@ -1,0 +1,53 @@
+"""An image file's bytes to upright RGB pixels."""
+
+import io
+import warnings
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from msdgr.arrays import Pixels
+from msdgr.errors import Code, MsdgrError
+
+MAX_BYTES = 20 * 2**20
+MAX_PIXELS = 50_000_000
+# Pillow knows dozens more, and hands some to other programs.
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM", "AVIF")
+
+# Pillow's own warning starts above our limit, so it would only repeat our refusal.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def decode(data: bytes) -> Pixels:
+    """RGB pixels (height, width, 3), turned as the file's EXIF orientation says."""
+    if not data:
+        raise MsdgrError(Code.BAD_IMAGE, "The image is empty. Send the bytes of an image file.")
+    if len(data) > MAX_BYTES:
+        raise MsdgrError(Code.TOO_LARGE, "The image is over 20 MiB. Compress it or scale it down.")
+    try:
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        ImageOps.exif_transpose(image, in_place=True)
+        return _rgb(image)
+    except Image.DecompressionBombError:
+        raise MsdgrError(Code.TOO_LARGE, "The image is over 50 megapixels. Scale it down.") from None
+    except UnidentifiedImageError:
+        raise MsdgrError(
+            Code.BAD_IMAGE, f"The data is not an image. Send one of: {', '.join(FORMATS)}."
+        ) from None
+    except Exception as error:  # A damaged file can raise nearly anything in Pillow's plug-ins.
+        raise MsdgrError(
+            Code.BAD_IMAGE, "The image is truncated or damaged. Send the whole file again."
+        ) from error
+
+
+def _rgb(image: Image.Image) -> Pixels:
+    if image.mode.startswith(("I", "F")):
+        # Pillow would clip deep grey at 255, and cameras put 10 or 12 bits in 16-bit files.
+        grey = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(min=0)
+        image = Image.fromarray((grey * (255 / (grey.max() or 1))).round().astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

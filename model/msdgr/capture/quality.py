@@ -1,0 +1,36 @@
+"""Plain measures of an image. They cap its quality, and name what to mend."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from msdgr.arrays import Pixels
+
+# Each measure's values for a quality of 0 and of 1, and what a poor one means.
+Limits = dict[str, tuple[float, float, str]]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    measures: dict[str, float]
+    ceiling: float  # the quality that the worst measure allows
+    weakness: str
+
+
+def assess(measures: dict[str, float], limits: Limits, otherwise: str) -> Assessment:
+    grades = {
+        name: min(max((measures[name] - worst) / (best - worst), 0), 1)
+        for name, (worst, best, _) in limits.items()
+    }
+    weakest = min(grades, key=grades.__getitem__)
+    rounded = {name: round(value, 3) for name, value in measures.items()}
+    return Assessment(rounded, grades[weakest], limits[weakest][2] if grades[weakest] < 0.6 else otherwise)
+
+
+def sharpness(grey: Pixels) -> float:
+    """Fine detail against coarse, whatever the contrast. Noise and JPEG blocks are finer still."""
+    fine, middle, coarse = (
+        cv2.GaussianBlur(grey.astype(np.float32), (0, 0), sigma) for sigma in (0.8, 1.6, 4)
+    )
+    return float((fine - middle).std() / ((middle - coarse).std() + 1e-3))

@@ -1,0 +1,46 @@
+"""Error rates from scores. A pair is accepted when its score is at or above the threshold.
+
+A failed capture is a score of minus infinity, and so stays in the results as a miss.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from msdgr.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Scores:
+    genuine: Floats
+    impostor: Floats
+
+    def threshold_at(self, fmr: float) -> float:
+        """The lowest threshold that accepts no more than `fmr` of the impostors."""
+        rank = max(len(self.impostor) - 1 - int(fmr * len(self.impostor) + 1e-9), 0)
+        highest_refused = np.partition(self.impostor, rank)[rank]
+        return float(np.nextafter(highest_refused, np.inf, dtype=self.impostor.dtype))
+
+    def tar_at(self, fmr: float) -> float:
+        return float(np.mean(self.genuine >= self.threshold_at(fmr)))
+
+    def eer(self) -> float:
+        """The least, over thresholds, of the larger of the two error rates."""
+        genuine, impostor = np.sort(self.genuine), np.sort(self.impostor)
+        thresholds = np.append(genuine[np.isfinite(genuine)], np.inf)
+        missed = np.searchsorted(genuine, thresholds) / len(genuine)
+        accepted = 1 - np.searchsorted(impostor, thresholds) / len(impostor)
+        return float(np.maximum(missed, accepted).min())
+
+
+def fold_accuracy(scores: Floats, same: Floats, folds: int = 10) -> float:
+    """LFW's protocol: each fold is judged at the threshold that is best on the others.
+
+    A pair with a failed capture is an error whichever kind it is.
+    """
+    captured = np.isfinite(scores)
+    thresholds = np.unique(scores[captured])
+    right = ((scores >= thresholds[:, None]) == same) & captured
+    by_fold = right.reshape(len(thresholds), folds, -1).mean(2)
+    chosen = (by_fold.sum(1, keepdims=True) - by_fold).argmax(0)
+    return float(by_fold[chosen, np.arange(folds)].mean())

@@ -1,0 +1,93 @@
+"""From raw scores to one that means the same for any two images: −log10 of an impostor's chance.
+
+Impostors score higher when both images hide the same parts, or when both are poor. So the raw
+score is first measured against the level and spread that impostors have under the pair's
+conditions, and only then looked up in one table of the impostors' tail.
+"""
+
+import math
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from msdgr.arrays import Floats
+from msdgr.matching.graph import Stack
+from msdgr.matching.layout import Frozen, Layout
+
+CONDITIONS = 6
+
+
+def conditions(probes: Stack, references: Stack, layout: Layout) -> Floats:
+    """(probes, references, 6). Swapping the two images of a pair changes nothing."""
+    ours, theirs = probes.seen, references.seen
+    shared = (ours * layout.importance) @ theirs.T
+    both_hide = ((1 - ours) * layout.importance) @ (1 - theirs).T
+    poor, other_poor = 1 - probes.utility[:, None], 1 - references.utility
+    terms = [
+        np.ones_like(shared),
+        1 - shared,
+        (1 - shared) ** 2,
+        both_hide,
+        poor + other_poor,
+        poor * other_poor,
+    ]
+    return np.stack(terms, -1)
+
+
+class Calibration(Frozen):
+    graph_share: tuple[float, float]  # of the raw score, with all shown and with nothing shown
+    least_shared: float  # with less node weight than this shown by both, there is no evidence
+    level: tuple[float, ...]  # impostors' mean raw score, by condition
+    log_spread: tuple[float, ...]  # from that mean to their top 0.1%, by condition
+    tail: tuple[tuple[float, float], ...]  # (standardised raw score, calibrated score), rising
+    slope: float  # of that table past its end
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not len(self.level) == len(self.log_spread) == CONDITIONS:
+            raise ValueError(f"level and log_spread need {CONDITIONS} values")
+        if len(self.tail) < 2 or (np.diff(self.tail, axis=0) <= 0).any() or self.slope <= 0:
+            raise ValueError("the tail must rise")
+        return self
+
+    @property
+    def measured_up_to(self) -> float:
+        """The highest score that the calibration data itself supports."""
+        return self.tail[-1][1]
+
+    def score(self, raw: Floats, terms: Floats) -> Floats:
+        standard = (raw - terms @ self.level) / np.exp(terms @ self.log_spread)
+        steps, scores = np.array(self.tail).T
+        calibrated = np.interp(standard, steps, scores) + self.slope * np.maximum(standard - steps[-1], 0)
+        return np.where(1 - terms[..., 1] < self.least_shared, 0, calibrated)
+
+
+def fuse(
+    global_scores: Floats, graph_scores: Floats, terms: Floats, graph_share: tuple[float, float]
+) -> Floats:
+    """The raw score. The graph's share moves with how much of the pair is hidden."""
+    share = graph_share[0] + (graph_share[1] - graph_share[0]) * terms[..., 1]
+    return (1 - share) * global_scores + share * graph_scores
+
+
+def best_of(score: float, tries: int) -> float:
+    """The score of the best of several independent comparisons: each is a chance for an impostor."""
+    if score <= 0 or tries == 1:
+        return max(score, 0.0)
+    if score > 12:
+        return score - math.log10(tries)
+    return abs(math.log10(-math.expm1(tries * math.log1p(-min(10**-score, 1 - 1e-12)))))
+
+
+def all_of(scores: list[float]) -> float:
+    """One score for independent ones, such as a face's and an iris's, that must all agree.
+
+    An impostor reaches the lowest of them on every one with the product of those chances.
+    """
+    return len(scores) * min(scores)
+
+
+def threshold_for(rate: float, subjects: int = 1) -> float:
+    """The score at which a stranger matches any of `subjects` with the chance `rate`."""
+    return -math.log10(-math.expm1(math.log1p(-rate) / max(subjects, 1)))

@@ -1,0 +1,60 @@
+"""Where a pack's nodes lie, and what they are called."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from msdgr.arrays import Floats
+
+
+class Frozen(BaseModel):
+    """A value that is stored as JSON, and checked when it is read."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Scale(Frozen):
+    name: str
+    nodes: int
+    reach: float  # R of Eq. 2, in the network's input pixels
+
+
+class Layout(Frozen):
+    """Lists by node run through the scales in order."""
+
+    width: int
+    height: int
+    wraps: bool  # whether the input's left and right edges meet, as an iris strip's do
+    scales: tuple[Scale, ...]
+    regions: tuple[str, ...]
+    region_of_node: tuple[int, ...]
+    importance_of_node: tuple[float, ...]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        nodes = sum(scale.nodes for scale in self.scales)
+        if not nodes == len(self.region_of_node) == len(self.importance_of_node):
+            raise ValueError(f"each of the {nodes} nodes needs one region and one importance")
+        if set(self.region_of_node) != set(range(len(self.regions))):
+            raise ValueError("each node needs a listed region, and each region a node")
+        return self
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Each scale's nodes."""
+        ends = np.cumsum([scale.nodes for scale in self.scales]).tolist()
+        return [slice(end - scale.nodes, end) for scale, end in zip(self.scales, ends, strict=True)]
+
+    @cached_property
+    def importance(self) -> Floats:
+        """(nodes,), summing to 1."""
+        weights = np.array(self.importance_of_node, np.float32)
+        shares: Floats = weights / weights.sum()
+        return shares
+
+    @cached_property
+    def membership(self) -> Floats:
+        """(nodes, regions): 1 where the node belongs to the region."""
+        return np.eye(len(self.regions), dtype=np.float32)[list(self.region_of_node)]

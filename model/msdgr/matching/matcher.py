@@ -1,0 +1,86 @@
+"""A probe against references: node pairs, raw scores and the calibrated score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from msdgr.arrays import Flags, Floats, Ints
+from msdgr.matching.calibration import Calibration, conditions, fuse
+from msdgr.matching.graph import NodePairs, Stack, all_graph_scores, pair_nodes
+from msdgr.matching.layout import Layout
+from msdgr.matching.template import Template
+
+
+@dataclass(frozen=True)
+class ScoreTable:
+    """Each array's first two axes are the probe and the reference."""
+
+    global_score: Floats
+    graph_score: Floats
+    terms: Floats  # the pair's conditions
+    view: Ints  # which of the probe's views matched best
+
+    def raw(self, graph_share: tuple[float, float]) -> Floats:
+        return fuse(self.global_score, self.graph_score, self.terms, graph_share)
+
+    def calibrated(self, calibration: Calibration) -> Floats:
+        return calibration.score(self.raw(calibration.graph_share), self.terms)
+
+
+def score_table(probes: Sequence[Sequence[Template]], references: Stack, layout: Layout) -> ScoreTable:
+    """Each probe comes as its views: one of a face, and one at each tilt of an iris.
+
+    Against each reference, the view whose graph matches best is the one that counts.
+    """
+    views = Stack.of([view for probe in probes for view in probe])
+    shape = (len(probes), -1, len(references))
+    graph = all_graph_scores(views, references, layout).reshape(shape)
+    best = graph.argmax(1)
+    rows, columns = np.ogrid[: len(probes), : len(references)]
+    cosines = (views.embeddings @ references.embeddings.T).reshape(shape)
+    terms = conditions(views, references, layout).reshape(*graph.shape, -1)
+    return ScoreTable(
+        cosines[rows, best, columns], graph[rows, best, columns], terms[rows, best, columns], best
+    )
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    """One probe against several references. Each array's first axis is the reference."""
+
+    views: Sequence[Template]  # the probe's view that met each reference
+    global_score: Floats
+    graph_score: Floats
+    raw: Floats
+    score: Floats
+    pairs: NodePairs
+    region_scores: Floats  # 0 where the two show too little of the region
+    region_visible: Flags
+
+
+def regions_of(pairs: NodePairs, layout: Layout) -> tuple[Floats, Flags]:
+    """Each region's score, and whether both images show at least a third of it."""
+    scores, weight = pairs.by_group(layout.membership)
+    visible = weight >= (layout.importance @ layout.membership) / 3
+    return scores * visible, visible
+
+
+def compare(
+    probe: Sequence[Template], references: Sequence[Template], layout: Layout, calibration: Calibration
+) -> Comparisons:
+    if len({template.pack_id for template in (*probe, *references)}) != 1:
+        raise ValueError("templates from different packs cannot be compared")
+    stack = Stack.of(references)
+    table = score_table([probe], stack, layout)
+    chosen = table.view[0]
+    pairs = pair_nodes(Stack.of(probe).take(chosen), stack, layout)
+    return Comparisons(
+        [probe[view] for view in chosen],
+        table.global_score[0],
+        table.graph_score[0],
+        table.raw(calibration.graph_share)[0],
+        table.calibrated(calibration)[0],
+        pairs,
+        *regions_of(pairs, layout),
+    )

@@ -1,0 +1,98 @@
+"""What is kept of one image, and its stored form."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from msdgr.arrays import Floats
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Template:
+    """Values are rounded when it is made, so it scores the same before and after it is stored."""
+
+    pack_id: str
+    embedding: NDArray[np.float16]  # (features,), of length 1: the shortlist's vector
+    nodes: tuple[NDArray[np.int8], ...]  # by scale: (nodes, features); only directions count
+    places: NDArray[np.float16]  # (nodes, 2), in the network's input pixels
+    visibility: NDArray[np.uint8]  # (nodes,): 255 is fully visible
+    transform: NDArray[np.float32]  # (2, 3): from those places back to the image's pixels
+    utility: float  # the cosine to expect against the same person's other images
+
+    def __post_init__(self) -> None:
+        count = sum(len(scale) for scale in self.nodes)
+        expected = [
+            (self.embedding, np.float16, (self.embedding.size,)),
+            (self.places, np.float16, (count, 2)),
+            (self.visibility, np.uint8, (count,)),
+            (self.transform, np.float32, (2, 3)),
+            *((scale, np.int8, (len(scale), scale.shape[-1])) for scale in self.nodes),
+        ]
+        for array, dtype, shape in expected:
+            if array.dtype != dtype or array.shape != shape or not np.isfinite(array).all():
+                raise ValueError(f"a template needs finite {dtype.__name__}{shape} here")
+
+    def __repr__(self) -> str:
+        return f"Template(pack_id={self.pack_id!r})"  # Biometric values stay out of logs.
+
+    @classmethod
+    def rounded(
+        cls,
+        pack_id: str,
+        embedding: Floats,
+        nodes: list[Floats],
+        places: Floats,
+        visibility: Floats,
+        transform: Floats,
+        utility: float,
+    ) -> "Template":
+        peaks = [np.abs(scale).max(1, keepdims=True).clip(1e-9) for scale in nodes]
+        return cls(
+            pack_id,
+            embedding.astype(np.float16),
+            tuple(
+                (127 * scale / peak).round().astype(np.int8) for scale, peak in zip(nodes, peaks, strict=True)
+            ),
+            places.astype(np.float16),
+            (255 * visibility).round().astype(np.uint8),
+            transform.astype(np.float32),
+            float(np.float32(utility)),
+        )
+
+    def to_bytes(self) -> bytes:
+        """A safetensors file, which declares each array's name, type and shape."""
+        arrays = {
+            "version": np.array([VERSION], np.uint8),
+            "pack_id": np.frombuffer(self.pack_id.encode(), np.uint8),
+            "embedding": self.embedding,
+            "places": self.places,
+            "visibility": self.visibility,
+            "transform": self.transform,
+            "utility": np.array([self.utility], np.float32),
+            **{f"nodes{index}": scale for index, scale in enumerate(self.nodes)},
+        }
+        return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Template":
+        try:
+            arrays = load(data)
+            if (version := arrays["version"].item()) != VERSION:
+                raise ValueError(f"this template has version {version}; upgrade msdgr to read it")
+            scales = sum(name.startswith("nodes") for name in arrays)
+            return cls(
+                arrays["pack_id"].tobytes().decode(),
+                arrays["embedding"],
+                tuple(arrays[f"nodes{index}"] for index in range(scales)),
+                arrays["places"],
+                arrays["visibility"],
+                arrays["transform"],
+                arrays["utility"].item(),
+            )
+        except (SafetensorError, KeyError, TypeError) as error:
+            raise ValueError("these bytes are not a template") from error

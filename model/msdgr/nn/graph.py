@@ -1,0 +1,141 @@
+"""MS-DGR's graph block: node places, sampling, adjacency and SE-GAT.
+
+Equation numbers are those of Ren et al., "Multiscale Dynamic Graph Representation for Biometric
+Recognition with Occlusions". Places are (x, y) in the network's input pixels.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+NODE_FEATURES = 32
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One scale: the map that it reads, and where its nodes start."""
+
+    name: str
+    tap: int  # an index into the backbone's maps
+    shape: tuple[int, int, int]  # that map's height, width and channels
+    anchors: tuple[tuple[float, float], ...]
+    reach: float  # R of Eq. 2
+    drift: float  # how far SLN may move a node from its anchor
+    size: tuple[int, int]  # the input's width and height
+    wraps: bool = False
+    sln_kernel: int = 5
+
+
+class Nodes(NamedTuple):
+    features: Tensor  # (batch, nodes, 32), of length 1
+    places: Tensor  # (batch, nodes, 2)
+    visibility_logits: Tensor  # (batch, nodes)
+
+
+class SpatialLocationNetwork(nn.Module):
+    """Table I. It gives offsets, zero at first, so that node i is one place in every image."""
+
+    def __init__(self, grid: Grid) -> None:
+        super().__init__()
+        height, width, channels = grid.shape
+        kernel, cells = grid.sln_kernel, math.ceil(height / 4) * math.ceil(width / 4)
+        self.body = nn.Sequential(
+            nn.MaxPool2d(2, ceil_mode=True),
+            nn.Conv2d(channels, channels // 2, kernel, padding=kernel // 2),
+            nn.ReLU(),
+            nn.MaxPool2d(2, ceil_mode=True),
+            nn.Conv2d(channels // 2, channels // 4, kernel, padding=kernel // 2),
+            nn.Flatten(),
+            nn.Linear(cells * (channels // 4), 128),
+            nn.ReLU(),
+        )
+        self.offsets = nn.Linear(128, 2 * len(grid.anchors))
+        nn.init.zeros_(self.offsets.weight)
+        nn.init.zeros_(self.offsets.bias)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        """(batch, channels, height, width) to (batch, nodes, 2), each within ±1."""
+        raw: Tensor = self.offsets(self.body(maps))
+        return (0.1 * raw).tanh().unflatten(1, (-1, 2))
+
+
+def sample(maps: Tensor, places: Tensor, size: tuple[int, int]) -> Tensor:
+    """Eq. 1: maps (batch, channels, height, width) at places, as (batch, nodes, channels)."""
+    grid = (2 * places + 1) / places.new_tensor(size) - 1
+    sampled = F.grid_sample(maps, grid[:, None], padding_mode="border", align_corners=False)
+    return sampled[:, :, 0].transpose(1, 2)
+
+
+def adjacency(places: Tensor, grid: Grid) -> Tensor:
+    """Eq. 2: (batch, nodes, 2) to (batch, nodes, nodes)."""
+    across, down = ((axis[:, :, None] - axis[:, None]).abs() for axis in places.unbind(-1))
+    if grid.wraps:
+        across = torch.minimum(across, grid.size[0] - across)
+    squared = (across.square() + down.square()) / grid.reach**2
+    return (-squared / 2).exp() * (squared < 1)
+
+
+class SqueezeExcite(nn.Module):
+    """Eq. 3 to 5."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.excite = nn.Sequential(
+            nn.Linear(channels, channels // 4), nn.ReLU(), nn.Linear(channels // 4, channels), nn.Sigmoid()
+        )
+
+    def forward(self, nodes: Tensor) -> Tensor:
+        return torch.mul(nodes, self.excite(nodes.mean(1, keepdim=True)))
+
+
+class GraphAttention(nn.Module):
+    """Eq. 6 to 8."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(channels, channels, bias=False)
+        self.attend = nn.Linear(channels, 2, bias=False)
+
+    def forward(self, nodes: Tensor, edges: Tensor) -> Tensor:
+        projected = self.project(nodes)
+        own, other = self.attend(projected).unbind(-1)
+        logits = F.leaky_relu(edges * (own[:, :, None] + other[:, None]), 0.2)
+        return F.leaky_relu(torch.where(edges > 0, logits, -1e4).softmax(-1) @ projected, 0.2)
+
+
+class GraphBlock(nn.Module):
+    anchors: Tensor
+
+    def __init__(self, grid: Grid) -> None:
+        super().__init__()
+        self.grid = grid
+        nodes, channels = len(grid.anchors), grid.shape[2]
+        self.register_buffer("anchors", torch.tensor(grid.anchors), persistent=False)
+        # By cell as well as by channel: inputs are aligned, so each cell has its own usual value.
+        self.standardise = nn.BatchNorm1d(math.prod(grid.shape), eps=1e-6, momentum=0.02, affine=False)
+        self.sln = SpatialLocationNetwork(grid)
+        self.excites = nn.ModuleList(SqueezeExcite(channels) for _ in range(2))
+        self.attentions = nn.ModuleList(GraphAttention(channels) for _ in range(2))
+        self.reduce = nn.Linear(channels, NODE_FEATURES, bias=False)
+        # Centred nodes give impostors a similarity near zero at every place.
+        self.centre = nn.BatchNorm1d(nodes * NODE_FEATURES, momentum=0.02, affine=False)
+        self.place_code = nn.Parameter(torch.zeros(nodes, 32))
+        self.describe = nn.Linear(2 * channels, 32)
+        self.visible = nn.Linear(32, 1)
+
+    def forward(self, maps: Tensor) -> Nodes:
+        """`maps` is (batch, height, width, channels)."""
+        maps = self.standardise(maps.flatten(1)).unflatten(1, self.grid.shape).permute(0, 3, 1, 2)
+        places = self.anchors + self.grid.drift * self.sln(maps)
+        edges = adjacency(places, self.grid)
+        sampled = nodes = sample(maps, places, self.grid.size)
+        for excite, attention in zip(self.excites, self.attentions, strict=True):
+            nodes = attention(excite(nodes), edges)
+        reduced = self.reduce(sampled + nodes)  # Eq. 9, kept linear so that a node can be centred
+        features = self.centre(reduced.flatten(1)).unflatten(1, (-1, NODE_FEATURES))
+        described = self.describe(torch.cat([sampled, nodes], -1)) + self.place_code
+        return Nodes(F.normalize(features, dim=-1), places, self.visible(described.relu())[..., 0])

@@ -1,0 +1,48 @@
+"""Losses on a batch's all-against-all scores. `same` and `different` are (batch, batch) flags."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from msdgr.matching.graph import VISIBLE
+from msdgr.nn.graph import adjacency, sample
+from msdgr.nn.network import Features, Graphs
+
+
+def paper_scores(features: Features, graphs: Graphs) -> Tensor:
+    """Eq. 10 to 12. Eq. 12 is a distance, so it is subtracted where the paper adds it."""
+    joined = F.normalize(torch.cat([features.nodes.flatten(1), features.embedding], 1))
+    places = features.places.split([len(grid.anchors) for grid in graphs.grids], 1)  # type: ignore[no-untyped-call]
+    distances = []
+    for grid, part in zip(graphs.grids, places, strict=True):
+        edges = adjacency(part, grid).flatten(1)
+        distances.append(torch.cdist(edges, edges) / len(grid.anchors) ** 2)
+    return joined @ joined.T - torch.stack(distances).mean(0)
+
+
+def graph_scores(features: Features, importance: Tensor) -> Tensor:
+    """The matcher's graph score: the weighted mean similarity of the pairs that both sides show."""
+    seen = (features.visibility * (features.visibility >= VISIBLE)).detach()
+    weights = seen * importance.sqrt()
+    weighted = (features.nodes * weights[..., None]).flatten(1)
+    return weighted @ weighted.T / (weights @ weights.T + 0.02)
+
+
+def graph_triplet(scores: Tensor, same: Tensor, different: Tensor, margin: float = 1.0) -> Tensor:
+    """Eq. 13, for every positive pair against its anchor's hardest negative."""
+    hardest = scores.masked_fill(~different, -2).amax(1, keepdim=True)
+    return (margin + hardest - scores).relu()[same].mean()
+
+
+def contrast(scores: Tensor, same: Tensor, different: Tensor, sharpness: float, margin: float) -> Tensor:
+    """Each positive pair must beat all the batch's negatives, as it must under one threshold."""
+    rival = (sharpness * scores[different]).logsumexp(0)
+    return F.softplus(rival - sharpness * (scores[same] - margin)).mean()
+
+
+def visibility_loss(features: Features, shown: Tensor) -> Tensor:
+    """`shown` (batch, height, width) is the share of each pixel that shows, or NaN if unknown."""
+    size = (shown.shape[2], shown.shape[1])
+    wanted = sample(shown[:, None], features.places.detach(), size)[..., 0]
+    known = ~wanted.isnan()
+    return F.binary_cross_entropy(features.visibility[known], wanted[known].clamp(0, 1))

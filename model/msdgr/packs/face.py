@@ -1,0 +1,82 @@
+"""A photo to a face template."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from msdgr.arrays import Floats, Pixels
+from msdgr.capture import geometry
+from msdgr.capture.decoding import decode
+from msdgr.capture.face_detection import Face, FaceDetector
+from msdgr.capture.face_quality import measure
+from msdgr.errors import Code, MsdgrError
+from msdgr.matching.template import Template
+from msdgr.packs.extractor import Box, Extractor, FaceChoice, Sample
+from msdgr.packs.manifest import Manifest
+from msdgr.packs.runtime import Device
+
+COMPARABLE_AREA = 0.5
+SMALLEST_FACE = 20
+LEAST_SHOWN = 0.12
+
+
+class FaceExtractor(Extractor):
+    def __init__(self, folder: Path, manifest: Manifest, device: Device = "auto", threads: int = 1) -> None:
+        super().__init__(folder, manifest, device, threads)
+        self.detector = FaceDetector(self._load("proposer.onnx"), self._load("refiner.onnx"))
+
+    def extract(self, image: bytes, face: FaceChoice = "largest") -> Sample:
+        pixels = decode(image)
+        faces = self.detector.find(pixels)
+        chosen = choose(faces, face, pixels.shape)
+        if chosen.size.max() < SMALLEST_FACE:
+            raise MsdgrError(Code.LOW_QUALITY, f"The face is under {SMALLEST_FACE} pixels. Move closer.")
+        aligned, into = align(pixels, chosen)
+        template = self.template_of(aligned, geometry.invert(into))
+        shown = self._shown(template)
+        if shown < LEAST_SHOWN:
+            raise MsdgrError(Code.LOW_QUALITY, "Too little of the face shows. Uncover it.")
+        found = measure(aligned, geometry.scale_of(into), shown)
+        cos, sin = abs(math.cos(chosen.angle)), abs(math.sin(chosen.angle))
+        upright_size = chosen.size if cos >= sin else chosen.size[::-1]
+        box = Box.around(chosen.centre, upright_size, pixels.shape)
+        quality = round(min(self._quality(template), found.ceiling), 3)
+        return Sample((template,), box, len(faces), quality, found.weakness, found.measures)
+
+    def template_of(self, aligned: Pixels, back: Floats) -> Template:
+        embedding, nodes, places, visibility, utility = (
+            part[0] for part in self.network.outputs(aligned[None])
+        )
+        scales = [nodes[span] for span in self.manifest.layout.spans]
+        return Template.rounded(self.manifest.id, embedding, scales, places, visibility, back, utility)
+
+    def locate(self, template: Template) -> Floats:
+        back = template.transform.astype(np.float64)
+        return np.column_stack([geometry.apply(back, template.places), self._radii * geometry.scale_of(back)])
+
+
+def align(pixels: Pixels, face: Face) -> tuple[Pixels, Floats]:
+    """The aligned face, and the transform to it."""
+    assert face.landmarks is not None
+    into = geometry.fit_similarity(face.landmarks, geometry.FACE_POINTS)
+    return geometry.warp(pixels, into, geometry.FACE_SIDE), into
+
+
+def choose(faces: list[Face], choice: FaceChoice, image_shape: tuple[int, ...]) -> Face:
+    if not faces:
+        raise MsdgrError(
+            Code.NO_FACE,
+            "No face was found. Send a photo in which the face is at least a fortieth of the longer side.",
+        )
+    if choice == "center":
+        middle = np.array(image_shape[1::-1]) / 2
+        return min(faces, key=lambda face: math.dist(face.centre, middle))
+    largest = max(faces, key=lambda face: face.area)
+    rivals = sum(face.area >= COMPARABLE_AREA * largest.area for face in faces)
+    if choice == "only" and rivals > 1:
+        raise MsdgrError(
+            Code.SEVERAL_FACES,
+            f"The image shows {rivals} faces of comparable size. Crop it, or set face to largest or center.",
+        )
+    return largest

@@ -1,0 +1,110 @@
+"""An eye image to iris templates, one for each tilt of the head."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from msdgr.arrays import Flags, Floats, Pixels
+from msdgr.capture import rubber_sheet
+from msdgr.capture.decoding import decode
+from msdgr.capture.iris_quality import is_coloured, measure
+from msdgr.capture.iris_segmentation import IRIS, PUPIL, IrisSegmenter, Segmentation, move_circles
+from msdgr.errors import Code, MsdgrError
+from msdgr.matching.gabor import gabor_codes, gabor_nodes
+from msdgr.matching.template import Template
+from msdgr.packs.extractor import Box, Extractor, FaceChoice, Sample
+from msdgr.packs.manifest import Manifest
+from msdgr.packs.runtime import Device
+
+# In columns of 1.4°. They reach 22°: a tilt of 15°, and the few that any two captures differ by.
+ROLLS = (0, -4, 4, -8, 8, -12, 12, -16, 16)
+MEDIUM_NODES = slice(64, 96)
+LEAST_SHOWN = 0.12
+
+
+@dataclass(frozen=True)
+class Strip:
+    pixels: Pixels
+    usable: Flags
+    circles: Floats
+
+    @classmethod
+    def of(cls, grey: Pixels, found: Segmentation, width: int, height: int, margin: int = 0) -> "Strip":
+        in_view = move_circles(found.into_view, found.circles)
+        usable = rubber_sheet.unwrap(found.visible, in_view, width, height, margin) > 0.5
+        return cls(rubber_sheet.unwrap(grey, found.circles, width, height, margin), usable, found.circles)
+
+
+class IrisExtractor(Extractor):
+    def __init__(self, folder: Path, manifest: Manifest, device: Device = "auto", threads: int = 1) -> None:
+        super().__init__(folder, manifest, device, threads)
+        self.segmenter = IrisSegmenter(self._load("segmenter.onnx"))
+
+    def extract(self, image: bytes, face: FaceChoice = "largest") -> Sample:
+        pixels = decode(image)
+        strip = self.capture(pixels)
+        found = measure(strip.circles, strip.pixels, strip.usable)
+        if found.ceiling <= 0:
+            raise MsdgrError(Code.LOW_QUALITY, found.weakness)
+        views = self.views_of(strip)
+        if self._shown(views[0]) < LEAST_SHOWN:
+            raise MsdgrError(Code.LOW_QUALITY, "Too little of the iris shows. Open the eye wider.")
+        iris = strip.circles[IRIS]
+        box = Box.around(iris[:2], np.full(2, 2 * iris[2]), pixels.shape)
+        quality = round(min(self._quality(views[0]), found.ceiling), 3)
+        return Sample(views, box, 0, quality, found.weakness, found.measures)
+
+    def capture(self, pixels: Pixels) -> Strip:
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+        found = self.segmenter.find(grey)
+        if found is None:
+            raise MsdgrError(
+                Code.NO_IRIS,
+                "No iris was found. Send a near-infrared image of one open eye, with the iris at "
+                "least a quarter of its width.",
+            )
+        if is_coloured(pixels):
+            raise MsdgrError(
+                Code.LOW_QUALITY, "The eye was taken in visible light. A near-infrared image is needed."
+            )
+        return Strip.of(grey, found, self.manifest.layout.width, self.manifest.layout.height)
+
+    def views_of(self, strip: Strip, rolls: tuple[int, ...] = ROLLS) -> tuple[Template, ...]:
+        """Each view's places are those of the unrolled strip, so they lead back to the image."""
+        kind = self.manifest.features
+        outputs = self.network.outputs(np.stack([np.roll(strip.pixels, roll, 1) for roll in rolls]))
+        codes = None if kind == "network" else gabor_codes(strip.pixels, strip.usable)
+        views = []
+        for roll, embedding, nodes, places, visibility, utility in zip(rolls, *outputs, strict=True):
+            places = places - [roll, 0]
+            scales = np.split(nodes, [MEDIUM_NODES.start, MEDIUM_NODES.stop])
+            rows = np.arange(len(nodes))
+            if codes is not None:
+                cut = gabor_nodes(codes, places[MEDIUM_NODES])
+                scales, rows = (
+                    ([cut], rows[MEDIUM_NODES])
+                    if kind == "gabor"
+                    else ([*scales, cut], np.r_[rows, rows[MEDIUM_NODES]])
+                )
+            views.append(
+                Template.rounded(
+                    self.manifest.id,
+                    embedding,
+                    scales,
+                    places[rows],
+                    visibility[rows],
+                    strip.circles,
+                    utility,
+                )
+            )
+        return tuple(views)
+
+    def locate(self, template: Template) -> Floats:
+        layout, circles = self.manifest.layout, template.transform.astype(np.float64)
+        points = rubber_sheet.to_image(
+            circles, template.places.astype(np.float64), layout.width, layout.height
+        )
+        band = circles[IRIS, 2] - circles[PUPIL, 2]
+        return np.column_stack([points, np.minimum(self._radii / layout.width * 6, 0.4) * band])

@@ -1,0 +1,72 @@
+"""A pack, loaded: from images to scores and explanations."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from msdgr.errors import SetupError
+from msdgr.matching.calibration import Calibration
+from msdgr.matching.explanation import Explanation, explain
+from msdgr.matching.fapsm import Fapsm
+from msdgr.matching.layout import Frozen
+from msdgr.matching.matcher import Comparisons, compare
+from msdgr.matching.template import Template
+from msdgr.packs.extractor import Extractor, FaceChoice, Sample
+from msdgr.packs.face import FaceExtractor
+from msdgr.packs.iris import IrisExtractor
+from msdgr.packs.manifest import EMBEDDED, Manifest
+from msdgr.packs.runtime import Device
+
+DEFAULTS = {"face": "face-1", "iris": "iris-1"}
+SCORING_FILE = "scoring.json"
+
+
+class Scoring(Frozen):
+    """All that is fitted after training. It may change under a pack's id."""
+
+    calibration: Calibration
+    fapsm: Fapsm
+
+
+def embedded_ids() -> list[str]:
+    return sorted(path.name for path in EMBEDDED.iterdir() if path.is_dir())
+
+
+def pack_folder(source: str | Path) -> Path:
+    """`source` is a modality, an embedded pack's id, or a folder."""
+    name = DEFAULTS.get(source, source) if isinstance(source, str) else None
+    return EMBEDDED / name if name in embedded_ids() else Path(source)
+
+
+def load_extractor(folder: Path, device: Device = "auto", threads: int = 1) -> Extractor:
+    manifest = Manifest.read(folder)
+    kind = FaceExtractor if manifest.modality == "face" else IrisExtractor
+    return kind(folder, manifest, device, threads)
+
+
+class Pack:
+    """One feature space. It keeps nothing between calls, so threads may share it."""
+
+    def __init__(self, source: str | Path = "face", *, device: Device = "auto", threads: int = 1) -> None:
+        folder = pack_folder(source)
+        self.extractor = load_extractor(folder, device, threads)
+        self.manifest = self.extractor.manifest
+        try:
+            self.scoring = Scoring.model_validate_json(self.manifest.file(folder, SCORING_FILE))
+        except ValidationError as error:
+            raise SetupError(f"{folder / SCORING_FILE} is not valid: {error}") from error
+
+    @property
+    def id(self) -> str:
+        return self.manifest.id
+
+    def extract(self, image: bytes, face: FaceChoice = "largest") -> Sample:
+        return self.extractor.extract(image, face)
+
+    def compare(self, probe: Sample, references: Sequence[Template]) -> Comparisons:
+        return compare(probe.views, references, self.manifest.layout, self.scoring.calibration)
+
+    def explain(self, probe: Sample, reference: Template) -> Explanation:
+        comparisons = self.compare(probe, [reference])
+        return explain(comparisons, 0, reference, self.manifest.layout, self.extractor.locate)

@@ -1,0 +1,70 @@
+"""Torch to ONNX and back. The files hold half-precision weights, and compute in single."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import nn
+
+HALF = ".half"
+# Smaller tensors stay exact: they cost little, and hold variances that half precision would lose.
+SMALLEST_HALVED = 512
+
+
+def _is_halved(name: str, size: int) -> bool:
+    return size >= SMALLEST_HALVED and not name.endswith("running_var")
+
+
+def export(net: nn.Module, shape: Sequence[int | None], outputs: Sequence[str], path: Path) -> None:
+    """Write `net`, first rounding its own weights as the file's are. None is an axis of any size."""
+    weights = net.eval().state_dict()
+    for name, tensor in weights.items():
+        if _is_halved(name, tensor.numel()):
+            tensor.copy_(tensor.half())
+    example = torch.zeros([2, *(size or 64 for size in shape)], dtype=torch.uint8)
+    free = {axis: torch.export.Dim.DYNAMIC for axis, size in enumerate([None, *shape]) if size is None}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        # Unoptimised, the weights keep their names, so training can resume from the file.
+        program = torch.onnx.export(
+            net, (example,), input_names=["pixels"], output_names=list(outputs),
+            dynamic_shapes=[free], opset_version=18, optimize=False, verbose=False,
+        )  # fmt: skip
+    assert program is not None
+    model = program.model_proto
+    graph = model.graph
+    unused = weights.keys() - {stored.name for stored in graph.initializer}
+    graph.initializer.extend(
+        numpy_helper.from_array(weights[name].numpy(), name)
+        for name in sorted(unused)
+        if weights[name].is_floating_point()
+    )
+    casts = []
+    for stored in graph.initializer:
+        values, name = numpy_helper.to_array(stored), stored.name
+        if name in weights and _is_halved(name, values.size):
+            stored.CopyFrom(numpy_helper.from_array(values.astype(np.float16), name + HALF))
+            casts.append(helper.make_node("Cast", [stored.name], [name], to=onnx.TensorProto.FLOAT))
+    nodes = [*casts, *graph.node]
+    for part in (graph, *nodes, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")  # stack traces, with the trainer's own paths
+    for field in ("node", "value_info"):
+        graph.ClearField(field)
+    graph.node.extend(nodes)
+    onnx.checker.check_model(model)
+    onnx.save(model, path)
+
+
+def load_weights(net: nn.Module, path: Path) -> None:
+    """Fill `net` from a file that `export` wrote."""
+    stored = {t.name.removesuffix(HALF): numpy_helper.to_array(t) for t in onnx.load(path).graph.initializer}
+    weights = net.state_dict()
+    for name in weights:
+        if not name.endswith("num_batches_tracked"):
+            weights[name] = torch.tensor(stored[name])
+    net.load_state_dict(weights)

@@ -1,0 +1,86 @@
+"""The iris network, from random weights, on pairs of strips."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from msdgr.evaluation.metrics import Scores
+from msdgr.nn import losses
+from msdgr.nn.network import Features, Network
+from msdgr.training.graphs import Labels, graph_losses
+from msdgr.training.run import Run
+from msdgr.training.soap import Soap
+from msdgr.training.strips import Disguise, StripSet, StripViews
+
+log = logging.getLogger(__name__)
+
+EYES, STRIPS = 12, 3
+SHARPNESS = 30
+# Past this log-Gabor distance from the rest of its eye, a strip is wrongly segmented or labelled.
+STRAY = 0.43
+
+
+def _validate(net: Network, strips: StripSet) -> float:
+    """The mean over sensors of the misses at FMR 0.1%, on strips that are already rolled to agree."""
+    misses = []
+    for sensor in np.unique(strips.sensor):
+        rows = np.flatnonzero(strips.sensor == sensor)[:600]
+        parts = [net(pixels) for pixels in torch.from_numpy(strips.pixels[rows, strips.rows]).split(32)]
+        features = Features(*map(torch.cat, zip(*parts, strict=True)))
+        same = strips.person[rows, None] == strips.person[rows]
+        tables = (
+            losses.graph_scores(features, net.graphs.importance()),
+            features.embedding @ features.embedding.T,
+        )
+        graph, whole = (Scores(t.numpy()[np.triu(same, 1)], t.numpy()[np.triu(~same)]) for t in tables)
+        log.info(
+            "sensor %d: EER %.4f by the graph, %.4f by the global feature", sensor, graph.eer(), whole.eer()
+        )
+        misses.append(1 - graph.tar_at(1e-3))
+    return float(np.mean(misses))
+
+
+def _node_contrast(features: Features, labels: Labels) -> Tensor:
+    """Each node on its own must tell the eyes apart: a hundred lessons from every pair."""
+    nodes = features.nodes.transpose(0, 1)
+    logits = 8 * nodes @ nodes.mT
+    rival = logits.masked_fill(~labels.different, -1e4).logsumexp(-1, keepdim=True)
+    seen = features.visibility.detach().T
+    weights = (seen[:, :, None] * seen[:, None])[:, labels.same]
+    return (F.softplus((rival - logits)[:, labels.same]) * weights).sum() / weights.sum()
+
+
+def train_iris_network(
+    net: Network, views: StripViews, held_out: StripSet, path: Path, minutes: float
+) -> None:
+    strips, rng = views.strips, views.rng
+    albums = [kept for album in strips.albums if len(kept := album[strips.distance[album] < STRAY]) >= STRIPS]
+    # A sensor with few eyes is drawn more often than its share, but less often than an even one.
+    sensors = np.array([strips.sensor[album[0]] for album in albums])
+    chances = np.bincount(sensors)[sensors] ** -0.4
+    run = Run(net, path, minutes, lambda: _validate(net, held_out))
+    soap = Soap(net.parameters())
+    for rate in run.rates():
+        eyes = rng.choice(len(albums), min(EYES, len(albums)), replace=False, p=chances / chances.sum())
+        drawn = []
+        for eye in eyes:
+            disguise = Disguise.any(rng)
+            drawn += [
+                views.view(i, disguise, rng.random() < 0.3)
+                for i in rng.choice(albums[eye], STRIPS, replace=False)
+            ]
+        pixels, shown = (torch.from_numpy(np.stack(part)) for part in zip(*drawn, strict=True))
+        person = torch.from_numpy(eyes.repeat(STRIPS))
+        labels = Labels(person, person, F.avg_pool2d(shown, (3, 7), 1, (1, 3), count_include_pad=False))
+        features = net(pixels)
+        cosines = features.embedding @ features.embedding.T
+        run.descend(
+            **graph_losses(net.graphs, features, labels, SHARPNESS, margin=0.2),
+            nodes=0.3 * _node_contrast(features, labels),
+            shortlist=0.15 * losses.contrast(cosines, labels.same, labels.different, 20, margin=0.15),
+        )
+        soap.step(5e-3 * rate, decay=0.05)

@@ -1,0 +1,87 @@
+"""A training job, and the writing of its pack."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from torch import nn
+
+from msdgr.errors import SetupError
+from msdgr.evaluation.folders import read_folder
+from msdgr.evaluation.population import Population
+from msdgr.nn.network import Features, Network
+from msdgr.packs.manifest import PACK_ID, Manifest, digest
+from msdgr.packs.pack import SCORING_FILE, Scoring
+from msdgr.training.export import export, load_weights
+from msdgr.training.fit_calibration import choose_graph_share, fit_calibration
+from msdgr.training.fit_fapsm import Shortlists, choose_fapsm
+
+
+@dataclass(frozen=True)
+class Job:
+    data: Path
+    work: Path  # caches and checkpoints; the same folder resumes a job
+    out: Path
+    pack_id: str
+    minutes: Mapping[str, float]  # by stage
+    start_from: Path | None = None  # a pack whose weights to go on from
+
+    def checked(self, modality: str) -> "Job":
+        """Refuse now what would otherwise fail after hours, and make the folders."""
+        if not re.fullmatch(PACK_ID, self.pack_id):
+            raise SetupError("A pack's id is 1 to 64 letters, digits, dots, hyphens and underscores.")
+        if self.start_from and Manifest.read(self.start_from).modality != modality:
+            raise SetupError(f"{self.start_from} is not a {modality} pack.")
+        for part in ("train", "validation", "calibration"):
+            photos = read_folder(self.data / part)
+            counts = Counter((photo.family, photo.person) for photo in photos)
+            if len({family for (family, _), count in counts.items() if count >= 3}) < 4:
+                raise SetupError(
+                    f"{self.data / part} needs at least four unrelated people with three images each."
+                )
+        for folder in (self.work, self.out):
+            folder.mkdir(parents=True, exist_ok=True)
+        return self
+
+    def checkpoint(self, stage: str) -> Path:
+        return self.work / f"{stage}.safetensors"
+
+    def started(self, net: nn.Module, file: str) -> None:
+        if self.start_from:
+            load_weights(net, self.start_from / file)
+
+
+def export_network(net: Network, channels: tuple[int, ...], folder: Path) -> None:
+    width, height = net.graphs.grids[0].size
+    export(net, (height, width, *channels), Features._fields, folder / "network.onnx")
+
+
+def seal(manifest: Manifest, folder: Path, names: Iterable[str]) -> Manifest:
+    """Write the manifest, with these files' hashes added."""
+    files = {**manifest.files, **{name: digest((folder / name).read_bytes()) for name in names}}
+    sealed = manifest.model_copy(update={"files": files})
+    sealed.write(folder)
+    return sealed
+
+
+def fit_scoring(
+    folder: Path,
+    validation: Population,
+    calibration: Population,
+    graph_share: tuple[float, float] | None = None,
+) -> None:
+    """Finish a pack. Choices are made on the validation people, and rates measured on the others."""
+    manifest = Manifest.read(folder)
+    layout = manifest.layout
+    fitted = fit_calibration(calibration, layout, graph_share or choose_graph_share(validation, layout))
+    fapsm = choose_fapsm(*(Shortlists.of(people, layout, fitted) for people in (calibration, validation)))
+    (folder / SCORING_FILE).write_text(Scoring(calibration=fitted, fapsm=fapsm).model_dump_json() + "\n")
+    # Quality is 1 for the best tenth of plain captures, and 0 at a quarter of their utility.
+    utilities = [
+        views[0].utility for views, plain in zip(validation.views, validation.plain, strict=True) if plain
+    ]
+    good = round(float(np.quantile(utilities, 0.9)), 3)
+    seal(manifest.model_copy(update={"utility_range": (good / 4, good)}), folder, [SCORING_FILE])

@@ -1,0 +1,64 @@
+"""Pictures without faces: backgrounds for the detector, and things to hold in front of a face."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from PIL import Image
+
+from msdgr.arrays import Pixels
+from msdgr.capture import geometry
+from msdgr.errors import Code, MsdgrError
+from msdgr.evaluation.folders import images_in
+from msdgr.training.faces import YuNet
+
+
+@dataclass(frozen=True)
+class Scenery:
+    scenes: list[Pixels]  # RGB
+    things: list[Pixels]  # RGBA, cut out
+
+    def patch(self, rng: Generator, side: int) -> Pixels:
+        """A square of some scene, at any angle and size."""
+        scene = self.scenes[rng.integers(len(self.scenes))]
+        size = np.array(scene.shape[1::-1])
+        scale = np.exp(rng.uniform(np.log(min(side / size.min(), 1)), 0.4))
+        angle = rng.uniform(-3, 3) * (rng.random() < 0.4)
+        into = geometry.similarity(size * rng.uniform(0.15, 0.85, 2), np.full(2, side / 2), scale, angle)
+        return cv2.warpAffine(scene, into, (side, side), borderMode=cv2.BORDER_REFLECT)
+
+    def thing(self, rng: Generator, side: int, width: float) -> Pixels:
+        """An RGBA square with one thing, about `width` across, somewhere in it."""
+        thing = self.things[rng.integers(len(self.things))]
+        size = np.array(thing.shape[1::-1])
+        place = rng.uniform(0.1, 0.9, 2) * side
+        into = geometry.similarity(size / 2, place, width / size.max(), rng.normal(0, 0.6))
+        return cv2.warpAffine(thing, into, (side, side))
+
+
+def load_scenery(folder: Path, cache: Path, teacher: Path) -> Scenery:
+    """Opaque pictures are scenes, and ones with transparency are things. Those with a face go."""
+    if not cache.exists():
+        detector, kept = YuNet(teacher), []
+        for path in images_in(folder):
+            with Image.open(path) as image:
+                image.thumbnail((640, 640))
+                rgba = np.asarray(image.convert("RGBA"))
+            if min(rgba.shape[:2]) < 48 or (detector.rows(rgba[..., :3])[:, 14] > 0.75).any():
+                continue
+            if (rgba[..., 3] < 128).mean() > 0.05:
+                shrink = min(160 / max(rgba.shape), 1)
+                kept.append(cv2.resize(rgba, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA))
+            else:
+                kept.append(rgba[..., :3])
+        if {picture.shape[2] for picture in kept} != {3, 4}:
+            raise MsdgrError(
+                Code.INVALID_REQUEST,
+                f"{folder} needs pictures without faces: some opaque, and some with transparency.",
+            )
+        np.savez(cache, *kept)
+    with np.load(cache) as stored:
+        pictures = list(stored.values())
+    return Scenery(*([p for p in pictures if p.shape[2] == channels] for channels in (3, 4)))

@@ -1,0 +1,63 @@
+"""`msdgr train`."""
+
+import importlib.util
+import secrets
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from msdgr.errors import SetupError
+from msdgr.packs.manifest import IrisFeatures, Modality
+from msdgr.packs.pack import pack_folder
+from msdgr_service.cli.options import flag
+
+
+def train(
+    data: Annotated[
+        Path, typer.Argument(help="Folders of images; see docs/training.md.", exists=True, file_okay=False)
+    ],
+    out: Annotated[Path, flag("out", "The pack's folder.", file_okay=False)],
+    modality: Annotated[Modality, flag("modality", "What the images show.")] = "face",
+    work: Annotated[Path, flag("work", "Caches and checkpoints. The same folder resumes a run.")] = Path(
+        "msdgr-work"
+    ),
+    minutes: Annotated[
+        list[str] | None, flag("minutes", "A stage's time, as STAGE=MINUTES. May repeat.")
+    ] = None,
+    start_from: Annotated[str | None, flag("start-from", "Go on from a pack's weights.")] = None,
+    pack_id: Annotated[str | None, flag("pack-id", "Names the feature space. Random by default.")] = None,
+    teacher: Annotated[
+        Path | None, flag("teacher", "Faces: EdgeFace-XS, as safetensors.", exists=True)
+    ] = None,
+    detector_teacher: Annotated[
+        Path | None, flag("detector-teacher", "Faces: YuNet, as ONNX.", exists=True)
+    ] = None,
+    iris_network: Annotated[
+        Literal["narrow", "paper"], flag("iris-network", "paper is its Table II.")
+    ] = "narrow",
+    iris_features: Annotated[IrisFeatures, flag("iris-features", "What an iris template holds.")] = "network",
+) -> None:
+    """Train a pack from folders of images."""
+    if importlib.util.find_spec("torch") is None:
+        raise SetupError('Training needs the train extra. In a clone, run: pip install ".[train]"')
+    from msdgr.training import face_pack, iris_pack
+    from msdgr.training.packing import Job
+
+    stages = dict(face_pack.MINUTES if modality == "face" else iris_pack.MINUTES)
+    for given in minutes or []:
+        stage, _, amount = given.partition("=")
+        if stage not in stages or not amount.replace(".", "", 1).isdecimal():
+            raise SetupError(f"--minutes takes STAGE=MINUTES, and the stages are {', '.join(stages)}.")
+        stages[stage] = float(amount)
+    source = pack_folder(start_from) if start_from else None
+    job = Job(data, work / modality, out, pack_id or f"{modality}-{secrets.token_hex(4)}", stages, source)
+    if modality == "iris":
+        iris_pack.train_iris_pack(job.checked(modality), iris_network, iris_features)
+    elif teacher and detector_teacher:
+        face_pack.train_face_pack(job.checked(modality), teacher, detector_teacher)
+    else:
+        raise SetupError(
+            "Training on faces needs --teacher and --detector-teacher; docs/training.md names them."
+        )
+    print(f"The pack is in {out}. Serve it with: msdgr serve --{modality}-pack {out}")

@@ -1,0 +1,85 @@
+"""How a probe scores against people: against one, and against a gallery."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from msdgr.errors import Code, MsdgrError
+from msdgr.matching.calibration import best_of
+from msdgr.matching.explanation import Explanation, explain
+from msdgr.matching.matcher import Comparisons, compare
+from msdgr.matching.template import Template
+from msdgr.packs.extractor import Sample
+from msdgr_service.engine.packs import Method
+from msdgr_service.index.follower import Indexes
+from msdgr_service.store.gallery import Gallery
+from msdgr_service.store.records import Enrolled
+
+SHORTLIST = 64
+
+
+@dataclass(frozen=True)
+class Best:
+    """A person's best template. The score allows for how many they have."""
+
+    comparisons: Comparisons
+    row: int
+    reference: Template
+    score: float
+
+    @property
+    def raw_scores(self) -> dict[str, float]:
+        found = self.comparisons
+        return {"global_": float(found.global_score[self.row]), "graph": float(found.graph_score[self.row])}
+
+    def explanation(self, method: Method) -> Explanation:
+        extractor = method.extractor
+        return explain(
+            self.comparisons, self.row, self.reference, extractor.manifest.layout, extractor.locate
+        )
+
+
+@dataclass(frozen=True)
+class Hit:
+    enrolled: Enrolled
+    best: Best
+    fapsm: float
+
+
+def _compare(method: Method, probe: Sample, references: Sequence[Template]) -> Comparisons:
+    if any(reference.pack_id != probe.template.pack_id for reference in references):
+        raise MsdgrError(Code.UNAVAILABLE, "The gallery's pack changed during the call. Try again.")
+    return compare(probe.views, references, method.extractor.manifest.layout, method.scoring.calibration)
+
+
+def _best(comparisons: Comparisons, references: Sequence[Template], rows: Sequence[int]) -> Best:
+    row = max(rows, key=lambda row: comparisons.score[row])
+    return Best(comparisons, row, references[row], best_of(float(comparisons.score[row]), len(rows)))
+
+
+def against_person(method: Method, probe: Sample, references: Sequence[Template]) -> Best:
+    return _best(_compare(method, probe, references), references, range(len(references)))
+
+
+def against_gallery(
+    method: Method, probe: Sample, gallery: Gallery, indexes: Indexes, at_least: int = 0
+) -> tuple[list[Hit], int]:
+    """One hit for each shortlisted subject, in FAPSM's order, and how many subjects were searched."""
+    modality = method.extractor.manifest.modality
+    vectors = np.array([view.embedding for view in probe.views])
+    shortlist = indexes.shortlist(gallery, modality, vectors, max(SHORTLIST, at_least))
+    enrolled = gallery.templates(gallery.subjects(shortlist.subjects), modality)
+    if not enrolled:
+        return [], shortlist.gallery_size
+    references = [each.template for each in enrolled]
+    comparisons = _compare(method, probe, references)
+    rows_by_subject = defaultdict(list)
+    for row, each in enumerate(enrolled):
+        rows_by_subject[each.subject.id].append(row)
+    bests = [_best(comparisons, references, rows) for rows in rows_by_subject.values()]
+    rows = [best.row for best in bests]
+    votes = method.scoring.fapsm.scores(comparisons.region_scores[rows], comparisons.raw[rows])
+    hits = [Hit(enrolled[best.row], best, vote) for best, vote in zip(bests, votes.tolist(), strict=True)]
+    return sorted(hits, key=lambda hit: -hit.fapsm), shortlist.gallery_size

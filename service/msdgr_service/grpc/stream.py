@@ -1,0 +1,41 @@
+"""A camera's frames: each gets one turn, in order, and only the newest waiting one keeps its image."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from msdgr_service.grpc.matcher_pb2 import IdentifyStreamRequest
+
+MAX_WAITING = 256
+
+
+@dataclass
+class Turn:
+    frame_id: int
+    frame: IdentifyStreamRequest | None  # None once a newer frame has come
+
+
+async def turns(frames: AsyncIterator[IdentifyStreamRequest]) -> AsyncIterator[Turn]:
+    waiting: asyncio.Queue[Turn | None] = asyncio.Queue()
+    room = asyncio.Semaphore(MAX_WAITING)
+
+    async def receive() -> None:
+        newest = None
+        try:
+            async for frame in frames:
+                await room.acquire()
+                if newest:
+                    newest.frame = None
+                newest = Turn(frame.frame_id, frame)
+                waiting.put_nowait(newest)
+        finally:
+            waiting.put_nowait(None)
+
+    receiver = asyncio.create_task(receive())
+    try:
+        while turn := await waiting.get():
+            room.release()
+            yield Turn(turn.frame_id, turn.frame)
+        await receiver
+    finally:
+        receiver.cancel()

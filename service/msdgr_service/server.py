@@ -1,0 +1,56 @@
+"""One process: REST and gRPC on one event loop, onto one engine."""
+
+import asyncio
+import logging
+import signal
+import socket
+
+import uvicorn
+
+from msdgr.errors import SetupError
+from msdgr_service.engine.engine import Engine
+from msdgr_service.gateway import Gateway
+from msdgr_service.grpc.server import serving_grpc
+from msdgr_service.rest.app import create_app
+from msdgr_service.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: Settings) -> None:
+    """Until SIGINT or SIGTERM. Calls under way are answered first."""
+    try:
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        listener = socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        raise SetupError(
+            f"REST cannot listen on {settings.host}:{settings.port}: {error.strerror}. Choose another --port."
+        ) from None
+    with listener:
+        # Connections inherit this. Without it, a reply's body waits 40 ms for its header's ACK.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        gateway = Gateway(Engine(settings), settings.workers)
+        try:
+            asyncio.run(_listen(settings, gateway, listener))
+        finally:
+            gateway.close()
+
+
+async def _listen(settings: Settings, gateway: Gateway, listener: socket.socket) -> None:
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    # No access log: its paths would hold subject ids that a delete could not take back.
+    config = uvicorn.Config(
+        create_app(gateway), log_config=None, access_log=False, timeout_graceful_shutdown=20
+    )
+    rest = uvicorn.Server(config)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        # uvicorn raises the signal again when it has stopped, which would cut gRPC's calls short.
+        signal.signal(stop, rest.handle_exit)
+    async with serving_grpc(gateway, f"{host}:{settings.grpc_port}") as grpc_port:
+        if key := gateway.engine.keys.make_first():
+            print(f"Your API key, shown only this once: {key}", flush=True)
+        log.info(
+            "using %s", {name: value for name, value in gateway.engine.status().items() if name != "status"}
+        )
+        log.info("REST on http://%s:%d, gRPC on %s:%d", host, listener.getsockname()[1], host, grpc_port)
+        await rest.serve([listener])

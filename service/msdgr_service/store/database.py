@@ -1,0 +1,122 @@
+"""Connections, transactions and migrations, on SQLite or PostgreSQL."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import URL, Connection, create_engine, event, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.orm import Session
+
+from msdgr.errors import SetupError
+from msdgr_service.store.tables import Base
+
+log = logging.getLogger(__name__)
+
+DRIVERS = {"sqlite": "sqlite", "postgresql": "postgresql+psycopg", "postgres": "postgresql+psycopg"}
+BUSY_SECONDS = 30
+MIGRATION_LOCK = int.from_bytes(b"msdgr")
+
+
+class Database:
+    def __init__(self, url: str | URL, connections: int = 8) -> None:
+        try:
+            url = make_url(url)
+            url = url.set(drivername=DRIVERS[url.get_backend_name()])
+        except (ArgumentError, KeyError, ValueError):
+            raise SetupError("The database URL must start with sqlite:/// or postgresql://.") from None
+        self._sqlite = url.drivername == "sqlite"
+        self._engine = create_engine(
+            url, pool_size=connections, pool_pre_ping=not self._sqlite, hide_parameters=True
+        )
+        if self._sqlite:
+            event.listen(self._engine, "connect", _set_up_sqlite)
+            event.listen(self._engine, "begin", _begin_sqlite)
+        self._writer = self._engine.execution_options(writes=True)
+        self._reader = (
+            self._engine
+            if self._sqlite
+            else self._engine.execution_options(isolation_level="REPEATABLE READ")
+        )
+        try:
+            self._migrate()
+        except DBAPIError as error:
+            raise SetupError(f"The database cannot be opened: {error.orig}") from None
+        except CommandError as error:
+            raise SetupError(f"A newer msdgr wrote this database. Upgrade msdgr. ({error})") from None
+
+    @property
+    def kind(self) -> str:
+        return self._engine.name
+
+    def _migrate(self) -> None:
+        config = Config()
+        config.set_main_option(
+            "script_location", str(Path(__file__).parent / "migrations").replace("%", "%%")
+        )
+        with self._writer.begin() as connection:
+            if not self._sqlite:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        """One snapshot, however many queries are made."""
+        with Session(self._reader) as session:
+            yield session
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        """Committed on leaving, or on an error not at all."""
+        with Session(self._writer) as session, session.begin():
+            yield session
+
+    def scrub(self) -> None:
+        """After a delete, empty SQLite's write-ahead log, which still holds the old pages."""
+        if not self._sqlite:
+            return
+        deadline = time.monotonic() + BUSY_SECONDS
+        with self._engine.connect() as connection:
+            cursor = connection.connection.cursor()
+            # While a reader or another checkpoint is at work, this says busy and does not raise.
+            while cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    log.warning(
+                        "another program is reading the database; its log keeps deleted pages until it ends"
+                    )
+                    return
+                time.sleep(0.01)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def insert_if_absent(session: Session, table: type[Base], **values: object) -> None:
+    """Of several replicas that make the same row at once, one wins and none fails."""
+    insert = sqlite.insert if session.get_bind().name == "sqlite" else postgresql.insert
+    session.execute(insert(table).values(values).on_conflict_do_nothing())
+
+
+def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # The driver would not begin a transaction for reads.
+    pragmas = (
+        f"busy_timeout={BUSY_SECONDS * 1000}", "journal_mode=WAL", "synchronous=FULL",
+        "secure_delete=ON", "foreign_keys=ON",
+    )  # fmt: skip
+    for pragma in pragmas:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    # A reader that turns writer fails at once if another wrote meanwhile, so writers lock first.
+    connection.exec_driver_sql(
+        "BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN"
+    )
