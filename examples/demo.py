@@ -19,9 +19,10 @@ def identify(rest: httpx.Client, what: str, image: Image.Image) -> dict[str, Any
     answer: dict[str, Any] = rest.post("/identify", files={"image": encoded(image)}).raise_for_status().json()
     best = answer["candidates"][0]
     pairs = best["explanation"]["node_pairs"]
+    kept = sum(pair["kept"] for pair in pairs)
     print(
         f"{what:<22}{answer['subject_id'] or 'no match':<11} score {best['score']:5.1f}, "
-        f"threshold {answer['threshold']:.1f}, {sum(pair['kept'] for pair in pairs)} of {len(pairs)} nodes kept"
+        f"threshold {answer['threshold']:.1f}, {kept} of {len(pairs)} nodes kept"
     )
     return answer
 
@@ -31,7 +32,9 @@ def main(out: Path) -> None:
         rest = service.rest
         for person in STAFF:
             image = encoded(orl(person, 1))
-            rest.post("/enroll", data={"subject_id": f"person-{person}"}, files={"image": image}).raise_for_status()
+            rest.post(
+                "/enroll", data={"subject_id": f"person-{person}"}, files={"image": image}
+            ).raise_for_status()
         print(f"Enrolled {len(STAFF)} people at {rest.base_url}, one photo each.\n")
         probe = orl(VISITOR, 2)
         bare = identify(rest, f"person-{VISITOR}, bare", probe)

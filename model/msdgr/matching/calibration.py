@@ -68,7 +68,8 @@ def fuse(
 ) -> Floats:
     """The raw score. The graph's share moves with how much of the pair is hidden."""
     share = graph_share[0] + (graph_share[1] - graph_share[0]) * terms[..., 1]
-    return (1 - share) * global_scores + share * graph_scores
+    raw: Floats = (1 - share) * global_scores + share * graph_scores
+    return raw
 
 
 def best_of(score: float, tries: int) -> float:

@@ -36,7 +36,7 @@ def _levelled(strip: Pixels, usable: Flags) -> Floats:
 
 def gabor_codes(strip: Pixels, usable: Flags) -> Flags:
     """(120, height, width): each of 40 filters' real part, imaginary part and energy, as bits."""
-    height, width = strip.shape
+    height = len(strip)
     padded = np.pad(_levelled(strip, usable), ((0, height // 2), (0, 0)))
     responses = np.fft.ifft2(np.fft.fft2(padded) * _bank(*padded.shape))[:, :height]
     energy = np.abs(responses)

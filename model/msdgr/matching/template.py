@@ -1,6 +1,7 @@
 """What is kept of one image, and its stored form."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +27,7 @@ class Template:
 
     def __post_init__(self) -> None:
         count = sum(len(scale) for scale in self.nodes)
-        expected = [
+        expected: list[tuple[NDArray[Any], type, tuple[int, ...]]] = [
             (self.embedding, np.float16, (self.embedding.size,)),
             (self.places, np.float16, (count, 2)),
             (self.visibility, np.uint8, (count,)),

@@ -126,7 +126,7 @@ class AttentionBlock(nn.Module):
         self.gamma = _layer_scale(width)
 
     def forward(self, x: Tensor) -> Tensor:
-        *slices, untouched = x.split(self.slice, -1)  # type: ignore[no-untyped-call]
+        *slices, untouched = x.split(self.slice, -1)
         cascade: list[Tensor] = []
         for conv, part in zip(self.convs, slices, strict=True):
             cascade.append(conv(part + cascade[-1] if cascade else part.contiguous()))

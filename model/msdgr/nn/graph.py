@@ -60,7 +60,7 @@ class SpatialLocationNetwork(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         """(batch, channels, height, width) to (batch, nodes, 2), each within ±1."""
         raw: Tensor = self.offsets(self.body(maps))
-        return (0.1 * raw).tanh().unflatten(1, (-1, 2))
+        return torch.unflatten((0.1 * raw).tanh(), 1, (-1, 2))
 
 
 def sample(maps: Tensor, places: Tensor, size: tuple[int, int]) -> Tensor:

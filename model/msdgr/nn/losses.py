@@ -12,7 +12,7 @@ from msdgr.nn.network import Features, Graphs
 def paper_scores(features: Features, graphs: Graphs) -> Tensor:
     """Eq. 10 to 12. Eq. 12 is a distance, so it is subtracted where the paper adds it."""
     joined = F.normalize(torch.cat([features.nodes.flatten(1), features.embedding], 1))
-    places = features.places.split([len(grid.anchors) for grid in graphs.grids], 1)  # type: ignore[no-untyped-call]
+    places = features.places.split([len(grid.anchors) for grid in graphs.grids], 1)
     distances = []
     for grid, part in zip(graphs.grids, places, strict=True):
         edges = adjacency(part, grid).flatten(1)

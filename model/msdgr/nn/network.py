@@ -1,6 +1,7 @@
 """The whole network: a backbone, and a graph block on three of its maps."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch.nn import functional as F
 
 from msdgr.matching.layout import Layout, Scale
 from msdgr.nn.graph import GraphBlock, Grid, Nodes
+from msdgr.nn.precision import fast
 
 
 class Features(NamedTuple):
@@ -65,8 +67,9 @@ class Network(nn.Module):
         self._regions = regions
 
     def tap(self, pixels: Tensor) -> tuple[list[Tensor], Tensor]:
-        maps = self.backbone(pixels.float())
-        return [maps[grid.tap] for grid in self.graphs.grids], maps[-1]
+        with fast() if self.training else nullcontext():
+            maps = self.backbone(pixels.float())
+        return [maps[grid.tap].float() for grid in self.graphs.grids], maps[-1].float()
 
     def forward(self, pixels: Tensor) -> Features:
         features: Features = self.graphs(*self.tap(pixels))

@@ -49,7 +49,7 @@ class Sample:
 class Extractor(ABC):
     def __init__(self, folder: Path, manifest: Manifest, device: Device, threads: int) -> None:
         self.manifest = manifest
-        self._load = lambda name: Model(manifest.file(folder, name), device, threads)
+        self._folder, self._device, self._threads = folder, device, threads
         self.network = self._load("network.onnx")
         scales = manifest.layout.scales
         # Neighbouring nodes lie a little over half a reach apart, so these circles about touch.
@@ -62,6 +62,9 @@ class Extractor(ABC):
     @abstractmethod
     def locate(self, template: Template) -> Floats:
         """(nodes, 3): each node's x, y and radius in the image that the template came from."""
+
+    def _load(self, name: str) -> Model:
+        return Model(self.manifest.file(self._folder, name), self._device, self._threads)
 
     def _quality(self, template: Template) -> float:
         return round(float(np.interp(template.utility, self.manifest.utility_range, (0, 1))), 3)

@@ -28,7 +28,7 @@ class Manifest(Frozen):
     files: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], str]  # SHA-256 by name
     training_data: str
     licence: str
-    accuracy: dict[str, float] = {}
+    accuracy: dict[str, float] = Field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":

@@ -48,7 +48,7 @@ class Scenes:
     def _new_head(self) -> Head:
         views, faces = self._views, self._views.faces
         index = self._rng.choice(faces.whole) if self._rng.random() < 0.2 else self._rng.integers(len(faces))
-        crop, points = views.wide(index)
+        crop, points = views.wide(int(index))
         pixels = views.surrounded(crop)
         if faces.cover[index] == 0 and self._rng.random() < 0.4:
             pixels, _ = views.covered(pixels, points)

@@ -15,6 +15,7 @@ from torch.nn import functional as F
 
 from msdgr.nn.edgenext import AttentionBlock, ConvBlock, EdgeNeXt, Head
 from msdgr.nn.face import FEATURES
+from msdgr.nn.precision import fast
 from msdgr.training.face_views import FaceViews
 from msdgr.training.faces import FaceSet
 from msdgr.training.run import Run
@@ -40,14 +41,16 @@ class Teacher(nn.Module):
         self.basis = basis * basis.sum(0).sign()
 
     def forward(self, faces: Tensor) -> list[Tensor]:
-        *maps, embeddings = self.net(faces)
+        with fast():
+            *maps, embeddings = (part.float() for part in self.net(faces))
         return [*maps, embeddings @ self.basis]
 
     def sensitivities(self, batches: list[Tensor]) -> list[Tensor]:
         """For each step, (cells, width, width): an error e in cell c of its output costs e·G[c]·e."""
         sums = [torch.zeros(()) for _ in self.net.steps()]
         for faces in batches:
-            maps = self(faces.clone().requires_grad_())
+            maps = self.net(faces.clone().requires_grad_())
+            maps[-1] = maps[-1] @ self.basis
             embeddings = F.normalize(maps[-1])
             probe = (embeddings * torch.randn_like(embeddings)).sum()
             for index, gradient in enumerate(torch.autograd.grad(probe, maps[1:])):
@@ -128,7 +131,8 @@ def distil(
             step, soaps = steps[index]
             maps = memory[views.rng.integers(len(memory))]
             rows = torch.randperm(FRESH_IMAGES)[: BATCHES.get(maps[index + 1].shape[1], FRESH_IMAGES)]
-            error = _by_cell(step(maps[index][rows]) - maps[index + 1][rows])
+            with fast():
+                error = _by_cell(step(maps[index][rows]) - maps[index + 1][rows])
             loss = (error @ sensitivities[index] * error).sum() / len(rows)
             run.descend(**{f"step{index:02}": loss})
             losses[index] += 0.05 * (loss.item() - losses[index])

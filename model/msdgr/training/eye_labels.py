@@ -48,7 +48,7 @@ def from_mask(image: Path, mask: Path) -> Eye | None:
     ring = (visible > 127).astype(np.uint8)
     if ring.sum() < 100:
         return None
-    hull = cv2.fillConvexPoly(np.zeros_like(ring), cv2.convexHull(cv2.findNonZero(ring)), 1)
+    hull: Pixels = cv2.fillConvexPoly(np.zeros_like(ring), cv2.convexHull(cv2.findNonZero(ring)), 1)
     hole = cv2.morphologyEx(hull & (1 - ring), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
     count, labels, stats, _ = cv2.connectedComponentsWithStats(hole)
     if count < 2:

@@ -63,7 +63,8 @@ class Batches:
             shown = 1 - alpha.astype(np.float32) / 255
         into = views.misalignment(2.2 if covered else 1.2)
         pixels = views.camera(geometry.warp(pixels, into, geometry.FACE_SIDE), 0.25)
-        return pixels, cv2.GaussianBlur(geometry.warp(shown, into, geometry.FACE_SIDE), (5, 5), 2)
+        softened = cv2.GaussianBlur(geometry.warp(shown, into, geometry.FACE_SIDE), (5, 5), 2)
+        return pixels, np.asarray(softened, np.float32)
 
     def of(self, photos: Ints, covered: Ints) -> Batch:
         faces = self._faces

@@ -67,7 +67,8 @@ def train_face_pack(job: Job, teacher_file: Path, detector_teacher: Path) -> Non
     extractor = FaceExtractor(job.out, manifest)
     fit_scoring(
         job.out,
-        *(population(extractor, replace(held_out(), faces=faces)) for faces in (validation, calibration)),
+        population(extractor, held_out()),
+        population(extractor, replace(held_out(), faces=calibration)),
     )
 
 

@@ -45,7 +45,8 @@ class FaceSet:
         """Bare faces whose photos reach well past the face, and so can lend a surrounding."""
         inside: Flags = self.crops[self.bare, 16:-16:8, 16:-16:8, 3] > 0
         share = inside.mean((1, 2))
-        return self.bare[share >= np.quantile(share, 0.96)]
+        roomiest: Ints = self.bare[share >= np.quantile(share, 0.96)]
+        return roomiest
 
     def aligned(self, index: int | Ints) -> Pixels:
         return self.crops[index, MARGIN:-MARGIN, MARGIN:-MARGIN, :3]

@@ -6,7 +6,7 @@ import logging
 import numpy as np
 from scipy.optimize import minimize
 
-from msdgr.arrays import Floats
+from msdgr.arrays import Flags, Floats
 from msdgr.evaluation.metrics import Scores
 from msdgr.evaluation.population import Population, all_pairs
 from msdgr.matching.calibration import Calibration, fuse
@@ -22,7 +22,7 @@ FEWEST_ABOVE = 50
 SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
 
 
-def _table(people: Population, layout: Layout) -> tuple[Floats, Floats, Floats, Floats]:
+def _table(people: Population, layout: Layout) -> tuple[Floats, Floats, Floats, Flags]:
     """Each usable pair once: its global score, graph score, conditions, and whether it is genuine."""
     table = all_pairs(people.views, [views[0] for views in people.views], layout)
     pairs = np.triu(people.same | people.different) & (1 - table.terms[..., 1] >= LEAST_SHARED)
@@ -32,7 +32,7 @@ def _table(people: Population, layout: Layout) -> tuple[Floats, Floats, Floats, 
 def choose_graph_share(people: Population, layout: Layout) -> tuple[float, float]:
     whole, graph, terms, same = _table(people, layout)
     rows = np.union1d(np.flatnonzero(same), np.random.default_rng(0).permutation(len(same))[:500_000])
-    whole, graph, terms, same = whole[rows], graph[rows], terms[rows], same[rows] > 0
+    whole, graph, terms, same = whole[rows], graph[rows], terms[rows], same[rows]
 
     def accepted(share: tuple[float, float]) -> float:
         raw = fuse(whole, graph, terms, share)
@@ -46,7 +46,7 @@ def choose_graph_share(people: Population, layout: Layout) -> tuple[float, float
 
 def fit_calibration(people: Population, layout: Layout, graph_share: tuple[float, float]) -> Calibration:
     whole, graph, terms, same = _table(people, layout)
-    impostors = same == 0
+    impostors = ~same
     log.info("calibrating on %d impostor pairs", impostors.sum())
     return fit_tail(fuse(whole, graph, terms, graph_share)[impostors], terms[impostors], graph_share)
 

@@ -51,8 +51,8 @@ def train_iris_pack(job: Job, shape: str = "narrow", features: IrisFeatures = "n
         licence="That of the training data; see the model card",
     )
     extractor = IrisExtractor(job.out, seal(manifest, job.out, ["segmenter.onnx", "network.onnx"]))
-    populations = (population(extractor, strips) for strips in (validation, calibration))
-    fit_scoring(job.out, *populations, graph_share=(1.0, 1.0) if features == "gabor" else None)  # type: ignore[misc]
+    graph_share = (1.0, 1.0) if features == "gabor" else None
+    fit_scoring(job.out, population(extractor, validation), population(extractor, calibration), graph_share)
 
 
 def _segmenter(job: Job) -> IrisSegmenter:
@@ -121,7 +121,7 @@ def population(extractor: IrisExtractor, strips: StripSet) -> Population:
     views = StripViews(strips, np.random.default_rng(0))
     again = np.arange(0, len(strips), 3)
     captures = list(zip(strips.pixels[:, strips.rows], strips.usable[:, strips.rows], strict=True))
-    for index in again:
+    for index in again.tolist():
         pixels, shown = views.view(index, Disguise(), covered=views.rng.random() < 0.7)
         captures.append((pixels, shown > 0.5))
     photo = np.concatenate([np.arange(len(strips)), again])

@@ -119,7 +119,7 @@ class Occluders:
             (half * 0.95, 92),
             (half * 0.55, chin - 6),
         ]
-        right, left = np.array(side) + [middle, 0], np.array(side) * [-1, 1] + [middle, 0]
+        right, left = (np.array(side) * [sign, 1] + [middle, 0] for sign in (1, -1))
         outline = np.vstack([[nose, top], right, [nose, chin], left[::-1]])
         return np.dstack([self._fill(rng), _filled(outline + rng.normal(0, 1.2, outline.shape))])
 
@@ -132,7 +132,8 @@ class Occluders:
         cells = (*np.exp(rng.uniform(0.7, 4.3, 2)).astype(int), rng.choice([1, 3]))
         pattern = rng.normal(0, 0 if kind > 0.85 else rng.choice([5, 15, 70]), cells)
         cloth = (colour + pattern).clip(0, 255).astype(np.uint8)
-        return cv2.resize(cloth, (WIDE_SIDE, WIDE_SIDE), interpolation=int(rng.integers(3)))
+        stretched: Pixels = cv2.resize(cloth, (WIDE_SIDE, WIDE_SIDE), interpolation=int(rng.integers(3)))
+        return stretched
 
 
 def _any_outline(rng: Generator) -> Floats:
@@ -140,7 +141,8 @@ def _any_outline(rng: Generator) -> Floats:
     if rng.random() < 0.5:
         turns = np.linspace(0, 2 * np.pi, rng.integers(4, 12), endpoint=False) + rng.uniform(0, 6)
         radii = rng.uniform(18, 46, 2) * rng.uniform(0.7, 1.2, (len(turns), 1))
-        return rng.uniform(20, 92, 2) + radii * np.column_stack([np.cos(turns), np.sin(turns)])
+        blob: Floats = rng.uniform(20, 92, 2) + radii * np.column_stack([np.cos(turns), np.sin(turns)])
+        return blob
     near = rng.uniform(0, 32)
     far = near + rng.choice([200, rng.uniform(18, 40)])
     beyond = np.array([(near, -200), (far, -200), (far, 200), (near, 200)])

@@ -65,7 +65,7 @@ class Run:
 
     def descend(self, **losses: Tensor) -> None:
         """Back-propagate the sum of named losses, and note each for the log."""
-        torch.stack(list(losses.values())).sum().backward()  # type: ignore[no-untyped-call]
+        torch.stack(list(losses.values())).sum().backward()
         for name, loss in losses.items():
             self._losses[name].append(loss.item())
 

@@ -51,10 +51,10 @@ class EyeViews:
         """A view, and its three target maps."""
         rng = self.rng
         if rng.random() < 0.04:
-            other = self.others[rng.integers(len(self.others))]
+            other = self.others[int(rng.integers(len(self.others)))]
             return view_of(other, whole_view(other, rng.uniform(1, 2))), np.zeros((3, *SHAPE), np.float32)
-        group = self.groups[rng.integers(len(self.groups))]
-        eye = group[rng.integers(len(group))]
+        group = self.groups[int(rng.integers(len(self.groups)))]
+        eye = group[int(rng.integers(len(group)))]
         if rng.random() < 0.6:
             radius, centre = CLOSE_RADIUS * math.exp(rng.normal(0, 0.09)), MIDDLE + rng.normal(0, 3.5, 2)
         else:

@@ -104,7 +104,12 @@ class StripViews:
         """A strip as another capture might give it, and how much of each pixel shows the iris."""
         x, y = self._misplacement(disguise)
         pixels, shown = (
-            cv2.remap(array[index].astype(np.float32), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+            np.asarray(
+                cv2.remap(
+                    array[index].astype(np.float32), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP
+                ),
+                np.float32,
+            )
             for array in (self.strips.pixels, self.strips.usable)
         )
         level = float((pixels * shown).sum() / (shown.sum() + 1))
@@ -123,7 +128,8 @@ class StripViews:
         severity = rng.choice([0.5, 1, 1.8])
 
         def wave(size: float) -> Floats:
-            return rng.normal(0, size * severity) * np.cos(turn + rng.uniform(0, math.tau))
+            shifts: Floats = rng.normal(0, size * severity) * np.cos(turn + rng.uniform(0, math.tau))
+            return shifts
 
         inner, outer = (
             wave(0.015) + rng.normal(0, 0.012 * severity),
@@ -158,7 +164,7 @@ class StripViews:
             wide, narrow = (
                 cv2.GaussianBlur(pixels, (0, 0), sigma * k, sigmaY=sigma * height / 32) for k in (1.7, 0.8)
             )
-            pixels = wide + np.linspace(0, 1, height, dtype=np.float32)[:, None] * (narrow - wide)
+            pixels = np.asarray(wide + np.linspace(0, 1, height)[:, None] * (narrow - wide), np.float32)
         light = 1 + rng.uniform(0, 0.12) * smooth_noise(rng, (2, 8), (width, height))
         pixels = (level + (pixels - level) * rng.uniform(0.6, 1.5)) * light * rng.uniform(0.7, 1.25)
         if rng.random() < 0.6:

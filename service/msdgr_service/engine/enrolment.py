@@ -62,7 +62,8 @@ class Enroller:
             if len(kept) + len(new) > MAX_TEMPLATES:
                 raise MsdgrError(
                     Code.TOO_LARGE,
-                    f"A subject holds {MAX_TEMPLATES} templates of a modality. Delete some, or use the mode replace.",
+                    f"A subject holds at most {MAX_TEMPLATES} templates of a modality. "
+                    "Delete some, or use the mode replace.",
                 )
             own = [each.template for each in kept.values()]
             for each in new:

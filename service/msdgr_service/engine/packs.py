@@ -31,7 +31,8 @@ class Packs:
         for (gallery, modality), pack_id in store.packs_in_use().items():
             if not self._by_id(pack_id):
                 raise SetupError(
-                    f"The gallery {gallery} was filled with the pack {pack_id}. Give its folder as the {modality} pack."
+                    f"The gallery {gallery} was filled with the pack {pack_id}. "
+                    f"Give its folder as the {modality} pack."
                 )
 
     def _load(self, source: str) -> Pack:

@@ -60,7 +60,8 @@ class Request(BaseModel):
             return cls.model_validate(fields)
         except ValidationError as error:
             faults = (
-                f"{'.'.join(map(str, fault['loc']))[:64] or 'request'}: {fault['msg'].removeprefix('Value error, ')}"
+                f"{'.'.join(map(str, fault['loc']))[:64] or 'request'}: "
+                + fault["msg"].removeprefix("Value error, ")
                 for fault in error.errors()[:5]
             )
             raise MsdgrError(Code.INVALID_REQUEST, "; ".join(faults) + ".") from None

@@ -57,7 +57,7 @@ class FaissIndex:
             here := [template for template in templates if template in self._owners]
         ):
             return
-        self._index.remove_ids(np.array(here, np.int64))
+        self._index.remove_ids(faiss.IDSelectorBatch(np.array(here, np.int64)))
         for template in here:
             subject = self._owners.pop(template)
             self._counts[subject] -= 1

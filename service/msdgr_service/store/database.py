@@ -101,7 +101,7 @@ class Database:
 
 def insert_if_absent(session: Session, table: type[Base], **values: object) -> None:
     """Of several replicas that make the same row at once, one wins and none fails."""
-    insert = sqlite.insert if session.get_bind().name == "sqlite" else postgresql.insert
+    insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
     session.execute(insert(table).values(values).on_conflict_do_nothing())
 
 
