@@ -37,6 +37,8 @@ class Template:
         for array, dtype, shape in expected:
             if array.dtype != dtype or array.shape != shape or not np.isfinite(array).all():
                 raise ValueError(f"a template needs finite {dtype.__name__}{shape} here")
+        if not 0 <= self.utility <= 1:
+            raise ValueError("a template's utility lies between 0 and 1")
 
     def __repr__(self) -> str:
         return f"Template(pack_id={self.pack_id!r})"  # Biometric values stay out of logs.

@@ -34,7 +34,7 @@ class Job:
         if not re.fullmatch(PACK_ID, self.pack_id):
             raise SetupError("A pack's id is 1 to 64 letters, digits, dots, hyphens and underscores.")
         if self.start_from and Manifest.read(self.start_from).modality != modality:
-            raise SetupError(f"{self.start_from} is not a {modality} pack.")
+            raise SetupError(f"{self.start_from} is not for the modality {modality}.")
         for part in ("train", "validation", "calibration"):
             photos = read_folder(self.data / part)
             counts = Counter((photo.family, photo.person) for photo in photos)

@@ -71,9 +71,12 @@ class FaissIndex:
         while self._owners:
             neighbours = min(neighbours, len(self._owners))
             nearness, templates = self._searched(neighbours).search(vectors.astype(np.float32), neighbours)
-            ranked = templates.ravel()[np.argsort(-nearness.ravel(), kind="stable")[:neighbours]]
-            subjects = list(dict.fromkeys(self._owners[template] for template in ranked.tolist()))
-            if len(subjects) >= count or neighbours == len(self._owners):
+            exhaustive = neighbours == len(self._owners)
+            ranked = templates.ravel()[np.argsort(-nearness.ravel(), kind="stable")]
+            # Further down the merged list, one vector's results may have run out before another's.
+            certain = ranked if exhaustive else ranked[:neighbours]
+            subjects = list(dict.fromkeys(self._owners[template] for template in certain.tolist()))
+            if exhaustive or len(subjects) >= count:
                 return subjects[:count]
             neighbours *= 4
         return []

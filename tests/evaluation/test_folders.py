@@ -1,0 +1,18 @@
+from msdgr.evaluation.folders import read_folder
+from tests.support import refusal
+
+
+def test_names_give_people_families_and_covers_and_litter_is_passed_over(tmp_path):
+    names = ["f1+a/1.JPG", "f1+a/Thumbs.db", "f1+a/._1.jpg", "f1+b/Masked_1.png", "solo/day/sunglasses.bmp"]
+    for name in names:
+        (tmp_path / "set" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "set" / name).touch()
+    (tmp_path / "set/solo").rename(tmp_path / "elsewhere")
+    (tmp_path / "set/solo").symlink_to(tmp_path / "elsewhere")
+    found = [(photo.person, photo.family, photo.cover) for photo in read_folder(tmp_path / "set")]
+    assert found == [(0, 0, 0), (1, 0, 1), (2, 1, 2)]
+
+
+def test_a_folder_without_people_says_how_to_lay_them_out(tmp_path):
+    (tmp_path / "loose.jpg").touch()
+    assert "<person>/<photo>" in refusal(read_folder, tmp_path).detail

@@ -1,0 +1,40 @@
+from dataclasses import fields
+
+import numpy as np
+import pytest
+from safetensors.numpy import load, save
+
+from msdgr import Template
+from tests.matching.worked import PROBE
+
+
+def altered(**arrays):
+    return save(load(PROBE.to_bytes()) | arrays)
+
+
+def test_a_template_comes_back_whole():
+    back = Template.from_bytes(PROBE.to_bytes())
+    for field in fields(Template):
+        np.testing.assert_equal(getattr(back, field.name), getattr(PROBE, field.name))
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "not a template"),
+        (PROBE.to_bytes()[:-1], "not a template"),
+        (save({"weights": np.zeros(3)}), "not a template"),
+        (altered(version=np.array([9], np.uint8)), "upgrade msdgr"),
+        (altered(visibility=np.zeros(3, np.uint8)), "uint8"),
+        (altered(embedding=np.array([np.nan, 1], np.float16)), "finite"),
+        (altered(utility=np.array([np.nan], np.float32)), "utility"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_other_bytes_are_refused(data, cause):
+    with pytest.raises(ValueError, match=cause):
+        Template.from_bytes(data)
+
+
+def test_printing_a_template_shows_none_of_its_values():
+    assert repr(PROBE) == "Template(pack_id='worked')"

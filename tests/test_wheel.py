@@ -1,0 +1,37 @@
+"""The built wheel, alone in a new environment outside the checkout."""
+
+import subprocess
+import sys
+
+from examples import local_service
+from tests.service.clients import Grpc, Rest
+from tests.support import ROOT, face
+
+
+def test_the_wheel_serves_without_torch(tmp_path, monkeypatch):
+    def run(*command):
+        subprocess.run(command, check=True, cwd=tmp_path)
+
+    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+    python = tmp_path / "venv/bin/python"
+    run(*pip, "wheel", "--no-deps", ROOT)
+    run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    run(
+        *pip,
+        "--python",
+        python,
+        "install",
+        "--no-compile",
+        "-c",
+        ROOT / "requirements.lock",
+        *tmp_path.glob("*.whl"),
+    )
+    assert subprocess.run([python, "-c", "import torch"], capture_output=True).returncode == 1
+
+    monkeypatch.setattr(local_service, "MSDGR", python.with_name("msdgr"))
+    monkeypatch.chdir(tmp_path)
+    with local_service.local_service(tmp_path) as service:
+        Rest(service, "default").enroll("ann", face(1))
+        assert Grpc(service, "default").identify(face(1, 3))["subject_id"] == "ann"
+    command = [local_service.MSDGR, "train", ".", "--out", "pack"]
+    assert "train extra" in subprocess.run(command, capture_output=True, text=True).stderr
