@@ -44,7 +44,9 @@ class IrisExtractor(Extractor):
 
     def extract(self, image: bytes, face: FaceChoice = "largest") -> Sample:
         pixels = decode(image)
-        strip = self.capture(pixels)
+        return self.sample_of(self.capture(pixels), pixels.shape)
+
+    def sample_of(self, strip: Strip, image_shape: tuple[int, ...]) -> Sample:
         found = measure(strip.circles, strip.pixels, strip.usable)
         if found.ceiling <= 0:
             raise MsdgrError(Code.LOW_QUALITY, found.weakness)
@@ -52,7 +54,7 @@ class IrisExtractor(Extractor):
         if self._shown(views[0]) < LEAST_SHOWN:
             raise MsdgrError(Code.LOW_QUALITY, "Too little of the iris shows. Open the eye wider.")
         iris = strip.circles[IRIS]
-        box = Box.around(iris[:2], np.full(2, 2 * iris[2]), pixels.shape)
+        box = Box.around(iris[:2], np.full(2, 2 * iris[2]), image_shape)
         quality = round(min(self._quality(views[0]), found.ceiling), 3)
         return Sample(views, box, 0, quality, found.weakness, found.measures)
 

@@ -83,7 +83,9 @@ def scale_to(student: EdgeNeXt, maps: list[Tensor]) -> None:
         if isinstance(step, ConvBlock):
             step.conv_dw.get_parameter("bias").zero_()
         if isinstance(step, AttentionBlock):
-            step.gamma_xca.fill_(before.std().item())
+            # The median, because a few channels are a hundred times the rest.
+            step.gamma_xca.fill_(before.std((0, 1, 2)).median().item())
+            step.xca.temperature.fill_(2.5)
             for name, parameter in step.named_parameters():
                 if name.startswith("pos_embd") or (name.startswith("convs") and "bias" in name):
                     parameter.zero_()
@@ -93,15 +95,18 @@ def optimisers(step: nn.Module) -> list[tuple[Soap, float]]:
     """A step's optimisers and their relative rates.
 
     Parameters that add straight onto a map move at the map's small scale, and gains stay fixed.
+    At the full rate, or with a free temperature, attention collapses to a plain mean.
     """
     rates: dict[float, list[Tensor]] = {}
     named = list(step.named_parameters())
     for place, (name, parameter) in enumerate(named, -len(named)):
         if isinstance(step, nn.Sequential | Head):
             rates.setdefault(0.03 if place >= -2 else 0.5, []).append(parameter)
-        elif not name.startswith("gamma"):
+        elif not name.startswith("gamma") and not name.endswith("temperature"):
             adds = name.startswith("pos_embd") or (name.startswith("conv") and "bias" in name)
-            rates.setdefault(0.03 if adds else 1, []).append(parameter)
+            rates.setdefault(0.03 if adds else 0.5 if isinstance(step, AttentionBlock) else 1, []).append(
+                parameter
+            )
     return [(Soap(parameters), rate) for rate, parameters in rates.items()]
 
 
@@ -137,4 +142,4 @@ def distil(
             run.descend(**{f"step{index:02}": loss})
             losses[index] += 0.05 * (loss.item() - losses[index])
             for soap, relative in soaps:
-                soap.step(0.022 * rate * relative)
+                soap.step(0.014 * rate * relative)
