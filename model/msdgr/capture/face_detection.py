@@ -50,7 +50,7 @@ class FaceDetector:
         for look in range(MAX_LOOKS):
             if not unsettled:
                 break
-            moves = zip(unsettled, self._look_at(pixels, unsettled), strict=True)
+            moves = zip(unsettled, self.look_at(pixels, unsettled), strict=True)
             unsettled = []
             for before, after in moves:
                 if look and _settled(before, after):
@@ -60,7 +60,8 @@ class FaceDetector:
             unsettled = _distinct(unsettled, 0.15)
         return _distinct(faces, 0.4)
 
-    def _look_at(self, pixels: Pixels, faces: list[Face]) -> list[Face]:
+    def look_at(self, pixels: Pixels, faces: list[Face]) -> list[Face]:
+        """Each face again, as the refiner sees it in its own crop."""
         transforms = [face.into_crop() for face in faces]
         rows = self.refiner(np.stack([geometry.warp(pixels, t, CROP_SIDE) for t in transforms]))
         seen = []

@@ -15,7 +15,16 @@ from torch.nn import functional as F
 
 from msdgr.arrays import Floats, Pixels
 from msdgr.capture import geometry
-from msdgr.capture.face_detection import CROP_FACE, CROP_SIDE, LEVEL_FACE, STRIDE, Face, propose
+from msdgr.capture.face_detection import (
+    CROP_FACE,
+    CROP_SIDE,
+    LEVEL_FACE,
+    STRIDE,
+    Face,
+    FaceDetector,
+    Network,
+    propose,
+)
 from msdgr.nn.detector import Proposer, Refiner
 from msdgr.training.degrade import blend, recolour, spoil
 from msdgr.training.face_views import FaceViews
@@ -25,6 +34,7 @@ from msdgr.training.soap import Soap
 
 CANVAS = 96
 POOL, REUSE = 1500, 5
+DECEIVED_LOGIT = -3.5
 MIDDLE = np.full(2, WIDE_SIDE / 2)
 
 
@@ -109,29 +119,37 @@ class Scenes:
                 target[hit] = np.insert(offsets[hit], [0, 2], [1, math.log(side / LEVEL_FACE)], axis=1)
         return pixels, target
 
-    def mine(self, proposer: Proposer) -> None:
-        """Keep the crops of a faceless scene that the proposer takes for faces."""
-        scene = self._background(256)
-        with torch.no_grad():
-            found = propose(lambda canvas: proposer(torch.from_numpy(canvas)).numpy(), scene)
-        crops = [geometry.warp(scene, face.into_crop(), CROP_SIDE) for face in found[:8]]
+    def mine(self, detector: FaceDetector) -> None:
+        """Keep the crops of a faceless scene that the detector takes for faces.
+
+        The refiner moves each crop to where it looks most like a face, so those crops are the hardest.
+        """
+        scene = recolour(self._views.scenery.patch(self._rng, 256), self._rng)
+        found = propose(detector.proposer, scene)[:12]
+        kept = found[:2]
+        for _ in range(2):
+            if found:
+                found = [face for face in detector.look_at(scene, found) if face.logit > DECEIVED_LOGIT]
+                kept += found
+        crops = [geometry.warp(scene, face.into_crop(), CROP_SIDE) for face in kept]
         self._lookalikes = [*self._lookalikes[-20000:], *crops]
 
     def crop(self) -> tuple[Pixels, Floats]:
         """A crop, and the refiner's targets: 1 and the face's geometry, or zeros."""
         rng, kind = self._rng, self._rng.random()
-        if kind < 0.2 and self._lookalikes:
+        if kind < 0.3 and self._lookalikes:
             middle = np.full(2, CROP_SIDE / 2)
             into = geometry.similarity(
-                middle + rng.normal(0, 3, 2), middle, rng.uniform(0.95, 1.35), self._angle(0.4)
+                middle + rng.normal(0, 2, 2), middle, rng.uniform(0.95, 1.2), rng.normal(0, 0.15)
             )
             crop = self._lookalikes[rng.integers(len(self._lookalikes))]
+            crop = recolour(cv2.flip(crop, 1) if rng.random() < 0.5 else crop, rng)
             return cv2.warpAffine(crop, into, crop.shape[:2], borderMode=cv2.BORDER_REFLECT), np.zeros(15)
-        if kind < 0.25:
+        if kind < 0.33:
             return self._background(CROP_SIDE), np.zeros(15)
         head = self._head()
         face = Face(head.points[5], head.size, 0, 0)
-        if kind < 0.31:
+        if kind < 0.38:
             # A part of a face, which would count as a second one.
             part = replace(
                 face, centre=face.centre + rng.normal(0, 25, 2), size=face.size * rng.uniform(0.2, 0.5)
@@ -177,6 +195,10 @@ def _refiner_losses(net: Refiner, pixels: Tensor, target: Tensor) -> dict[str, T
     }
 
 
+def _on_arrays(net: Proposer | Refiner) -> Network:
+    return torch.no_grad()(lambda pixels: net.eval()(torch.from_numpy(pixels)).numpy())
+
+
 def train_proposer(net: Proposer, views: FaceViews, held_out: FaceViews, path: Path, minutes: float) -> None:
     scenes, checks = Scenes(views), Scenes(held_out)
     checked = _batch([checks.canvas() for _ in range(400)])
@@ -191,13 +213,15 @@ def train_refiner(
     net: Refiner, proposer: Proposer, views: FaceViews, held_out: FaceViews, path: Path, minutes: float
 ) -> None:
     scenes, checks = Scenes(views), Scenes(held_out)
+    detector = FaceDetector(_on_arrays(proposer), _on_arrays(net))
     for _ in range(200):
-        scenes.mine(proposer)
-        checks.mine(proposer)
+        scenes.mine(detector)
+        checks.mine(detector)
     checked = _batch([checks.crop() for _ in range(1500)])
     run = Run(net, path, minutes, lambda: float(sum(_refiner_losses(net, *checked).values())))
     soap = Soap(net.parameters())
     for rate in run.rates():
-        scenes.mine(proposer)
+        scenes.mine(detector)
+        net.train()
         run.descend(**_refiner_losses(net, *_batch([scenes.crop() for _ in range(64)])))
         soap.step(4e-3 * rate, decay=0.02)

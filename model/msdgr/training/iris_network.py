@@ -25,11 +25,16 @@ STRAY = 0.43
 
 
 def _validate(net: Network, strips: StripSet) -> float:
-    """The mean over sensors of the misses at FMR 0.1%, on strips that are already rolled to agree."""
-    misses = []
+    """The mean over sensors of the misses at FMR 0.1%, on strips that are already rolled to agree.
+
+    Plain strips soon give too few misses to choose by, so every other one is spoiled and covered.
+    """
+    misses, views = [], StripViews(strips, np.random.default_rng(0))
     for sensor in np.unique(strips.sensor):
-        rows = np.flatnonzero(strips.sensor == sensor)[:600]
-        parts = [net(pixels) for pixels in torch.from_numpy(strips.pixels[rows, strips.rows]).split(32)]
+        rows = np.flatnonzero(strips.sensor == sensor)[:1000]
+        pixels = strips.pixels[rows, strips.rows]
+        pixels[::2] = [views.view(row, Disguise(), covered=True)[0] for row in rows[::2].tolist()]
+        parts = [net(batch) for batch in torch.from_numpy(pixels).split(32)]
         features = Features(*map(torch.cat, zip(*parts, strict=True)))
         same = strips.person[rows, None] == strips.person[rows]
         tables = (
