@@ -28,16 +28,17 @@ def _grid(name: str, tap: int, shape: tuple[int, int, int], side: int, inset: fl
         if corners or not {row, column} <= {0, side - 1}
     )
     spacing = round(float(rows[1] - rows[0]), 1)
-    # These maps are 2 to 7 cells across after pooling, so Table I's 5×5 kernels would be mostly padding.
+    # These maps are 1 to 7 cells across after pooling, so Table I's 5×5 kernels would be mostly padding.
+    kernel = 3 if shape[0] > 3 else 1
     return Grid(
-        name, tap, shape, anchors, 1.65 * spacing, 0.3 * spacing, (FACE_SIDE, FACE_SIDE), sln_kernel=3
+        name, tap, shape, anchors, 1.65 * spacing, 0.3 * spacing, (FACE_SIDE, FACE_SIDE), sln_kernel=kernel
     )
 
 
 def face_network() -> Network:
     grids = [
         _grid("small", 8, (14, 14, WIDTHS[1]), side=8, inset=2, corners=True),
-        _grid("medium", 15, (7, 7, WIDTHS[2]), side=6, inset=2, corners=False),
-        _grid("large", 18, (7, 7, WIDTHS[2]), side=4, inset=8, corners=True),
+        _grid("medium", 18, (7, 7, WIDTHS[2]), side=6, inset=2, corners=False),
+        _grid("large", 21, (3, 3, WIDTHS[3]), side=4, inset=8, corners=True),
     ]
     return Network(EdgeNeXt(FEATURES), FEATURES, grids, REGIONS)

@@ -121,6 +121,8 @@ class GraphBlock(nn.Module):
         self.excites = nn.ModuleList(SqueezeExcite(channels) for _ in range(2))
         self.attentions = nn.ModuleList(GraphAttention(channels) for _ in range(2))
         self.reduce = nn.Linear(channels, NODE_FEATURES, bias=False)
+        # A face's places differ, so each adds a reduction of its own. An iris is alike all the way round.
+        self.own = None if grid.wraps else nn.Parameter(torch.zeros(nodes * NODE_FEATURES, channels))
         # Centred nodes give impostors a similarity near zero at every place.
         self.centre = nn.BatchNorm1d(nodes * NODE_FEATURES, momentum=0.02, affine=False)
         self.place_code = nn.Parameter(torch.zeros(nodes, 32))
@@ -136,6 +138,23 @@ class GraphBlock(nn.Module):
         for excite, attention in zip(self.excites, self.attentions, strict=True):
             nodes = attention(excite(nodes), edges)
         reduced = self.reduce(sampled + nodes)  # Eq. 9, kept linear so that a node can be centred
+        if self.own is not None:
+            own = self.own.unflatten(0, (-1, NODE_FEATURES))
+            reduced = reduced + torch.einsum("bnc,nfc->bnf", sampled + nodes, own)
         features = self.centre(reduced.flatten(1)).unflatten(1, (-1, NODE_FEATURES))
         described = self.describe(torch.cat([sampled, nodes], -1)) + self.place_code
-        return Nodes(F.normalize(features, dim=-1), places, self.visible(described.relu())[..., 0])
+        logits = self.visible(described.relu())
+        if self.grid.wraps:
+            rings = len({y for _, y in self.grid.anchors})
+            features = less_ring_mean(F.normalize(features, dim=-1), logits.detach().sigmoid(), rings)
+        return Nodes(F.normalize(features, dim=-1), places, logits[..., 0])
+
+
+def less_ring_mean(features: Tensor, weights: Tensor, rings: int) -> Tensor:
+    """(batch, nodes, features), less the weighted mean of each node's ring.
+
+    What is the same all the way round an iris is mostly the sensor's, and makes strangers look alike.
+    """
+    by_ring, weights = (torch.unflatten(part, 1, (rings, -1)) for part in (features, weights))
+    mean = (by_ring * weights).sum(2, keepdim=True) / (weights.sum(2, keepdim=True) + 1)
+    return (by_ring - mean).flatten(1, 2)

@@ -83,6 +83,13 @@ class RingConv(nn.Module):
         return F.relu(self.norm(self.conv(padded)))
 
 
+class RingCentre(nn.Module):
+    """Takes each row's mean out of a map, for the reason in `graph.less_ring_mean`."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps - maps.mean(-1, keepdim=True)
+
+
 class IrisBackbone(nn.Module):
     """Grey strips (batch, height, 256) to each layer's channels-last map, then the global feature."""
 
@@ -95,7 +102,10 @@ class IrisBackbone(nn.Module):
         head = (
             [nn.MaxPool2d(2), nn.Flatten(), nn.Linear(4 * 8 * widths[-1], FEATURES)]
             if shape.dense_head
-            else [nn.Conv2d(widths[-1], FEATURES // 32, (2, 1), (2, 1)), nn.Flatten()]
+            else [
+                nn.Conv2d(widths[-1], FEATURES // 32, (2, 1), (2, 1)),
+                nn.Sequential(RingCentre(), nn.Flatten()),
+            ]
         )
         self.head = nn.Sequential(*head, nn.BatchNorm1d(FEATURES, momentum=0.02, affine=False))
 

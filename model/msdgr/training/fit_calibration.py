@@ -4,12 +4,12 @@ import itertools
 import logging
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, lsq_linear, minimize
 
 from msdgr.arrays import Flags, Floats
 from msdgr.evaluation.metrics import Scores
 from msdgr.evaluation.population import Population, all_pairs
-from msdgr.matching.calibration import Calibration, fuse
+from msdgr.matching.calibration import CONDITIONS, Calibration, fuse
 from msdgr.matching.layout import Layout
 
 log = logging.getLogger(__name__)
@@ -19,6 +19,8 @@ TOP = 1e-3
 FITTED_PAIRS = 1_500_000
 # The table ends where fewer impostor pairs than this lie above it.
 FEWEST_ABOVE = 50
+# Less evidence never lowers the bar. Left free, a fit does that for conditions that it never saw.
+LOWEST = [-np.inf] + [0.0] * (CONDITIONS - 1)
 SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
 
 
@@ -55,7 +57,9 @@ def fit_tail(raw: Floats, terms: Floats, graph_share: tuple[float, float]) -> Ca
     """From impostors' raw scores (n,) and conditions (n, 6)."""
     rows = np.random.default_rng(0).permutation(len(raw))[:FITTED_PAIRS]
     some_raw, some_terms = raw[rows].astype(np.float64), terms[rows].astype(np.float64)
-    level = np.linalg.lstsq(some_terms, some_raw)[0]
+    normal = some_terms.T @ some_terms + 1e-6 * np.eye(CONDITIONS)
+    root = np.linalg.cholesky(normal)
+    level = lsq_linear(root.T, np.linalg.solve(root, some_terms.T @ some_raw), (LOWEST, np.inf), "bvls").x
     log_spread = _top_quantile(some_raw - some_terms @ level, some_terms)
     standard = (raw - terms @ level.astype(np.float32)) / np.exp(terms @ log_spread.astype(np.float32))
     deepest = max(np.log10(len(raw) / FEWEST_ABOVE), 1.5)
@@ -86,5 +90,7 @@ def _top_quantile(excess: Floats, terms: Floats) -> Floats:
 
     start = np.zeros(terms.shape[1])
     start[0] = np.log(np.quantile(excess, 1 - TOP))
-    fitted: Floats = minimize(pinball, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x
+    fitted: Floats = minimize(
+        pinball, start, jac=True, method="L-BFGS-B", bounds=Bounds(LOWEST), options={"maxiter": 60}
+    ).x
     return fitted

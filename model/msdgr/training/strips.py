@@ -115,6 +115,10 @@ class StripViews:
         level = float((pixels * shown).sum() / (shown.sum() + 1))
         if disguise.negated:
             pixels += shown * 2 * (level - pixels)
+        if self.rng.random() < 0.3:
+            # Some sensors show the pattern at several times the contrast.
+            detail = pixels - cv2.GaussianBlur(pixels, (0, 0), self.rng.uniform(1, 3))
+            pixels += shown * self.rng.uniform(0, 5) * detail.clip(-12, 12)
         if covered:
             self._cover(pixels, shown, level)
         return self._camera(pixels, level), shown

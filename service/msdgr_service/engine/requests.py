@@ -43,7 +43,7 @@ def _metadata(value: dict[str, JsonValue]) -> dict[str, JsonValue]:
 SubjectId = Annotated[
     str, AfterValidator(_subject_id), Field(description="Up to 256 characters; may hold slashes")
 ]
-Image = Annotated[bytes, Field(repr=False, description="A file in multipart; base64 or a data: URL in JSON")]
+Image = Annotated[bytes, Field(description="A file in multipart; base64 or a data: URL in JSON")]
 Rate = Annotated[float, Field(ge=1e-12, lt=1)]
 Waiver = Literal["low_quality", "duplicate", "subject_mismatch"]
 
@@ -53,6 +53,9 @@ class Request(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     gallery: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")] = "default"
+
+    def __repr_args__(self) -> list[tuple[str, str]]:
+        return [("gallery", self.gallery)]  # Images and ids stay out of logs.
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any]) -> Self:
