@@ -2,12 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint proto lock
+.PHONY: demo test lint proto lock servers
 
 demo: $(VENV)/.demo
 	$(BIN)/python -m examples.demo
 
-test: $(VENV)/.dev
+test: $(VENV)/.dev servers
 	$(BIN)/pytest
 
 lint: $(VENV)/.dev
@@ -18,6 +18,13 @@ lint: $(VENV)/.dev
 
 proto: $(VENV)/.dev
 	$(BIN)/python proto/generate.py service/msdgr_service/grpc
+
+# Redis 8, and PostgreSQL unless it is installed. Without micromamba, the tests that need them skip.
+servers:
+	@if [ ! -e .tools ] && command -v micromamba >/dev/null; then \
+	    micromamba create -qy -p "$$PWD/.tools" -c conda-forge "redis-server>=8,<9" \
+	        $$(ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || echo postgresql); \
+	fi
 
 lock:
 	uv pip compile pyproject.toml --extra dev --python-version 3.11 --no-header --no-annotate -qo requirements.lock

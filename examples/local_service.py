@@ -40,7 +40,7 @@ def local_service(folder: Path, **variables: str) -> Iterator[Service]:
     with log.open("wb") as out, subprocess.Popen(command, env=env, stdout=out, stderr=out) as process:
         try:
             deadline = time.monotonic() + START_SECONDS
-            while not (found := re.search(r"REST on (\S+), gRPC on (\S+)\n", log.read_text())):
+            while not (found := re.search(r"REST on (\S+), gRPC on (\S+:\d+)\D", log.read_text())):
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"The service did not start:\n{log.read_text()}")
                 time.sleep(0.05)

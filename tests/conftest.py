@@ -1,7 +1,11 @@
+import uuid
+
 import pytest
 from hypothesis import settings
 
+from examples.local_service import local_service
 from msdgr import Pack
+from tests.service.clients import Rest
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -15,3 +19,15 @@ def face_pack():
 @pytest.fixture(scope="session")
 def iris_pack():
     return Pack("iris")
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    with local_service(tmp_path_factory.mktemp("service")) as running:
+        yield running
+
+
+@pytest.fixture
+def rest(service):
+    """On a gallery of its own."""
+    return Rest(service, uuid.uuid4().hex)

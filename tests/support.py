@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import skimage.data
+from hypothesis import strategies as st
 from PIL import Image
 
 from examples.orl import encoded, orl
@@ -72,3 +73,14 @@ def refusal(call, *arguments):
     with pytest.raises(MsdgrError) as caught:
         call(*arguments)
     return caught.value
+
+
+@st.composite
+def damaged(draw, data):
+    """A file with a few stretches overwritten, cut out or put in, most often near its start."""
+    data = bytearray(data)
+    for _ in range(draw(st.integers(1, 3))):
+        start = draw(st.integers(0, min(len(data), 700)) | st.integers(0, len(data)))
+        new = draw(st.binary(max_size=4) | st.text("0123456789-.,[]", max_size=4).map(str.encode))
+        data[start : start + draw(st.sampled_from([len(new), len(new), 0, 3, len(data)]))] = new
+    return bytes(data)

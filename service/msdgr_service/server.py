@@ -8,9 +8,12 @@ import socket
 import uvicorn
 
 from msdgr.errors import SetupError
+from msdgr_service import tls
+from msdgr_service.engine.access import Access
 from msdgr_service.engine.engine import Engine
+from msdgr_service.engine.housekeeping import housekeeping
 from msdgr_service.gateway import Gateway
-from msdgr_service.grpc.server import serving_grpc
+from msdgr_service.grpc.server import GRACE_SECONDS, serving_grpc
 from msdgr_service.rest.app import create_app
 from msdgr_service.settings import Settings
 
@@ -19,6 +22,7 @@ log = logging.getLogger(__name__)
 
 def serve(settings: Settings) -> None:
     """Until SIGINT or SIGTERM. Calls under way are answered first."""
+    tls.check(settings)
     try:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         listener = socket.create_server((settings.host, settings.port), family=family)
@@ -29,9 +33,10 @@ def serve(settings: Settings) -> None:
     with listener:
         # Connections inherit this. Without it, a reply's body waits 40 ms for its header's ACK.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        gateway = Gateway(Engine(settings), settings.workers)
+        gateway = Gateway(Engine(settings), settings)
         try:
-            asyncio.run(_listen(settings, gateway, listener))
+            with housekeeping(gateway.engine, settings.audit_days):
+                asyncio.run(_listen(settings, gateway, listener))
         finally:
             gateway.close()
 
@@ -40,17 +45,23 @@ async def _listen(settings: Settings, gateway: Gateway, listener: socket.socket)
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     # No access log: its paths would hold subject ids that a delete could not take back.
     config = uvicorn.Config(
-        create_app(gateway), log_config=None, access_log=False, timeout_graceful_shutdown=20
+        create_app(gateway),
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+        server_header=False,
+        **tls.for_uvicorn(settings),
     )
     rest = uvicorn.Server(config)
     for stop in (signal.SIGINT, signal.SIGTERM):
         # uvicorn raises the signal again when it has stopped, which would cut gRPC's calls short.
         signal.signal(stop, rest.handle_exit)
     async with serving_grpc(gateway, f"{host}:{settings.grpc_port}") as grpc_port:
-        if key := gateway.engine.keys.make_first():
-            print(f"Your API key, shown only this once: {key}", flush=True)
+        if issued := Access(gateway.engine.site).first_key():
+            print(f"Your API key, shown only this once: {issued.key}", flush=True)
         log.info(
             "using %s", {name: value for name, value in gateway.engine.status().items() if name != "status"}
         )
-        log.info("REST on http://%s:%d, gRPC on %s:%d", host, listener.getsockname()[1], host, grpc_port)
+        url = f"{'https' if settings.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
+        log.info("REST on %s, gRPC on %s:%d", url, host, grpc_port)
         await rest.serve([listener])

@@ -1,14 +1,20 @@
 """What an operator chooses."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
 from msdgr.packs.runtime import Device
+
+IndexKind = Literal["faiss", "redis"]
+# They come only from the environment, since other users can read a command line.
+SECRETS = ("database_url", "redis_url", "api_key", "master_key", "next_master_key")
 
 
 @dataclass(frozen=True)
 class Settings:
-    data_dir: Path
+    data_dir: Path = Path("msdgr-data")
     host: str = "127.0.0.1"
     port: int = 8000
     grpc_port: int = 50051
@@ -16,6 +22,23 @@ class Settings:
     workers: int = 2
     face_pack: str = "face"
     iris_pack: str = "iris"
+    extra_packs: tuple[str, ...] = ()
+    index: IndexKind = "faiss"
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+    queue: int = 128
+    streams: int = 64
+    lockout_after: int = 10
+    lockout_minutes: float = 15
+    audit_days: float = 90
+    time_zone: str = "UTC"
     database_url: str | None = field(default=None, repr=False)
+    redis_url: str | None = field(default=None, repr=False)
     api_key: str | None = field(default=None, repr=False)
     master_key: str | None = field(default=None, repr=False)
+    next_master_key: str | None = field(default=None, repr=False)
+
+
+def secrets_in_environment() -> dict[str, Any]:
+    return {name: os.environ.get(f"MSDGR_{name.upper()}") or None for name in SECRETS}

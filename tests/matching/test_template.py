@@ -2,10 +2,12 @@ from dataclasses import fields
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
 from safetensors.numpy import load, save
 
 from msdgr import Template
 from tests.matching.worked import PROBE
+from tests.support import damaged
 
 
 def altered(**arrays):
@@ -34,6 +36,16 @@ def test_a_template_comes_back_whole():
 def test_other_bytes_are_refused(data, cause):
     with pytest.raises(ValueError, match=cause):
         Template.from_bytes(data)
+
+
+@settings(max_examples=500)
+@given(damaged(PROBE.to_bytes()))
+def test_damaged_bytes_are_refused_or_give_a_template_that_stores_again(data):
+    try:
+        template = Template.from_bytes(data)
+    except ValueError:
+        return
+    assert Template.from_bytes(template.to_bytes()).to_bytes() == template.to_bytes()
 
 
 def test_printing_a_template_shows_none_of_its_values():

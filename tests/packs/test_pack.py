@@ -1,11 +1,14 @@
 import shutil
 
 import pytest
+from hypothesis import given, settings
 
 from msdgr import Pack, SetupError
+from msdgr.packs.manifest import Manifest
 from msdgr.packs.pack import embedded_ids, pack_folder
 from msdgr.packs.runtime import refuse_twins
-from tests.support import face, score
+from msdgr.training.packing import seal
+from tests.support import damaged, eye, face, score
 
 
 @pytest.fixture
@@ -22,6 +25,26 @@ def test_a_pack_with_a_changed_file_does_not_load(copy, name):
     (copy / name).write_bytes((copy / name).read_bytes()[:-5])
     with pytest.raises(SetupError, match=str(copy)):
         Pack(copy)
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "scoring.json", "network.onnx"])
+def test_a_damaged_file_under_the_right_hash_is_refused_or_works(tmp_path, name):
+    folder = shutil.copytree(pack_folder("iris"), tmp_path / "pack")
+    manifest = Manifest.read(folder)
+
+    @settings(max_examples=25)
+    @given(damaged((folder / name).read_bytes()))
+    def check(data):
+        (folder / name).write_bytes(data)
+        if name != "manifest.json":
+            seal(manifest, folder, [name])
+        try:
+            pack = Pack(folder)
+        except SetupError:
+            return
+        assert score(pack, eye(0), eye(2)) >= 0
+
+    check()
 
 
 @pytest.mark.parametrize("pack_id", embedded_ids())

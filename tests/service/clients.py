@@ -1,6 +1,7 @@
 """REST and gRPC behind one face, so that a test of the engine runs through both."""
 
 import base64
+import re
 from urllib.parse import quote
 
 import grpc
@@ -9,7 +10,11 @@ from google.protobuf import json_format
 from google.rpc import error_details_pb2
 from grpc_status import rpc_status
 
+from msdgr import MsdgrError
 from msdgr_service.grpc import matcher_pb2 as pb
+from msdgr_service.grpc.messages import wrapped_field
+from msdgr_service.rest.routes import ROUTES
+from msdgr_service.security.keys import local_actor
 
 
 class Refused(Exception):
@@ -30,10 +35,39 @@ def as_json(value):
     return base64.b64encode(value).decode() if isinstance(value, bytes) else value
 
 
+def snake(name):
+    return re.sub("(?<=.)(?=[A-Z])", "_", name).lower()
+
+
+def outcome(call, *arguments, **fields):
+    """The refusal's code, or None."""
+    try:
+        call(*arguments, **fields)
+    except Refused as error:
+        return error.code
+
+
 class Client:
     def __init__(self, service, gallery, key=None):
         self.service, self.gallery = service, gallery
         self.authorization = f"Bearer {key or service.key}"
+
+    def with_gallery(self, name, fields):
+        takes_one = "gallery" in getattr(pb, f"{name}Request").DESCRIPTOR.fields_by_name
+        return {"gallery": self.gallery, **fields} if takes_one else fields
+
+    def holder(self, *scopes, **terms):
+        """The same client, with a new key."""
+        issued = self.call("CreateKey", name="door 1", scopes=list(scopes), **terms)
+        other = type(self)(self.service, self.gallery, issued["key"])
+        other.key, other.key_id = issued["key"], issued["key_id"]
+        return other
+
+    def names(self):
+        return [each["subject_id"] for each in self.subjects(limit=1000)["subjects"]]
+
+    def update(self, subject_id, **fields):
+        return self.call("UpdateSubject", subject_id=subject_id, **fields)
 
     def enroll(self, subject_id, *images, **fields):
         return self.call("Enroll", subject_id=subject_id, images=list(images), **fields)
@@ -54,16 +88,31 @@ class Client:
         return self.call("DeleteSubject", subject_id=subject_id)
 
 
+class Direct(Client):
+    """An engine in this process."""
+
+    def __init__(self, engine, gallery="door", key=None):
+        self.service, self.gallery, self.secret = engine, gallery, key
+
+    def call(self, name, **fields):
+        engine, fields = self.service, self.with_gallery(name, fields)
+        fields = {"image" if key == "images" else key: value for key, value in fields.items()}
+        try:
+            key = engine.admit(f"Bearer {self.secret}", snake(name)) if self.secret else local_actor("test")
+            result = engine.answer(key, snake(name), engine.calls[snake(name)].request.parse(fields))
+        except MsdgrError as error:
+            raise Refused(None, error.code, error.detail) from None
+        return result.model_dump(mode="json") if result else {}
+
+
 class Rest(Client):
     def call(self, name, **fields):
-        fields = {"gallery": self.gallery, **fields}
-        if name in ("Enroll", "Verify", "Identify"):
-            body = {"image" if key == "images" else key: as_json(value) for key, value in fields.items()}
-            return self.send("POST", f"/{name.lower()}", json=body)
-        path = f"/galleries/{fields.pop('gallery')}/{'templates' if 'Template' in name else 'subjects'}"
-        if item := fields.pop("subject_id", None) or fields.pop("template_id", None):
-            path += "/" + quote(item)
-        return self.send("DELETE" if "Delete" in name else "GET", path, params=fields)
+        route, fields = ROUTES[snake(name)], self.with_gallery(name, fields)
+        path = re.sub(r"{(\w+)[^}]*}", lambda found: quote(fields.pop(found[1])), route.path)
+        if not route.has_body:
+            return self.send(route.method, path, params=fields)
+        body = {"image" if key == "images" else key: as_json(value) for key, value in fields.items()}
+        return self.send(route.method, path, json=body)
 
     def send(self, method, path, headers=(), **options):
         headers = {"Authorization": self.authorization, **dict(headers)}
@@ -71,7 +120,8 @@ class Rest(Client):
         if reply.is_error:
             assert reply.headers["content-type"] == "application/problem+json"
             raise Refused(reply.status_code, reply.json()["code"], reply.json()["detail"])
-        assert reply.status_code == (204 if method == "DELETE" else 201 if path == "/enroll" else 200)
+        created = method == "POST" and path in ("/enroll", "/keys", "/galleries")
+        assert reply.status_code == (201 if created else 200 if reply.content else 204)
         return reply.json() if reply.content else {}
 
 
@@ -79,16 +129,16 @@ class Grpc(Client):
     def channel(self):
         return grpc.insecure_channel(self.service.grpc_address, [("grpc.enable_http_proxy", 0)])
 
-    def call(self, name, **fields):
-        request = getattr(pb, f"{name}Request")(**{"gallery": self.gallery, **fields})
+    def call(self, name, timeout=60, **fields):
+        request = getattr(pb, f"{name}Request")(**self.with_gallery(name, fields))
         with self.channel() as channel:
             method = channel.unary_unary(f"/msdgr.v1.Matcher/{name}")
             try:
-                data = method(request.SerializeToString(), 60, [("authorization", self.authorization)])
+                data = method(request.SerializeToString(), timeout, [("authorization", self.authorization)])
             except grpc.RpcError as error:
                 raise refusal_in(error) from None
         response = getattr(pb, f"{name}Response").FromString(data)
-        return plain(response.template if name == "GetTemplate" else response)
+        return plain(getattr(response, field) if (field := wrapped_field(response)) else response)
 
     def stream(self, channel, frames):
         method = channel.stream_stream(
@@ -110,6 +160,8 @@ def plain(message):
 
 
 def refusal_in(error):
+    if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+        return Refused(error.code(), "deadline", "")
     info = error_details_pb2.ErrorInfo()
     assert rpc_status.from_call(error).details[0].Unpack(info)
     return Refused(error.code(), info.reason, error.details())

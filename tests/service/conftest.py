@@ -1,54 +1,38 @@
+import base64
 import os
-import shutil
-import socket
-import subprocess
-import tempfile
 import uuid
-from pathlib import Path
+from contextlib import ExitStack, closing
 
-import psycopg
 import pytest
 
 from examples.local_service import local_service
+from msdgr_service.engine.engine import Engine
+from msdgr_service.settings import Settings
 from tests.service.clients import Grpc, Rest
-from tests.support import lacking
+from tests.service.servers import running_cluster, running_postgres, running_redis
 
 
 @pytest.fixture(scope="session")
 def postgres():
-    """A server of our own on loopback. Gives its URL, without a database."""
-    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    if not initdb:
-        lacking("needs PostgreSQL's initdb")
-    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL will not run as root.
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            command = [Path(initdb).with_name(program), "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "-U", "msdgr", "-A", "trust", "-E", "UTF8", "--no-sync", "--no-locale")
-        run("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
-        try:
-            yield f"postgresql://msdgr@127.0.0.1:{port}"
-        finally:
-            run("pg_ctl", "stop", "-m", "immediate")
+    with running_postgres() as server:
+        yield server
 
 
-def new_database(server):
-    name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{server}/{name}"
+@pytest.fixture(scope="session")
+def cluster():
+    with running_cluster() as nodes:
+        yield nodes
+
+
+@pytest.fixture
+def redis():
+    with running_redis() as server:
+        yield server
 
 
 @pytest.fixture
 def postgres_url(postgres):
-    return new_database(postgres)
+    return postgres.new_database()
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -58,22 +42,29 @@ def database_url(request, tmp_path):
     return request.getfixturevalue("postgres_url")
 
 
-@pytest.fixture(scope="session")
-def service(tmp_path_factory):
-    with local_service(tmp_path_factory.mktemp("service")) as running:
-        yield running
-
-
-@pytest.fixture(scope="session")
-def service_on_postgres(tmp_path_factory, postgres):
-    folder = tmp_path_factory.mktemp("service")
-    with local_service(folder, MSDGR_DATABASE_URL=new_database(postgres)) as running:
-        yield running
+@pytest.fixture
+def master_key():
+    return base64.b64encode(os.urandom(32)).decode()
 
 
 @pytest.fixture
-def rest(service):
-    return Rest(service, uuid.uuid4().hex)
+def new_engine(tmp_path):
+    """Makes engines in this process. By default they share one data folder."""
+    with ExitStack() as stack:
+
+        def make(**settings):
+            engine = Engine(Settings(**{"data_dir": tmp_path / "data", **settings}))
+            stack.enter_context(closing(engine.site.database))
+            return engine
+
+        yield make
+
+
+@pytest.fixture(scope="session")
+def service_at_scale(tmp_path_factory, postgres, cluster):
+    settings = {"MSDGR_DATABASE_URL": postgres.new_database(), "MSDGR_REDIS_URL": cluster[0].url}
+    with local_service(tmp_path_factory.mktemp("service"), MSDGR_INDEX="redis", **settings) as running:
+        yield running
 
 
 @pytest.fixture
@@ -82,8 +73,8 @@ def rpc(rest):
     return Grpc(rest.service, rest.gallery)
 
 
-@pytest.fixture(params=["rest", "grpc", "postgresql"])
+@pytest.fixture(params=["rest", "grpc", "at scale"])
 def client(request):
-    """A new gallery: over REST, over gRPC, and over REST on PostgreSQL."""
-    service = request.getfixturevalue("service_on_postgres" if request.param == "postgresql" else "service")
+    """A new gallery: over REST, over gRPC, and over REST on PostgreSQL with the index on Redis Cluster."""
+    service = request.getfixturevalue("service_at_scale" if request.param == "at scale" else "service")
     return (Grpc if request.param == "grpc" else Rest)(service, uuid.uuid4().hex)

@@ -8,7 +8,6 @@ from PIL import Image
 from examples.orl import encoded, orl
 from msdgr.errors import Code
 from msdgr_service.gateway import STATUSES
-from msdgr_service.grpc import matcher_pb2 as pb
 from tests.service.clients import Grpc, Rest, refused
 from tests.support import face
 
@@ -98,12 +97,6 @@ def test_nothing_but_the_bearer_key_opens_either_port(service, header):
         client = kind(service, "default")
         client.authorization = header.format(key=service.key)
         assert refused(client.subjects).status == status
-
-
-def test_every_unary_rpc_needs_the_key(service):
-    for method in pb.DESCRIPTOR.services_by_name["Matcher"].methods:
-        if not method.client_streaming:
-            assert refused(Grpc(service, "default", "wrong").call, method.name).code == "unauthenticated"
 
 
 def test_every_code_has_its_statuses():

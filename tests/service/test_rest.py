@@ -54,10 +54,11 @@ def test_base64_in_any_usual_form_gives_the_same_score(rest, text):
             "JSON",
         ),
         (
-            {"content": b"[" * 100_000, "headers": {"content-type": "application/json"}},
+            {"content": b"[" * 10_000, "headers": {"content-type": "application/json"}},
             "invalid_request",
             "JSON",
         ),
+        ({"json": {"image": TEXT, "x": [0] * 60_000}}, "too_large", "50,000 values"),
         ({"content": face(1), "headers": {"content-type": "image/png"}}, "invalid_request", "multipart"),
         (
             {"content": b"--x", "headers": {"content-type": "multipart/form-data"}},
@@ -106,12 +107,29 @@ def test_metrics_count_outcomes(rest):
     for person in (1, 2):
         rest.verify(face(person), reference_image=face(1))
     assert matches() == before + 1
+    assert (
+        'msdgr_stage_seconds_count{call="verify",stage="extract"}' in rest.service.rest.get("/metrics").text
+    )
+
+
+def test_a_call_s_id_is_in_its_answer_its_log_line_and_its_audit_entry(rest):
+    def ask(offered):
+        files = {"image": face(1), "reference_image": face(1)}
+        return rest.service.rest.post("/verify", files=files, headers={"X-Request-ID": offered})
+
+    reply = ask("gate-7.41")
+    assert reply.headers["X-Request-ID"] == "gate-7.41"
+    assert rest.call("GetDecision", decision_id=reply.json()["decision_id"])["request_id"] == "gate-7.41"
+    assert ask('x", "level": "forged').headers["X-Request-ID"].isalnum()
+    lines = [json.loads(line) for line in rest.service.log.read_text().splitlines()]
+    (line,) = (line for line in lines if line.get("request_id") == "gate-7.41")
+    assert (line["call"], line["outcome"], line["key_id"]) == ("verify", "match", "environment")
 
 
 def test_openapi_describes_both_encodings_and_the_answers(service):
     document = service.rest.get("/openapi.json").json()
     content = document["paths"]["/verify"]["post"]["requestBody"]["content"]
     assert content["multipart/form-data"]["schema"]["properties"]["image"]["format"] == "binary"
-    assert content["application/json"]["schema"]["properties"]["fmr"]["default"] == 1e-4
+    assert content["application/json"]["schema"]["properties"]["explain"]["default"] is True
     assert document["components"]["schemas"]["Scores"]["required"] == ["global", "graph"]
     assert "/openapi.json" in service.rest.get("/docs").text

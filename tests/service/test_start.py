@@ -44,6 +44,11 @@ def test_asking_for_a_gpu_gets_one_or_an_error(tmp_path):
     [
         ({"MSDGR_MASTER_KEY": "c2hvcnQ="}, "32 bytes"),
         ({"MSDGR_DATABASE_URL": "mysql://user:hunter2@127.0.0.1/db"}, "postgresql://"),
+        ({"MSDGR_REDIS_URL": "http://:hunter2@127.0.0.1"}, "redis://"),
+        ({"MSDGR_INDEX": "redis"}, "MSDGR_REDIS_URL"),
+        ({"MSDGR_TIME_ZONE": "Mars/Olympus"}, "time zone"),
+        ({"MSDGR_TLS_CERT": "cert.pem"}, "--tls-key"),
+        ({"MSDGR_TLS_CERT": "cert.pem", "MSDGR_TLS_KEY": "key.pem"}, "PEM"),
         ({"MSDGR_FACE_PACK": "iris"}, "another modality"),
         ({"MSDGR_FACE_PACK": "nowhere"}, "not a pack"),
     ],

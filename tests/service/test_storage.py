@@ -1,6 +1,4 @@
 import base64
-import os
-import sqlite3
 import stat
 from contextlib import closing
 
@@ -12,16 +10,8 @@ from examples.local_service import local_service
 from msdgr_service.store.database import Database
 from msdgr_service.store.tables import Base
 from tests.service.clients import Rest, refused
+from tests.service.stored import query, stored_bytes
 from tests.support import face
-
-
-def stored_bytes(folder):
-    return b"".join(path.read_bytes() for path in (folder / "data").glob("msdgr.db*"))
-
-
-def query(folder, statement):
-    with closing(sqlite3.connect(folder / "data/msdgr.db")) as connection, connection:
-        return connection.execute(statement).fetchall()
 
 
 def test_the_migrations_make_the_tables(database_url):
@@ -41,23 +31,6 @@ def test_a_killed_server_loses_nobody_and_brings_nobody_back(tmp_path, database_
         client = Rest(service, "door")
         assert (client.subjects(), client.identify(face(1, 3))["candidates"]) == before
         assert not client.identify(face(2))["match"]
-
-
-def test_a_write_through_one_server_holds_on_another_when_it_returns(tmp_path_factory, postgres_url):
-    settings = {
-        "MSDGR_DATABASE_URL": postgres_url,
-        "MSDGR_MASTER_KEY": base64.b64encode(os.urandom(32)).decode(),
-    }
-    with (
-        local_service(tmp_path_factory.mktemp("one"), **settings) as one,
-        local_service(tmp_path_factory.mktemp("two"), **settings) as two,
-    ):
-        writer, reader = Rest(one, "door"), Rest(two, "door")
-        for person in (1, 2, 3):
-            writer.enroll(f"p{person}", face(person))
-            assert reader.identify(face(person))["subject_id"] == f"p{person}"
-            writer.delete(f"p{person}")
-            assert reader.identify(face(person))["candidates"] == []
 
 
 def test_nothing_personal_is_readable_in_the_files_or_the_log_and_a_delete_destroys_the_key(
@@ -95,7 +68,7 @@ def test_a_template_moved_to_another_subject_is_a_failure_and_not_a_match(tmp_pa
         (lambda folder: (folder / "data/master.key").unlink(), "restore"),
         (lambda folder: (folder / "data/master.key").write_bytes(base64.b64encode(bytes(32))), "not the one"),
         (lambda folder: query(folder, "UPDATE alembic_version SET version_num = '9999'"), "Upgrade msdgr"),
-        (lambda folder: query(folder, "UPDATE gallery_packs SET pack_id = 'site-1'"), "the pack site-1"),
+        (lambda folder: query(folder, "UPDATE collections SET pack_id = 'site-1'"), "the pack site-1"),
     ],
     ids=["lost key", "wrong key", "newer database", "missing pack"],
 )

@@ -1,12 +1,14 @@
 """Where a pack's nodes lie, and what they are called."""
 
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
 from msdgr.arrays import Floats
+
+Side = Annotated[int, Field(ge=1, le=2048)]
 
 
 class Frozen(BaseModel):
@@ -17,20 +19,20 @@ class Frozen(BaseModel):
 
 class Scale(Frozen):
     name: str
-    nodes: int
-    reach: float  # R of Eq. 2, in the network's input pixels
+    nodes: PositiveInt
+    reach: PositiveFloat  # R of Eq. 2, in the network's input pixels
 
 
 class Layout(Frozen):
     """Lists by node run through the scales in order."""
 
-    width: int
-    height: int
+    width: Side
+    height: Side
     wraps: bool  # whether the input's left and right edges meet, as an iris strip's do
     scales: tuple[Scale, ...]
     regions: tuple[str, ...]
     region_of_node: tuple[int, ...]
-    importance_of_node: tuple[float, ...]
+    importance_of_node: tuple[Annotated[float, Field(ge=0, le=1)], ...]
 
     @model_validator(mode="after")
     def _check(self) -> Self:

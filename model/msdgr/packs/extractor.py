@@ -60,6 +60,10 @@ class Extractor(ABC):
         """Raises `MsdgrError` if the image gives too little to match on."""
 
     @abstractmethod
+    def blank(self) -> Template:
+        """The template of an empty picture, by which a pack checks that its parts fit."""
+
+    @abstractmethod
     def locate(self, template: Template) -> Floats:
         """(nodes, 3): each node's x, y and radius in the image that the template came from."""
 

@@ -51,6 +51,9 @@ class FaceExtractor(Extractor):
         scales = [nodes[span] for span in self.manifest.layout.spans]
         return Template.rounded(self.manifest.id, embedding, scales, places, visibility, back, utility)
 
+    def blank(self) -> Template:
+        return self.template_of(np.zeros((geometry.FACE_SIDE, geometry.FACE_SIDE, 3), np.uint8), np.eye(2, 3))
+
     def locate(self, template: Template) -> Floats:
         back = template.transform.astype(np.float64)
         return np.column_stack([geometry.apply(back, template.places), self._radii * geometry.scale_of(back)])

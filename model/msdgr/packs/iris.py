@@ -103,6 +103,10 @@ class IrisExtractor(Extractor):
             )
         return tuple(views)
 
+    def blank(self) -> Template:
+        pixels = np.zeros((self.manifest.layout.height, self.manifest.layout.width), np.uint8)
+        return self.views_of(Strip(pixels, pixels == 0, np.zeros((2, 3))), rolls=(0,))[0]
+
     def locate(self, template: Template) -> Floats:
         layout, circles = self.manifest.layout, template.transform.astype(np.float64)
         points = rubber_sheet.to_image(

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from msdgr.errors import SetupError
 from msdgr.matching.calibration import Calibration
 from msdgr.matching.explanation import Explanation, explain
@@ -50,12 +48,22 @@ class Pack:
 
     def __init__(self, source: str | Path = "face", *, device: Device = "auto", threads: int = 1) -> None:
         folder = pack_folder(source)
-        self.extractor = load_extractor(folder, device, threads)
-        self.manifest = self.extractor.manifest
         try:
+            self.extractor = load_extractor(folder, device, threads)
+            self.manifest = self.extractor.manifest
             self.scoring = Scoring.model_validate_json(self.manifest.file(folder, SCORING_FILE))
-        except ValidationError as error:
-            raise SetupError(f"{folder / SCORING_FILE} is not valid: {error}") from error
+            self._rehearse()
+        except SetupError:
+            raise
+        except Exception as error:  # ONNX Runtime's errors have no root of their own.
+            raise SetupError(f"The files of the pack {folder} do not work together: {error}") from error
+
+    def _rehearse(self) -> None:
+        """One whole comparison, so that a pack that would fail at a door fails now."""
+        blank = self.extractor.blank()
+        found = compare([blank], [blank], self.manifest.layout, self.scoring.calibration)
+        self.scoring.fapsm.scores(found.region_scores, found.raw)
+        self.extractor.locate(blank)
 
     @property
     def id(self) -> str:

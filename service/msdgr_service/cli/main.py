@@ -6,7 +6,7 @@ import sys
 import typer
 
 from msdgr.errors import MsdgrError, SetupError
-from msdgr_service.cli import serve, train
+from msdgr_service.cli import keys, maintenance, serve, train
 
 app = typer.Typer(
     help="Face and iris matching that holds up when part of the face or eye is covered.",
@@ -15,8 +15,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(serve.serve)
-app.command()(train.train)
+for command in (
+    serve.serve,
+    maintenance.export, maintenance.restore, maintenance.reextract, maintenance.rotate_key,
+    train.train,
+):  # fmt: skip
+    app.command()(command)
+app.add_typer(keys.app, name="keys")
 
 
 def main() -> None:
@@ -25,5 +30,5 @@ def main() -> None:
         logging.getLogger(name).setLevel(logging.INFO)
     try:
         app()
-    except (MsdgrError, SetupError) as error:
+    except (MsdgrError, SetupError, OSError) as error:
         sys.exit(f"msdgr: {error}")

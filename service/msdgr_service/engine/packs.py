@@ -7,15 +7,18 @@ from msdgr.errors import Code, MsdgrError, SetupError
 from msdgr.packs.extractor import Extractor
 from msdgr.packs.pack import Pack, Scoring, embedded_ids
 from msdgr_service.settings import Settings
+from msdgr_service.store.records import GalleryOptions
 from msdgr_service.store.store import Store
 
 
 @dataclass(frozen=True)
 class Method:
-    """A pack's networks, with the scoring that the database holds for it."""
+    """A pack's networks, with the scoring and the gallery's options that the database holds."""
 
     extractor: Extractor
     scoring: Scoring
+    scoring_version: int
+    options: GalleryOptions
 
 
 class Packs:
@@ -28,26 +31,38 @@ class Packs:
             pack = self.defaults[modality] = self._load(source)
             if pack.manifest.modality != modality:
                 raise SetupError(f"The {modality} pack {source} is for another modality.")
-        for (gallery, modality), pack_id in store.packs_in_use().items():
-            if not self._by_id(pack_id):
+        for source in settings.extra_packs:
+            self._load(source)
+        with store.database.reading() as session:
+            used = {c.pack_id: g.name for g in store.galleries(session) for c in g.collections.values()}
+        for pack_id, gallery in used.items():
+            if not self.by_id(pack_id):
                 raise SetupError(
                     f"The gallery {gallery} was filled with the pack {pack_id}. "
-                    f"Give its folder as the {modality} pack."
+                    "Give its folder with --extra-pack."
                 )
 
     def _load(self, source: str) -> Pack:
         pack = Pack(source, device=self._device)
-        self._store.publish_scoring(pack.id, pack.scoring)
+        with self._store.database.writing() as session:
+            self._store.publish_scoring(session, pack.id, pack.scoring)
         return self._loaded.setdefault(pack.id, pack)
 
-    def _by_id(self, pack_id: str) -> Pack | None:
+    def by_id(self, pack_id: str) -> Pack | None:
+        if pack := self._loaded.get(pack_id):
+            return pack
         with self._lock:
             return self._loaded.get(pack_id) or (self._load(pack_id) if pack_id in embedded_ids() else None)
 
     def method(self, gallery: str, modality: str) -> Method:
-        pack_id = self._store.packs_in_use(gallery).get((gallery, modality), self.defaults[modality].id)
-        if (pack := self._by_id(pack_id)) is None:
+        with self._store.database.reading() as session:
+            found = self._store.galleries(session, gallery)
+            collection = found[0].collections.get(modality) if found else None
+            options = found[0].options if found else GalleryOptions()
+        pack_id = collection.pack_id if collection else self.defaults[modality].id
+        if (pack := self.by_id(pack_id)) is None:
             raise MsdgrError(
                 Code.UNAVAILABLE, f"This server lacks the gallery's pack, {pack_id}. Start it with that pack."
             )
-        return Method(pack.extractor, self._store.scoring(pack_id))
+        version, scoring = self._store.scoring(pack_id)
+        return Method(pack.extractor, scoring, version, options)

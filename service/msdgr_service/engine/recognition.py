@@ -1,12 +1,18 @@
-"""Verify and identify. A match is a calibrated score at or above the threshold for the rate asked."""
+"""Verify and identify. A match is a calibrated score at or above the threshold for the rate asked.
 
-import uuid
+A subject who is suspended, expired or due for erasure scores 0. No decision is given unless the
+audit trail has it.
+"""
+
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import JsonValue
+
 from msdgr.errors import Code, MsdgrError
 from msdgr.matching.calibration import all_of, threshold_for
-from msdgr.packs.extractor import FaceChoice, Sample
+from msdgr.packs.extractor import Sample
+from msdgr_service.engine.installation import Installation
 from msdgr_service.engine.packs import Method, Packs
 from msdgr_service.engine.requests import IdentifyRequest, VerifyRequest
 from msdgr_service.engine.results import (
@@ -15,28 +21,33 @@ from msdgr_service.engine.results import (
     IrisPart,
     RankedScores,
     Scores,
+    Verdict,
     Verification,
-    template_id,
 )
-from msdgr_service.engine.search import Best, against_gallery, against_person
+from msdgr_service.engine.search import Best, Hit, against_gallery, against_person, extract
 from msdgr_service.engine.subjects import find_subject
 from msdgr_service.index.follower import Indexes
-from msdgr_service.store.store import Store
+from msdgr_service.security.audit import Party
+from msdgr_service.security.keys import Key, Scope
+from msdgr_service.security.limits import Limits
+from msdgr_service.store.records import Enrolled, Subject
+from msdgr_service.trace import stage
+
+DEFAULT_FMR, DEFAULT_FPIR = 1e-4, 0.01
 
 
-def extract(method: Method, image: bytes, name: str, face: FaceChoice = "largest") -> Sample:
-    """A refusal says which of a call's images it is about."""
-    try:
-        return method.extractor.extract(image, face)
-    except MsdgrError as error:
-        raise MsdgrError(error.code, f"{name}: {error.detail}") from None
+def _rate(key: Key, name: str, asked: float | None, usual: float) -> float:
+    if asked and asked > usual:
+        key.require(Scope.SCORES, f"An {name} above {usual}")
+    return asked or usual
 
 
-def _about(probe: Sample) -> dict[str, Any]:
+def _provenance(method: Method, probe: Sample) -> dict[str, JsonValue]:
+    manifest = method.extractor.manifest
     return {
-        "decision_id": str(uuid.uuid4()),
-        "box": probe.box,
-        "face_count": probe.face_count,
+        "modality": manifest.modality,
+        "pack_id": manifest.id,
+        "calibration": method.scoring_version,
         "quality": probe.quality,
     }
 
@@ -52,84 +63,151 @@ class _Side:
 
     def details(self, explain: bool) -> dict[str, Any]:
         explanation = self.best.explanation(self.method) if explain else None
-        return {"scores": Scores(**self.best.raw_scores), "explanation": explanation}
+        scores = Scores(**self.best.raw_scores)
+        return {"scores": scores, "quality": self.probe.quality, "explanation": explanation}
 
 
 @dataclass(frozen=True)
 class Recognition:
-    store: Store
+    site: Installation
     packs: Packs
     indexes: Indexes
+    limits: Limits
 
-    def verify(self, request: VerifyRequest) -> Verification:
-        sides = [self._side(request, request.modality, "image", request.image, request.reference_image)]
-        both = {}
+    def verify(self, key: Key, request: VerifyRequest) -> Verification | Verdict:
+        """Is this the subject, or the person in the reference image?"""
+        methods = {"image": self.packs.method(request.gallery, request.modality)}
         if request.iris_image is not None:
-            iris = self._side(request, "iris", "iris_image", request.iris_image, request.reference_iris_image)
-            part = IrisPart(
-                score=iris.best.score,
-                box=iris.probe.box,
-                quality=iris.probe.quality,
-                **iris.details(request.explain),
-            )
-            both = {"face_score": sides[0].best.score, "iris": part}
-            sides.append(iris)
-        score, threshold = all_of([side.best.score for side in sides]), threshold_for(request.fmr)
+            methods["iris_image"] = self.packs.method(request.gallery, "iris")
+        fmr = _rate(key, "fmr", request.fmr, key.fmr or methods["image"].options.fmr or DEFAULT_FMR)
+        subject, sides = self._sides(key, request, methods)
+        first, iris = sides[0], sides[1] if len(sides) > 1 else None
+        earned, threshold = all_of([side.best.score for side in sides]), threshold_for(fmr)
+        barred = subject.profile.barred(self.site.today()) if subject else None
+        score = 0.0 if barred else earned
+        match = score >= threshold
+        if subject and match:
+            self.limits.matched(subject)
+
+        details = {
+            **_provenance(first.method, first.probe),
+            "score": score,
+            "threshold": threshold,
+            "fmr": fmr,
+        }
+        if iris:
+            found: dict[str, JsonValue] = {"score": iris.best.score, "template_id": iris.template_id}
+            details["iris"] = _provenance(iris.method, iris.probe) | found
+        findings = {"template_id": first.template_id, "score": earned, "barred": barred}
+        parties = [self.site.audit.party(subject, **findings)] if subject else []
+        named = request.subject_id if match else None
+        verdict = self._record(key, "verify", request.gallery, first.probe, match, named, parties, details)
+        if not key.may(Scope.SCORES):
+            return verdict
         return Verification(
-            match=score >= threshold,
+            **dict(verdict),
             score=score,
             threshold=threshold,
-            fmr=request.fmr,
+            fmr=fmr,
             extrapolated=threshold
             > all_of([side.method.scoring.calibration.measured_up_to for side in sides]),
-            template_id=sides[0].template_id,
-            **_about(sides[0].probe),
-            **sides[0].details(request.explain),
-            **both,
+            template_id=first.template_id,
+            barred=barred,
+            **first.details(request.explain),
+            face_score=first.best.score if iris else None,
+            iris=IrisPart(score=iris.best.score, box=iris.probe.box, **iris.details(request.explain))
+            if iris
+            else None,
         )
 
-    def _side(
-        self, request: VerifyRequest, modality: str, name: str, image: bytes, reference: bytes | None
-    ) -> _Side:
-        method = self.packs.method(request.gallery, modality)
-        probe = extract(method, image, name)
-        if reference is not None:
-            best = against_person(method, probe, [extract(method, reference, f"reference_{name}").template])
-            return _Side(method, probe, best, None)
-        assert request.subject_id is not None
-        with self.store.reading(request.gallery) as gallery:
-            enrolled = gallery.templates([find_subject(gallery, request.subject_id)], modality)
-        if not enrolled:
-            raise MsdgrError(Code.NOT_ENROLLED, f"The subject has no {modality} template. Enrol one first.")
-        best = against_person(method, probe, [each.template for each in enrolled])
-        return _Side(method, probe, best, template_id(enrolled[best.row]))
+    def _sides(
+        self, key: Key, request: VerifyRequest, methods: dict[str, Method]
+    ) -> tuple[Subject | None, list[_Side]]:
+        """`methods` is by the field that holds the probe."""
+        probes = {name: extract(method, getattr(request, name), name) for name, method in methods.items()}
+        sides = []
+        if request.subject_id is None:
+            for name, method in methods.items():
+                reference = extract(
+                    method, getattr(request, f"reference_{name}"), f"reference_{name}"
+                ).template
+                sides.append(
+                    _Side(method, probes[name], against_person(method, probes[name], [reference]), None)
+                )
+            return None, sides
+        with stage("read"), self.site.store.reading(request.gallery) as gallery:
+            subject = find_subject(gallery, request.subject_id)
+            enrolled = gallery.templates([subject])
+        albums = {name: _of_modality(enrolled, method) for name, method in methods.items()}
+        if not key.may(Scope.ADMIN):
+            self.limits.count_attempt(subject)
+        for name, method in methods.items():
+            best = against_person(method, probes[name], [each.template for each in albums[name]])
+            sides.append(_Side(method, probes[name], best, albums[name][best.row].template_id))
+        return subject, sides
 
-    def identify(self, request: IdentifyRequest) -> Identification:
+    def identify(self, key: Key, request: IdentifyRequest) -> Identification | Verdict:
+        """Who in the gallery is this, if anybody?"""
         method = self.packs.method(request.gallery, request.modality)
+        fpir = _rate(key, "fpir", request.fpir, key.fpir or method.options.fpir or DEFAULT_FPIR)
         probe = extract(method, request.image, "image")
-        with self.store.reading(request.gallery) as gallery:
+        with self.site.store.reading(request.gallery) as gallery:
             hits, searched = against_gallery(method, probe, gallery, self.indexes, request.top_k)
-        threshold = threshold_for(request.fpir, searched)
-        # FAPSM always names somebody, so it only orders the hits. Each one's own score decides.
-        hits.sort(key=lambda hit: hit.best.score < threshold)
-        candidates = [
-            Candidate(
+        threshold, today = threshold_for(fpir, searched), self.site.today()
+
+        def candidate(hit: Hit, explain: bool = False) -> Candidate:
+            barred = hit.enrolled.subject.profile.barred(today)
+            score = 0.0 if barred else hit.best.score
+            return Candidate(
                 subject_id=hit.enrolled.subject.profile.subject_id,
-                template_id=template_id(hit.enrolled),
-                score=hit.best.score,
-                match=hit.best.score >= threshold,
+                template_id=hit.enrolled.template_id,
+                score=score,
+                match=score >= threshold,
+                barred=barred,
                 scores=RankedScores(**hit.best.raw_scores, fapsm=hit.fapsm),
-                explanation=hit.best.explanation(method) if request.explain else None,
+                explanation=hit.best.explanation(method) if explain else None,
             )
-            for hit in hits[: request.top_k]
-        ]
-        named = next((candidate.subject_id for candidate in candidates if candidate.match), None)
-        return Identification(
-            match=named is not None,
-            subject_id=named,
-            threshold=threshold,
-            fpir=request.fpir,
-            extrapolated=threshold > method.scoring.calibration.measured_up_to,
-            candidates=candidates,
-            **_about(probe),
+
+        def party(hit: Hit) -> Party:
+            findings = candidate(hit).model_dump(include={"template_id", "barred"})
+            return self.site.audit.party(hit.enrolled.subject, score=hit.best.score, **findings)
+
+        # FAPSM always names somebody, so it only orders the hits. Each one's own score decides.
+        hits.sort(key=lambda hit: hit.best.score < threshold or not candidate(hit).match)
+        named = next((each.subject_id for each in map(candidate, hits[:1]) if each.match), None)
+        details = {**_provenance(method, probe), "threshold": threshold, "fpir": fpir, "searched": searched}
+        parties = list(map(party, hits[:2]))
+        verdict = self._record(
+            key, "identify", request.gallery, probe, named is not None, named, parties, details
         )
+        if not key.may(Scope.SCORES):
+            return verdict
+        return Identification(
+            **dict(verdict),
+            threshold=threshold,
+            fpir=fpir,
+            extrapolated=threshold > method.scoring.calibration.measured_up_to,
+            quality=probe.quality,
+            candidates=[candidate(hit, request.explain) for hit in hits[: request.top_k]],
+        )
+
+    def _record(
+        self, key: Key, action: str, gallery: str, probe: Sample, match: bool, named: str | None,
+        parties: list[Party], details: dict[str, JsonValue],
+    ) -> Verdict:  # fmt: skip
+        subject, runner_up = [*parties, None, None][:2]
+        with stage("audit"), self.site.database.writing() as session:
+            outcome = "match" if match else "no_match"
+            decision_id = self.site.audit.write(
+                session, key, action, gallery, subject, runner_up, outcome, **details
+            )
+        return Verdict(
+            decision_id=decision_id, match=match, subject_id=named, box=probe.box, face_count=probe.face_count
+        )
+
+
+def _of_modality(enrolled: list[Enrolled], method: Method) -> list[Enrolled]:
+    modality = method.extractor.manifest.modality
+    if not (album := [each for each in enrolled if each.notes.modality == modality]):
+        raise MsdgrError(Code.NOT_ENROLLED, f"The subject has no {modality} template. Enrol one first.")
+    return album

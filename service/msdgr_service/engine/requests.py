@@ -1,14 +1,27 @@
 """What callers ask for. REST and gRPC both check their input here, so they refuse alike."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Mapping
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
 
 from msdgr.errors import Code, MsdgrError
-from msdgr.packs.manifest import Modality
+from msdgr.packs.manifest import PACK_ID, Modality
+from msdgr_service.security.keys import Scope
 
 MAX_IMAGES = 20
 MAX_BODY_BYTES = 64 * 2**20
@@ -40,11 +53,24 @@ def _metadata(value: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return value
 
 
+def _day(value: object) -> object:
+    if value is not None and not (isinstance(value, str) and re.fullmatch(r"(\d{4}-\d\d-\d\d)?", value)):
+        raise ValueError("must be a day, as YYYY-MM-DD")
+    return value or None
+
+
 SubjectId = Annotated[
     str, AfterValidator(_subject_id), Field(description="Up to 256 characters; may hold slashes")
 ]
 Image = Annotated[bytes, Field(description="A file in multipart; base64 or a data: URL in JSON")]
 Rate = Annotated[float, Field(ge=1e-12, lt=1)]
+GalleryName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+KeyId = Annotated[str, Field(pattern=r"^[a-z0-9-]{1,16}$")]
+Limit = Annotated[int, Field(ge=1, le=1000)]
+Metadata = Annotated[dict[str, JsonValue], AfterValidator(_metadata)]
+# Protobuf and multipart have no null, so an empty day and a rate of 0 stand for it.
+Day = Annotated[date | None, BeforeValidator(_day)]
+OwnRate = Annotated[Rate | None, BeforeValidator(lambda value: None if value in (0, "", "0") else value)]
 Waiver = Literal["low_quality", "duplicate", "subject_mismatch"]
 
 
@@ -52,13 +78,13 @@ class Request(BaseModel):
     # A misspelt field is refused: ignored, it would leave a rate or a gallery at its default.
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
-    gallery: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")] = "default"
-
     def __repr_args__(self) -> list[tuple[str, str]]:
-        return [("gallery", self.gallery)]  # Images and ids stay out of logs.
+        return []  # Images and ids stay out of logs.
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any]) -> Self:
+        if not issubclass(cls, Change):
+            fields = {name: value for name, value in fields.items() if value is not None}
         try:
             return cls.model_validate(fields)
         except ValidationError as error:
@@ -70,28 +96,42 @@ class Request(BaseModel):
             raise MsdgrError(Code.INVALID_REQUEST, "; ".join(faults) + ".") from None
 
 
-class EnrollRequest(Request):
+class GalleryRequest(Request):
+    gallery: GalleryName = "default"
+
+
+class Change(Request):
+    """A field that is left out stays as it is, and one that is null is cleared."""
+
+    def given(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names if name in self.model_fields_set}
+
+
+class EnrollRequest(GalleryRequest):
     subject_id: SubjectId
     image: Annotated[list[Image], Field(min_length=1, max_length=MAX_IMAGES)]
     modality: Modality = "face"
-    metadata: Annotated[dict[str, JsonValue], AfterValidator(_metadata)] | None = None
+    metadata: Metadata | None = None
     face: Literal["largest", "center"] | None = None
     mode: Literal["add", "create", "replace"] = "add"
     allow: list[Waiver] = []
     force: bool = False
+    valid_until: Day = None
+    erase_on: Day = None
+    idempotency_key: Annotated[str, Field(pattern=r"^[!-~]{1,255}$")] | None = None
 
     def waives(self, code: Code) -> bool:
         return self.force or code in self.allow
 
 
-class VerifyRequest(Request):
+class VerifyRequest(GalleryRequest):
     image: Image
     subject_id: SubjectId | None = None
     reference_image: Image | None = None
     modality: Modality = "face"
     iris_image: Annotated[Image | None, Field(description="An eye, verified together with the face")] = None
     reference_iris_image: Image | None = None
-    fmr: Rate = 1e-4
+    fmr: Annotated[Rate | None, Field(description="Else the key's, the gallery's, or 0.0001")] = None
     explain: bool = True
 
     @model_validator(mode="after")
@@ -107,25 +147,78 @@ class VerifyRequest(Request):
         return self
 
 
-class IdentifyRequest(Request):
+class IdentifyRequest(GalleryRequest):
     image: Image
     modality: Modality = "face"
     top_k: Annotated[int, Field(ge=1, le=100)] = 5
-    fpir: Rate = 0.01
+    fpir: Annotated[Rate | None, Field(description="Else the key's, the gallery's, or 0.01")] = None
     explain: bool = True
 
 
-class SubjectRequest(Request):
+class SubjectRequest(GalleryRequest):
     subject_id: SubjectId
     modality: Modality | None = None
 
 
-class TemplateRequest(Request):
+class SubjectChange(GalleryRequest, Change):
+    subject_id: SubjectId
+    metadata: Metadata = {}
+    suspended: bool = False
+    valid_until: Day = None
+    erase_on: Day = None
+    unlock: bool = False
+
+
+class TemplateRequest(GalleryRequest):
     template_id: str
     modality: Modality | None = None
 
 
-class ListRequest(Request):
+class ListRequest(GalleryRequest):
     modality: Modality | None = None
-    limit: Annotated[int, Field(ge=1, le=1000)] = 100
-    cursor: Annotated[str, Field(pattern=r"^[0-9]{0,18}$")] = ""
+    limit: Limit = 100
+    cursor: Annotated[str, Field(pattern=r"^([0-7][0-9a-f]{15})?$")] = ""
+
+
+class PersonRequest(Request):
+    subject_id: SubjectId
+
+
+class GalleryChange(GalleryRequest, Change):
+    keep_images: bool = False
+    fmr: OwnRate = None
+    fpir: OwnRate = None
+
+
+class NewGallery(GalleryChange):
+    gallery: GalleryName
+    face_pack: Annotated[str, Field(pattern=PACK_ID)] | None = None
+    iris_pack: Annotated[str, Field(pattern=PACK_ID)] | None = None
+
+
+class NewKey(Request):
+    name: Annotated[str, Field(min_length=1, max_length=64, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
+    scopes: Annotated[list[Scope], Field(min_length=1, max_length=len(Scope))]
+    galleries: Annotated[list[GalleryName], Field(max_length=100, description="None stands for all")] = []
+    fmr: Rate | None = None
+    fpir: Rate | None = None
+    rate_limit: Annotated[int, Field(ge=0, le=10**9, description="Calls a minute; 0 is no limit")] = 1200
+
+
+class KeyRequest(Request):
+    key_id: KeyId
+
+
+class DecisionRequest(Request):
+    decision_id: Annotated[str, Field(pattern=r"^[0-9a-f-]{36}$")]
+
+
+class AuditRequest(Request):
+    gallery: GalleryName | None = None
+    subject_id: SubjectId | None = None
+    key_id: KeyId | None = None
+    action: Annotated[str, Field(pattern=r"^[a-z_]{1,32}$")] | None = None
+    since: AwareDatetime | None = None
+    until: AwareDatetime | None = None
+    limit: Limit = 100
+    cursor: Annotated[str, Field(pattern=r"^([0-9]{1,18}\.[0-9a-f-]{36})?$")] = ""

@@ -11,11 +11,12 @@ from msdgr.matching.calibration import best_of
 from msdgr.matching.explanation import Explanation, explain
 from msdgr.matching.matcher import Comparisons, compare
 from msdgr.matching.template import Template
-from msdgr.packs.extractor import Sample
+from msdgr.packs.extractor import FaceChoice, Sample
 from msdgr_service.engine.packs import Method
 from msdgr_service.index.follower import Indexes
 from msdgr_service.store.gallery import Gallery
 from msdgr_service.store.records import Enrolled
+from msdgr_service.trace import stage
 
 SHORTLIST = 64
 
@@ -36,9 +37,10 @@ class Best:
 
     def explanation(self, method: Method) -> Explanation:
         extractor = method.extractor
-        return explain(
-            self.comparisons, self.row, self.reference, extractor.manifest.layout, extractor.locate
-        )
+        with stage("explain"):
+            return explain(
+                self.comparisons, self.row, self.reference, extractor.manifest.layout, extractor.locate
+            )
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,24 @@ class Hit:
     fapsm: float
 
 
+def pack_changed() -> MsdgrError:
+    return MsdgrError(Code.UNAVAILABLE, "The gallery's pack changed during the call. Try again.")
+
+
+def extract(method: Method, image: bytes, name: str, face: FaceChoice = "largest") -> Sample:
+    """A refusal says which of a call's images it is about."""
+    try:
+        with stage("extract"):
+            return method.extractor.extract(image, face)
+    except MsdgrError as error:
+        raise MsdgrError(error.code, f"{name}: {error.detail}") from None
+
+
 def _compare(method: Method, probe: Sample, references: Sequence[Template]) -> Comparisons:
     if any(reference.pack_id != probe.template.pack_id for reference in references):
-        raise MsdgrError(Code.UNAVAILABLE, "The gallery's pack changed during the call. Try again.")
-    return compare(probe.views, references, method.extractor.manifest.layout, method.scoring.calibration)
+        raise pack_changed()
+    with stage("match"):
+        return compare(probe.views, references, method.extractor.manifest.layout, method.scoring.calibration)
 
 
 def _best(comparisons: Comparisons, references: Sequence[Template], rows: Sequence[int]) -> Best:
@@ -69,8 +85,12 @@ def against_gallery(
     """One hit for each shortlisted subject, in FAPSM's order, and how many subjects were searched."""
     modality = method.extractor.manifest.modality
     vectors = np.array([view.embedding for view in probe.views])
-    shortlist = indexes.shortlist(gallery, modality, vectors, max(SHORTLIST, at_least))
-    enrolled = gallery.templates(gallery.subjects(shortlist.subjects), modality)
+    if modality in gallery.collections and gallery.collections[modality].pack_id != probe.template.pack_id:
+        raise pack_changed()
+    with stage("shortlist"):
+        shortlist = indexes.shortlist(gallery, modality, vectors, max(SHORTLIST, at_least))
+    with stage("read"):
+        enrolled = gallery.templates(gallery.subjects(shortlist.subjects), modality)
     if not enrolled:
         return [], shortlist.gallery_size
     references = [each.template for each in enrolled]

@@ -1,18 +1,18 @@
-"""Reading and deleting subjects and their templates."""
+"""Reading, changing and erasing subjects."""
 
-import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import get_args
 
 from msdgr.errors import Code, MsdgrError
-from msdgr.packs.manifest import Modality
-from msdgr_service.engine.requests import ListRequest, SubjectRequest, TemplateRequest
-from msdgr_service.engine.results import SubjectInfo, SubjectPage, TemplateInfo
-from msdgr_service.index.follower import Indexes
+from msdgr_service.engine.installation import Installation
+from msdgr_service.engine.purge import Purge
+from msdgr_service.engine.requests import ListRequest, PersonRequest, SubjectChange, SubjectRequest
+from msdgr_service.engine.results import Erasure, SubjectInfo, SubjectPage, TemplateInfo
+from msdgr_service.security.keys import Key, Scope, local_actor
 from msdgr_service.store.gallery import Gallery
-from msdgr_service.store.records import Enrolled, Subject
-from msdgr_service.store.store import Store
+from msdgr_service.store.open_gallery import OpenGallery
+from msdgr_service.store.records import Collection, Subject
 
 
 def find_subject(gallery: Gallery, subject_id: str) -> Subject:
@@ -23,60 +23,89 @@ def find_subject(gallery: Gallery, subject_id: str) -> Subject:
     return subject
 
 
-def _find_template(gallery: Gallery, template_id: str) -> Enrolled:
-    number = int(template_id, 16) if re.fullmatch("[0-7][0-9a-f]{15}", template_id) else -1
-    owner = gallery.owner(number)
-    if owner is None:
-        raise MsdgrError(
-            Code.NOT_FOUND, "The gallery has no such template. Check the template_id and the gallery."
-        )
-    return next(each for each in gallery.templates([owner]) if each.id == number)
-
-
-def _describe(gallery: Gallery, subjects: list[Subject], modality: str | None) -> list[SubjectInfo]:
+def describe(gallery: Gallery, subjects: list[Subject], modality: str | None = None) -> list[SubjectInfo]:
     templates = defaultdict(list)
     for enrolled in gallery.templates(subjects, modality):
         templates[enrolled.subject.id].append(TemplateInfo.of(enrolled))
     return [
-        SubjectInfo(**subject.profile.model_dump(), templates=templates[subject.id]) for subject in subjects
+        SubjectInfo(**subject.profile.model_dump(), gallery=gallery.name, templates=templates[subject.id])
+        for subject in subjects
     ]
 
 
 @dataclass(frozen=True)
 class Subjects:
-    store: Store
-    indexes: Indexes
+    site: Installation
+    purge: Purge
 
-    def get_subject(self, request: SubjectRequest) -> SubjectInfo:
-        with self.store.reading(request.gallery) as gallery:
-            return _describe(gallery, [find_subject(gallery, request.subject_id)], request.modality)[0]
+    def get_subject(self, key: Key, request: SubjectRequest) -> SubjectInfo:
+        with self.site.store.reading(request.gallery) as gallery:
+            return describe(gallery, [find_subject(gallery, request.subject_id)], request.modality)[0]
 
-    def list_subjects(self, request: ListRequest) -> SubjectPage:
-        """In the order of enrolment."""
-        with self.store.reading(request.gallery) as gallery:
-            found = gallery.page(int(request.cursor or 0), request.limit + 1, request.modality)
+    def list_subjects(self, key: Key, request: ListRequest) -> SubjectPage:
+        """A page of subjects, in the order of enrolment."""
+        with self.site.store.reading(request.gallery) as gallery:
+            found = gallery.page(int(request.cursor or "0", 16), request.limit + 1, request.modality)
             page = found[: request.limit]
-            cursor = str(page[-1].since) if len(found) > len(page) else None
-            return SubjectPage(subjects=_describe(gallery, page, request.modality), next_cursor=cursor)
+            cursor = f"{page[-1].since:016x}" if len(found) > len(page) else None
+            return SubjectPage(subjects=describe(gallery, page, request.modality), next_cursor=cursor)
 
-    def delete_subject(self, request: SubjectRequest) -> None:
-        """The whole subject goes, whatever modality the request names."""
-        with self.store.writing(request.gallery) as gallery:
-            gallery.remove_subject(find_subject(gallery, request.subject_id))
-        self._purge(request.gallery)
+    def update_subject(self, key: Key, request: SubjectChange) -> None:
+        """Suspend, unlock, or change the metadata or dates. What is left out stays."""
+        if request.unlock:
+            key.require(Scope.ADMIN, "Unlocking")
+        if request.erase_on:
+            key.require(Scope.DELETE, "An erasure date")
+        changes, audit = request.given("metadata", "suspended", "valid_until", "erase_on"), self.site.audit
+        with self.site.store.writing(request.gallery) as gallery:
+            subject = find_subject(gallery, request.subject_id)
+            gallery.change_profile(subject, changes | {"unlocks": subject.profile.unlocks + request.unlock})
+            told = request.model_dump(
+                mode="json", include={"suspended", "valid_until", "erase_on", "unlock"}, exclude_unset=True
+            )
+            audit.write(
+                gallery.session,
+                key,
+                "update_subject",
+                gallery.name,
+                audit.party(subject),
+                metadata="metadata" in changes,
+                **told,
+            )
 
-    def get_template(self, request: TemplateRequest) -> TemplateInfo:
-        with self.store.reading(request.gallery) as gallery:
-            return TemplateInfo.of(_find_template(gallery, request.template_id))
+    def delete_subject(self, key: Key, request: SubjectRequest) -> None:
+        """Erase the subject, with their templates of every modality."""
+        with self.site.store.writing(request.gallery) as gallery:
+            touched = self._erase(key, "delete_subject", gallery, find_subject(gallery, request.subject_id))
+        self.purge.after_delete(touched)
 
-    def delete_template(self, request: TemplateRequest) -> None:
-        with self.store.writing(request.gallery) as gallery:
-            gallery.remove_templates([_find_template(gallery, request.template_id).id])
-        self._purge(request.gallery)
+    def erase_person(self, key: Key, request: PersonRequest) -> Erasure:
+        """Erase the subject with this subject_id from every gallery, at once."""
+        store, names, touched = self.site.store, [], []
+        with store.database.writing() as session:
+            for name in [each.name for each in store.galleries(session) if each.find(request.subject_id)]:
+                with suppress(MsdgrError):  # Another call has just deleted the gallery or the subject.
+                    gallery = store.lock(session, name)
+                    touched += self._erase(
+                        key, "erase_person", gallery, find_subject(gallery, request.subject_id)
+                    )
+                    names.append(name)
+        self.purge.after_delete(touched)
+        return Erasure(galleries=names)
 
-    def _purge(self, name: str) -> None:
-        """Take what was deleted out of memory and the database's log now, not at the next search."""
-        with self.store.reading(name) as gallery:
-            for modality in get_args(Modality):
-                self.indexes.catch_up(gallery, modality)
-        self.store.database.scrub()
+    def erase_due(self) -> None:
+        today, touched = self.site.today(), []
+        for name, number in (due := self.site.store.due_for_erasure(today)):
+            with self.site.store.writing(name) as gallery:
+                for subject in gallery.subjects([number]):
+                    if subject.profile.barred(today) == "erasure_due":
+                        touched += self._erase(
+                            local_actor("erasure-date"), "delete_subject", gallery, subject
+                        )
+        if due:
+            self.purge.after_delete({each.id: each for each in touched}.values())
+
+    def _erase(self, key: Key, action: str, gallery: OpenGallery, subject: Subject) -> list[Collection]:
+        gallery.remove_subject(subject)
+        self.site.audit.write(gallery.session, key, action, gallery.name, self.site.audit.party(subject))
+        return list(gallery.collections.values())

@@ -1,105 +1,114 @@
 """The gRPC service, with health and reflection. It translates, and decides nothing."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
 import grpc
-from google.protobuf.message import Message
 from google.rpc import error_details_pb2, status_pb2
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from grpc_status import rpc_status
 
 from msdgr.errors import Code, MsdgrError, SetupError
+from msdgr_service import tls
 from msdgr_service.engine import requests
-from msdgr_service.gateway import STATUSES, Gateway
+from msdgr_service.gateway import BODY_SECONDS, STATUSES, Gateway, failures_as_refusals, overloaded
 from msdgr_service.grpc import matcher_pb2 as pb
-from msdgr_service.grpc.messages import fields_of, fill
-from msdgr_service.grpc.stream import turns
+from msdgr_service.grpc.messages import fields_of, fill, parsed
+from msdgr_service.grpc.stream import Turn, turns
+from msdgr_service.security.limits import Wait
+from msdgr_service.trace import request_id
 
 SERVICE = pb.DESCRIPTOR.services_by_name["Matcher"]
 Context = grpc.aio.ServicerContext[Any, Any]
-GRACE_SECONDS = HEALTH_SECONDS = 5
+GRACE_SECONDS, HEALTH_SECONDS = 20, 5
 
 
-def _authorization(context: Context) -> str | None:
-    return next(
-        (str(value) for name, value in context.invocation_metadata() or () if name == "authorization"), None
-    )
+def _metadata(context: Context, name: str) -> str | None:
+    return next((str(value) for key, value in context.invocation_metadata() or () if key == name), None)
 
 
-async def _refuse(context: Context, error: MsdgrError) -> None:
+def _rich(error: MsdgrError) -> Any:
     status = status_pb2.Status(code=STATUSES[error.code].grpc.value[0], message=error.detail)
     status.details.add().Pack(error_details_pb2.ErrorInfo(reason=error.code, domain="msdgr"))
-    rich = rpc_status.to_status(status)
-    await context.abort(rich.code, rich.details, rich.trailing_metadata)
+    if isinstance(error, Wait):
+        status.details.add().Pack(error_details_pb2.RetryInfo(retry_delay={"seconds": error.seconds}))
+    return rpc_status.to_status(status)
 
 
-def _unary(gateway: Gateway, name: str, call: Callable[[Any], Any], request: type[requests.Request]) -> Any:
-    asked, answered = getattr(pb, f"{name}Request"), getattr(pb, f"{name}Response")
+@asynccontextmanager
+async def _answering(context: Context) -> AsyncIterator[str]:
+    """Yields the request's id, and turns a refusal into the call's status."""
+    trailer = ("x-request-id", request_id(_metadata(context, "x-request-id")))
+    context.set_trailing_metadata((trailer,))
+    try:
+        yield trailer[1]
+    except MsdgrError as error:
+        rich = _rich(error)
+        await context.abort(rich.code, rich.details, (*rich.trailing_metadata, trailer))
 
-    async def handle(message: Message, context: Context) -> Any:
-        response = answered()
-        try:
-            await gateway.authenticate(_authorization(context))
-            result = await gateway.run(call, request.parse(fields_of(message)))
-        except MsdgrError as error:
-            return await _refuse(context, error)
-        fill(response.template if name == "GetTemplate" else response, result)
-        return response
 
-    return grpc.unary_unary_rpc_method_handler(handle, asked.FromString, answered.SerializeToString)
+def _unary(gateway: Gateway, name: str) -> Any:
+    rpc = name.title().replace("_", "")
+    asked, answered = getattr(pb, f"{rpc}Request"), getattr(pb, f"{rpc}Response")
+
+    async def handle(messages: AsyncIterator[bytes], context: Context) -> Any:
+        async with (
+            _answering(context) as call_id,
+            gateway.admitted(name, _metadata(context, "authorization"), call_id) as ticket,
+        ):
+            with failures_as_refusals():
+                data = await asyncio.wait_for(anext(messages), BODY_SECONDS)
+            ticket.hold(len(data))
+            result = await ticket.answer(fields_of(parsed(asked, data)))
+        return fill(answered(), result)
+
+    # The same on the wire. As a stream, the message is not read until the call has been admitted.
+    return grpc.stream_unary_rpc_method_handler(handle, None, answered.SerializeToString)
 
 
 def _identify_stream(gateway: Gateway) -> Any:
     async def handle(
-        frames: AsyncIterator[pb.IdentifyStreamRequest], context: Context
+        messages: AsyncIterator[bytes], context: Context
     ) -> AsyncIterator[pb.IdentifyStreamResponse]:
-        key = _authorization(context)
-        try:
-            await gateway.authenticate(key)
-            async for turn in turns(frames):
-                yield await reply_to(turn.frame_id, turn.frame, key)
-        except MsdgrError as error:
-            await _refuse(context, error)
+        key = _metadata(context, "authorization")
+        async with _answering(context) as call_id:
+            await gateway.check(key, "identify")
+            if gateway.streams >= gateway.settings.streams:
+                raise overloaded("streams are open")
+            gateway.streams += 1
+            try:
+                frames = (parsed(pb.IdentifyStreamRequest, data) async for data in messages)
+                async with aclosing(turns(frames, gateway.draining)) as waiting:
+                    async for turn in waiting:
+                        yield await reply_to(turn, key, call_id)
+            finally:
+                gateway.streams -= 1
 
-    async def reply_to(frame_id: int, frame: Message | None, key: str | None) -> pb.IdentifyStreamResponse:
-        if frame is None:
-            return pb.IdentifyStreamResponse(frame_id=frame_id, dropped=True)
+    async def reply_to(turn: Turn, key: str | None, call_id: str) -> pb.IdentifyStreamResponse:
+        if turn.frame is None:
+            return pb.IdentifyStreamResponse(frame_id=turn.frame_id, dropped=True)
         try:
-            await gateway.authenticate(key)
-            request = requests.IdentifyRequest.parse(
-                {k: v for k, v in fields_of(frame).items() if k != "frame_id"}
-            )
-            result = await gateway.run(gateway.engine.recognition.identify, request)
+            async with gateway.admitted("identify", key, f"{call_id}.{turn.frame_id}") as ticket:
+                ticket.hold(len(turn.frame.image))
+                result = await ticket.answer(
+                    {k: v for k, v in fields_of(turn.frame).items() if k != "frame_id"}
+                )
         except MsdgrError as error:
             if error.code == Code.UNAUTHENTICATED:
                 raise
             return pb.IdentifyStreamResponse(
-                frame_id=frame_id, error=pb.Error(code=error.code, detail=error.detail)
+                frame_id=turn.frame_id, error=pb.Error(code=error.code, detail=error.detail)
             )
-        return pb.IdentifyStreamResponse(frame_id=frame_id, result=fill(pb.IdentifyResponse(), result))
+        return pb.IdentifyStreamResponse(frame_id=turn.frame_id, result=fill(pb.IdentifyResponse(), result))
 
-    return grpc.stream_stream_rpc_method_handler(
-        handle, pb.IdentifyStreamRequest.FromString, pb.IdentifyStreamResponse.SerializeToString
-    )
+    return grpc.stream_stream_rpc_method_handler(handle, None, pb.IdentifyStreamResponse.SerializeToString)
 
 
 def _handlers(gateway: Gateway) -> dict[str, Any]:
-    engine = gateway.engine
-    calls: dict[str, tuple[Callable[[Any], Any], type[requests.Request]]] = {
-        "Enroll": (engine.enroller.enroll, requests.EnrollRequest),
-        "Verify": (engine.recognition.verify, requests.VerifyRequest),
-        "Identify": (engine.recognition.identify, requests.IdentifyRequest),
-        "GetSubject": (engine.subjects.get_subject, requests.SubjectRequest),
-        "ListSubjects": (engine.subjects.list_subjects, requests.ListRequest),
-        "DeleteSubject": (engine.subjects.delete_subject, requests.SubjectRequest),
-        "GetTemplate": (engine.subjects.get_template, requests.TemplateRequest),
-        "DeleteTemplate": (engine.subjects.delete_template, requests.TemplateRequest),
-    }
-    handlers = {name: _unary(gateway, name, *call) for name, call in calls.items()}
+    handlers = {name.title().replace("_", ""): _unary(gateway, name) for name in gateway.engine.calls}
     return {**handlers, "IdentifyStream": _identify_stream(gateway)}
 
 
@@ -129,7 +138,10 @@ async def serving_grpc(gateway: Gateway, address: str) -> AsyncIterator[int]:
         [SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server
     )
     try:
-        port = server.add_insecure_port(address)
+        credentials = tls.for_grpc(gateway.settings)
+        port = (
+            server.add_secure_port(address, credentials) if credentials else server.add_insecure_port(address)
+        )
     except RuntimeError:
         raise SetupError(
             f"gRPC cannot listen on {address}. Stop what uses it, or choose another --grpc-port."
@@ -147,5 +159,6 @@ async def serving_grpc(gateway: Gateway, address: str) -> AsyncIterator[int]:
         yield port
     finally:
         watcher.cancel()
+        gateway.draining.set()
         await servicer.enter_graceful_shutdown()
         await server.stop(GRACE_SECONDS)

@@ -1,9 +1,10 @@
 """A camera's frames: each gets one turn, in order, and only the newest waiting one keeps its image."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import dataclass
 
+from msdgr.errors import Code, MsdgrError
 from msdgr_service.grpc.matcher_pb2 import IdentifyStreamRequest
 
 MAX_WAITING = 256
@@ -15,7 +16,10 @@ class Turn:
     frame: IdentifyStreamRequest | None  # None once a newer frame has come
 
 
-async def turns(frames: AsyncIterator[IdentifyStreamRequest]) -> AsyncIterator[Turn]:
+async def turns(
+    frames: AsyncIterator[IdentifyStreamRequest], draining: asyncio.Event
+) -> AsyncGenerator[Turn]:
+    """Once the server is `draining`, the frames already received are the last."""
     waiting: asyncio.Queue[Turn | None] = asyncio.Queue()
     room = asyncio.Semaphore(MAX_WAITING)
 
@@ -31,11 +35,14 @@ async def turns(frames: AsyncIterator[IdentifyStreamRequest]) -> AsyncIterator[T
         finally:
             waiting.put_nowait(None)
 
-    receiver = asyncio.create_task(receive())
+    receiver, drain = asyncio.create_task(receive()), asyncio.create_task(draining.wait())
+    drain.add_done_callback(lambda _: receiver.cancel())
     try:
         while turn := await waiting.get():
             room.release()
             yield Turn(turn.frame_id, turn.frame)
+        if receiver.cancelled():
+            raise MsdgrError(Code.UNAVAILABLE, "The server is stopping. Open the stream again.")
         await receiver
     finally:
-        receiver.cancel()
+        drain.cancel()

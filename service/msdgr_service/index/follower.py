@@ -1,12 +1,15 @@
-"""Indexes that follow the change log. SQL is the truth, and they are rebuilt from it at need."""
+"""Indexes follow the change log. SQL is the truth, and replaying its log rebuilds one."""
 
-import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from msdgr.arrays import Floats
-from msdgr.packs.runtime import Device
-from msdgr_service.index.faiss_index import FaissIndex, index_device
+from msdgr_service.index.base import Backend, Behind, nearest_subjects
+from msdgr_service.store.changes import START, ChangeLog, Mark
 from msdgr_service.store.gallery import Gallery
+from msdgr_service.store.store import Store
+
+BATCH = 500
+BATCHES_A_TURN = 8
 
 
 @dataclass(frozen=True)
@@ -15,31 +18,55 @@ class Shortlist:
     gallery_size: int  # subjects with a template of the modality
 
 
-@dataclass
-class _Follower:
-    index: FaissIndex
-    version: int = 0
-    lock: threading.Lock = field(default_factory=threading.Lock)
-
-
 class Indexes:
-    def __init__(self, device: Device) -> None:
-        self.device = index_device(device)
-        self._followers: dict[tuple[int, str], _Follower] = {}
+    def __init__(self, backend: Backend, store: Store) -> None:
+        self.backend, self._store = backend, store
+        self._followed: dict[int, int] = {}  # by collection: the version that `follow` last reached
 
     def shortlist(self, gallery: Gallery, modality: str, vectors: Floats, count: int) -> Shortlist:
-        if not gallery.version:  # It is being made, and may yet be rolled back.
+        collection = gallery.collections.get(modality)
+        if collection is None or not collection.subjects:
             return Shortlist([], 0)
-        follower = self.catch_up(gallery, modality)
-        with follower.lock:
-            return Shortlist(follower.index.nearest(vectors, count), follower.index.subjects)
+        head = self.catch_up(gallery.change_log(modality), self.backend.patience)
+        subjects = nearest_subjects(self.backend.index(collection.id), vectors, count, head)
+        return Shortlist(subjects, collection.subjects)
 
-    def catch_up(self, gallery: Gallery, modality: str) -> _Follower:
-        """Bring the index to the version that this transaction reads, or leave it if it is past that."""
-        follower = self._followers.setdefault((gallery.id, modality), _Follower(FaissIndex(self.device)))
-        with follower.lock:
-            if follower.version < gallery.version:
-                follower.index.remove(gallery.removed(follower.version))
-                follower.index.add(gallery.vectors(modality, follower.version))
-                follower.version = gallery.version
-        return follower
+    def catch_up(self, log: ChangeLog, batches: int) -> Mark:
+        """Bring the index to the end of the log as this transaction reads it, unless it is past that."""
+        index, head = self.backend.index(log.collection), log.head()
+        while (marks := index.marks()) != {head}:
+            if not all(map(log.holds, marks)):
+                index.clear()  # It followed another history: the database was put back to a backup.
+                marks = {START}
+            if min(marks) >= head:
+                break
+            if not batches:
+                self._followed.pop(log.collection, None)
+                raise Behind
+            index.apply(log.after(min(marks), BATCH))
+            batches -= 1
+        return head
+
+    def follow(self) -> bool:
+        """One turn for each collection that has changed, so that none waits for another's rebuild.
+
+        Returns whether all are current.
+        """
+        versions, current = self._store.versions(), True
+        for collection in self._followed.copy().keys() - versions.keys():
+            self.backend.drop(collection)
+            self._followed.pop(collection, None)
+        for collection, version in versions.items():
+            if self._followed.get(collection) != version:
+                try:
+                    with self._store.change_log(collection) as log:
+                        self.catch_up(log, BATCHES_A_TURN)
+                    self._followed[collection] = version
+                except Behind:
+                    current = False
+        return current
+
+    def drop_orphans(self) -> None:
+        """Listing the indexes first keeps a collection that is made meanwhile."""
+        for collection in self.backend.collections() - self._store.versions().keys():
+            self.backend.drop(collection)

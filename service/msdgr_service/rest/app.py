@@ -1,30 +1,56 @@
 """The REST routes. They translate, and decide nothing."""
 
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from http import HTTPStatus
 from importlib.metadata import version
-from typing import Any
+from typing import Any, get_type_hints
 
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from msdgr.errors import Code, MsdgrError
-from msdgr_service.engine import requests, results
-from msdgr_service.gateway import STATUSES, Gateway
-from msdgr_service.rest.bodies import gather, read_fields
-from msdgr_service.rest.openapi import PROBLEM_TYPE, Problem, body_of, parameters_of, problems
+from msdgr_service.gateway import STATUSES, Gateway, Ticket
+from msdgr_service.rest.bodies import read_fields
+from msdgr_service.rest.openapi import PROBLEM_TYPE, Problem, inputs_of, problems
+from msdgr_service.rest.routes import ROUTES, Route
+from msdgr_service.security.limits import Wait
+from msdgr_service.trace import request_id
 
-HEADERS = {Code.UNAUTHENTICATED: {"WWW-Authenticate": "Bearer"}, Code.OVERLOADED: {"Retry-After": "1"}}
+BEARER = [Depends(HTTPBearer(auto_error=False))]  # Only for the OpenAPI document: the gateway checks.
 
 
-def _problem(status: int, code: Code, detail: str, headers: Any) -> Response:
+def _headers(request: Request) -> dict[str, str]:
+    if "id" not in request.scope:
+        request.scope["id"] = request_id(request.headers.get("x-request-id"))
+    return {
+        "X-Request-ID": request.scope["id"],
+        "Cache-Control": "no-store",
+        "X-Content-Type-Options": "nosniff",
+    }
+
+
+def _problem(request: Request, status: int, code: Code, detail: str, headers: Any) -> Response:
     problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
-    return Response(problem.model_dump_json(), status, headers, PROBLEM_TYPE)
+    return Response(problem.model_dump_json(), status, _headers(request) | dict(headers or {}), PROBLEM_TYPE)
 
 
-def _from_url(request: Request) -> dict[str, Any]:
-    return gather([*request.path_params.items(), *request.query_params.multi_items()])
+def _admitted(gateway: Gateway, name: str, request: Request) -> AbstractAsyncContextManager[Ticket]:
+    return gateway.admitted(name, request.headers.get("authorization"), _headers(request)["X-Request-ID"])
+
+
+def _endpoint(gateway: Gateway, name: str, route: Route) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        async with _admitted(gateway, name, request) as ticket:
+            result = await ticket.answer(await read_fields(request, route, ticket))
+        if result is None:
+            return Response(None, route.status, _headers(request))
+        return Response(result.model_dump_json(), route.status, _headers(request), "application/json")
+
+    return endpoint
 
 
 def create_app(gateway: Gateway) -> FastAPI:
@@ -37,13 +63,34 @@ def create_app(gateway: Gateway) -> FastAPI:
     )
 
     @app.exception_handler(MsdgrError)
-    async def refused(_: Request, error: MsdgrError) -> Response:
-        return _problem(STATUSES[error.code].http, error.code, error.detail, HEADERS.get(error.code))
+    async def refused(request: Request, error: MsdgrError) -> Response:
+        headers = {"WWW-Authenticate": "Bearer"} if error.code == Code.UNAUTHENTICATED else {}
+        if isinstance(error, Wait):
+            headers["Retry-After"] = str(error.seconds)
+        return _problem(request, STATUSES[error.code].http, error.code, error.detail, headers)
 
     @app.exception_handler(HTTPException)
-    async def unrouted(_: Request, error: HTTPException) -> Response:
+    async def unrouted(request: Request, error: HTTPException) -> Response:
         code = Code.NOT_FOUND if error.status_code == HTTPStatus.NOT_FOUND else Code.INVALID_REQUEST
-        return _problem(error.status_code, code, "There is no such call. /docs lists them.", error.headers)
+        return _problem(
+            request, error.status_code, code, "There is no such call. /docs lists them.", error.headers
+        )
+
+    for name, route in ROUTES.items():
+        call = gateway.engine.calls[name]
+        app.add_api_route(
+            route.path,
+            _endpoint(gateway, name, route),
+            name=name,
+            methods=[route.method],
+            status_code=route.status,
+            response_model=None if route.status == 204 else get_type_hints(call.run)["return"],
+            description=f"{call.run.__doc__ or ''}\n\nScope: {call.scope or 'any'}.".strip(),
+            tags=[route.tag],
+            dependencies=BEARER,
+            responses=problems(),
+            openapi_extra=inputs_of(call.request, route),
+        )
 
     @app.get("/healthz", tags=["operations"])
     async def health() -> dict[str, str]:
@@ -55,76 +102,16 @@ def create_app(gateway: Gateway) -> FastAPI:
         """The database answers. Says which devices and packs are in use."""
         return await gateway.status()
 
-    async def authenticate(request: Request) -> None:
-        await gateway.authenticate(request.headers.get("authorization"))
-
-    keyed = APIRouter(
-        dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(authenticate)], responses=problems()
+    @app.get(
+        "/metrics",
+        tags=["operations"],
+        response_class=PlainTextResponse,
+        dependencies=BEARER,
+        responses=problems(),
     )
+    async def metrics(request: Request) -> Response:
+        """Prometheus text. Scope: metrics."""
+        async with _admitted(gateway, "metrics", request):
+            return Response(generate_latest(gateway.registry), media_type=CONTENT_TYPE_LATEST)
 
-    @keyed.get("/metrics", tags=["operations"], response_class=Response)
-    async def metrics() -> Response:
-        """Prometheus text."""
-        return Response(generate_latest(gateway.registry), media_type=CONTENT_TYPE_LATEST)
-
-    _add_matching(keyed, gateway)
-    _add_subjects(keyed, gateway)
-    app.include_router(keyed)
     return app
-
-
-def _add_matching(router: APIRouter, gateway: Gateway) -> None:
-    engine = gateway.engine
-
-    @router.post("/enroll", status_code=201, tags=["matching"], openapi_extra=body_of(requests.EnrollRequest))
-    async def enroll(request: Request) -> results.Enrolment:
-        """Store a template of each image under a subject: all of them, or none."""
-        fields = await read_fields(request, lists=("image", "allow"))
-        return await gateway.run(engine.enroller.enroll, requests.EnrollRequest.parse(fields))
-
-    @router.post("/verify", tags=["matching"], openapi_extra=body_of(requests.VerifyRequest))
-    async def verify(request: Request) -> results.Verification:
-        """Is this the subject, or the person in the reference image?"""
-        return await gateway.run(
-            engine.recognition.verify, requests.VerifyRequest.parse(await read_fields(request))
-        )
-
-    @router.post("/identify", tags=["matching"], openapi_extra=body_of(requests.IdentifyRequest))
-    async def identify(request: Request) -> results.Identification:
-        """Who in the gallery is this, if anybody?"""
-        return await gateway.run(
-            engine.recognition.identify, requests.IdentifyRequest.parse(await read_fields(request))
-        )
-
-
-def _add_subjects(router: APIRouter, gateway: Gateway) -> None:
-    subjects = gateway.engine.subjects
-
-    def route(path: str, request: type[requests.Request], *in_path: str) -> dict[str, Any]:
-        extra = parameters_of(request, "gallery", *in_path)
-        return {"path": "/galleries/{gallery}" + path, "tags": ["subjects"], "openapi_extra": extra}
-
-    subject = route("/subjects/{subject_id:path}", requests.SubjectRequest, "subject_id")
-    template = route("/templates/{template_id}", requests.TemplateRequest, "template_id")
-
-    @router.get(**route("/subjects", requests.ListRequest))
-    async def list_subjects(request: Request) -> results.SubjectPage:
-        """A page of subjects, in the order of enrolment."""
-        return await gateway.run(subjects.list_subjects, requests.ListRequest.parse(_from_url(request)))
-
-    @router.get(**subject)
-    async def get_subject(request: Request) -> results.SubjectInfo:
-        return await gateway.run(subjects.get_subject, requests.SubjectRequest.parse(_from_url(request)))
-
-    @router.delete(**subject, status_code=204)
-    async def delete_subject(request: Request) -> None:
-        """Erase the subject, with their templates of every modality."""
-        await gateway.run(subjects.delete_subject, requests.SubjectRequest.parse(_from_url(request)))
-
-    @router.get(**template)
-    async def get_template(request: Request) -> results.TemplateInfo:
-        return await gateway.run(subjects.get_template, requests.TemplateRequest.parse(_from_url(request)))
-
-    @router.delete(**template, status_code=204)
-    async def delete_template(request: Request) -> None:
-        await gateway.run(subjects.delete_template, requests.TemplateRequest.parse(_from_url(request)))

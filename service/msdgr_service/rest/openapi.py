@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from msdgr.errors import Code
 from msdgr_service.engine.requests import Request
+from msdgr_service.rest.routes import Route
 
 PROBLEM_TYPE = "application/problem+json"
 
@@ -27,39 +28,51 @@ def problems() -> dict[int | str, dict[str, Any]]:
 
 
 def _schema(request: type[Request], image: dict[str, str]) -> dict[str, Any]:
-    """`image` replaces the format of the fields that are images."""
+    """With its references written out. `image` replaces the format of the fields that are images."""
+    whole = request.model_json_schema()
 
     def convert(part: Any) -> Any:
         if isinstance(part, list):
             return [convert(each) for each in part]
         if not isinstance(part, dict):
             return part
-        if "$ref" in part:  # any JSON value, within metadata
-            return {}
+        if "$ref" in part:
+            return whole["$defs"][part["$ref"].rpartition("/")[2]]
         converted = {name: convert(value) for name, value in part.items() if name != "$defs"}
         return converted | image if part.get("format") == "binary" else converted
 
-    schema: dict[str, Any] = convert(request.model_json_schema())
+    schema: dict[str, Any] = convert(whole)
     return schema
 
 
-def body_of(request: type[Request]) -> dict[str, Any]:
-    content = {
-        "multipart/form-data": {"schema": _schema(request, {"format": "binary"})},
-        "application/json": {"schema": _schema(request, {"format": "byte"})},
-    }
-    return {"requestBody": {"required": True, "content": content}}
+def inputs_of(request: type[Request], route: Route) -> dict[str, Any]:
+    fields = _schema(request, {})["properties"]
+    in_path = [name for name in fields if f"{{{name}" in route.path]
+    parameters = [
+        {
+            "name": name,
+            "in": "path" if name in in_path else "query",
+            "required": name in in_path,
+            "schema": schema,
+        }
+        for name, schema in fields.items()
+        if name in in_path or not route.has_body
+    ]
+    if "idempotency_key" in fields:
+        parameters.append(
+            {"name": "Idempotency-Key", "in": "header", "schema": fields["idempotency_key"]["anyOf"][0]}
+        )
+    if not route.has_body:
+        return {"parameters": parameters}
 
+    def body(image_format: str) -> dict[str, Any]:
+        schema = _schema(request, {"format": image_format})
+        schema["properties"] = {
+            name: each for name, each in schema["properties"].items() if name not in in_path
+        }
+        schema["required"] = [name for name in schema.get("required", ()) if name not in in_path]
+        return {"schema": schema}
 
-def parameters_of(request: type[Request], *in_path: str) -> dict[str, Any]:
-    return {
-        "parameters": [
-            {
-                "name": name,
-                "in": "path" if name in in_path else "query",
-                "required": name in in_path,
-                "schema": schema,
-            }
-            for name, schema in _schema(request, {})["properties"].items()
-        ]
-    }
+    content = {"multipart/form-data": body("binary")} if "image" in fields else {}
+    content["application/json"] = body("byte")
+    return {"parameters": parameters, "requestBody": {"required": True, "content": content}}

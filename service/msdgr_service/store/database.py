@@ -1,6 +1,5 @@
 """Connections, transactions and migrations, on SQLite or PostgreSQL."""
 
-import logging
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -18,10 +17,10 @@ from sqlalchemy.orm import Session
 from msdgr.errors import SetupError
 from msdgr_service.store.tables import Base
 
-log = logging.getLogger(__name__)
-
 DRIVERS = {"sqlite": "sqlite", "postgresql": "postgresql+psycopg", "postgres": "postgresql+psycopg"}
-BUSY_SECONDS = 30
+BUSY_SECONDS, SCRUB_SECONDS = 30, 10
+# By default, libpq waits many minutes for a server that has gone without a word.
+POSTGRES_PATIENCE = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "15000"}
 MIGRATION_LOCK = int.from_bytes(b"msdgr")
 
 
@@ -33,6 +32,8 @@ class Database:
         except (ArgumentError, KeyError, ValueError):
             raise SetupError("The database URL must start with sqlite:/// or postgresql://.") from None
         self._sqlite = url.drivername == "sqlite"
+        if not self._sqlite:
+            url = url.set(query={**POSTGRES_PATIENCE, **url.query})
         self._engine = create_engine(
             url, pool_size=connections, pool_pre_ping=not self._sqlite, hide_parameters=True
         )
@@ -79,30 +80,37 @@ class Database:
         with Session(self._writer) as session, session.begin():
             yield session
 
-    def scrub(self) -> None:
-        """After a delete, empty SQLite's write-ahead log, which still holds the old pages."""
+    def scrub(self, patience: float = SCRUB_SECONDS) -> bool:
+        """After a delete, empty SQLite's write-ahead log, which still holds the old pages.
+
+        False if a long read, such as a backup's, still needs them.
+        """
         if not self._sqlite:
-            return
-        deadline = time.monotonic() + BUSY_SECONDS
+            return True
+        deadline = time.monotonic() + patience
         with self._engine.connect() as connection:
             cursor = connection.connection.cursor()
-            # While a reader or another checkpoint is at work, this says busy and does not raise.
-            while cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                if time.monotonic() > deadline:
-                    log.warning(
-                        "another program is reading the database; its log keeps deleted pages until it ends"
-                    )
-                    return
-                time.sleep(0.01)
+            # It holds the write lock while it waits for readers, so it waits in short turns.
+            cursor.execute("PRAGMA busy_timeout=50")
+            try:
+                # While a reader or another checkpoint is at work, this says busy and does not raise.
+                while cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    if time.monotonic() > deadline:
+                        return False
+                    time.sleep(0.05)
+            finally:
+                cursor.execute(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
+        return True
 
     def close(self) -> None:
         self._engine.dispose()
 
 
-def insert_if_absent(session: Session, table: type[Base], **values: object) -> None:
-    """Of several replicas that make the same row at once, one wins and none fails."""
+def insert_if_absent(session: Session, table: type[Base], **values: object) -> bool:
+    """Whether the row is new. Of several replicas that make it at once, one wins and none fails."""
     insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
-    session.execute(insert(table).values(values).on_conflict_do_nothing())
+    statement = insert(table).values(values).on_conflict_do_nothing().returning(*table.__table__.primary_key)
+    return session.execute(statement).first() is not None
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:

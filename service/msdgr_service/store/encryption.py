@@ -1,20 +1,23 @@
 """AES-GCM. The master key wraps a key for each subject, and that key seals all that is theirs."""
 
-import base64
+import hashlib
 import hmac
-import os
 import secrets
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import suppress
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from sqlalchemy import bindparam, select, update
+from sqlalchemy.orm import Session
 
 from msdgr.errors import SetupError
 from msdgr_service.store.database import Database, insert_if_absent
-from msdgr_service.store.tables import SecretRow
+from msdgr_service.store.master_keys import KEY_BYTES, MasterKeys
+from msdgr_service.store.tables import SecretRow, SubjectKeyRow, SubjectRow
 
-KEY_BYTES, NONCE_BYTES = 32, 12
-LOOKUP = "lookup"
+NONCE_BYTES = 12
+LOOKUP, PSEUDONYMS = "lookup", "pseudonyms"
 
 
 class Cipher:
@@ -32,48 +35,92 @@ class Cipher:
 
 
 class Keyring:
-    def __init__(self, database: Database, given: str | None, key_file: Path) -> None:
-        """The master key is the one given, else the file's. Only a new database gets a new one."""
+    def __init__(self, database: Database, source: MasterKeys) -> None:
+        """Only a new database gets a new master key."""
+        self._source = source
         with database.writing() as session:
-            if not given and not key_file.exists():
+            if not source.load():
                 if session.get(SecretRow, LOOKUP):
                     raise SetupError(
-                        f"The database is encrypted. Set MSDGR_MASTER_KEY, or restore {key_file}."
+                        f"The database is encrypted. Set MSDGR_MASTER_KEY, or restore {source.file}."
                     )
-                _write_new_key(key_file)
-            self._master = Cipher(_parse(given or key_file.read_text()))
-            fresh = self._master.seal(secrets.token_bytes(KEY_BYTES), LOOKUP)
-            insert_if_absent(session, SecretRow, name=LOOKUP, wrapped=fresh)
-            try:
-                self._lookup_key = self._master.open(session.get_one(SecretRow, LOOKUP).wrapped, LOOKUP)
-            except InvalidTag:
-                raise SetupError(
-                    "The master key is not the one that this database was encrypted with. "
-                    f"Check MSDGR_MASTER_KEY and {key_file}."
-                ) from None
+                source.make_first()
+            self._master = Cipher(source.load()[0])
+            self._lookup_key, self._pseudonym_key = (
+                self._secret(session, name) for name in (LOOKUP, PSEUDONYMS)
+            )
 
-    def lookup(self, gallery: int, subject_id: str) -> bytes:
-        return hmac.digest(self._lookup_key, f"{gallery}/{subject_id}".encode(), "sha256")
+    def _secret(self, session: Session, name: str) -> bytes:
+        fresh = self._master.seal(secrets.token_bytes(KEY_BYTES), name)
+        insert_if_absent(session, SecretRow, name=name, wrapped=fresh)
+        self.check(session)
+        return self._unwrap(session.get_one(SecretRow, name).wrapped, name)[1]
 
-    def new_wrapped_key(self, subject: int) -> bytes:
-        return self._master.seal(secrets.token_bytes(KEY_BYTES), f"key/{subject}")
+    def _masters(self) -> Iterator[Cipher]:
+        yield self._master
+        yield from map(Cipher, self._source.load())
+
+    def _unwrap(self, wrapped: bytes, place: str) -> tuple[Cipher, bytes]:
+        """The master key that opens it, and what was wrapped."""
+        for master in self._masters():
+            with suppress(InvalidTag):
+                plain = master.open(wrapped, place)
+                self._master = master
+                return master, plain
+        raise InvalidTag
+
+    def check(self, session: Session, hold: bool = False) -> Cipher:
+        """The master key in force. With `hold`, no rotation starts until the transaction ends."""
+        query = select(SecretRow.wrapped).where(SecretRow.name == LOOKUP)
+        wrapped = session.execute(query.with_for_update(read=True) if hold else query).scalar_one()
+        try:
+            return self._unwrap(wrapped, LOOKUP)[0]
+        except InvalidTag:
+            raise SetupError(
+                "The master key is not the one that this database is encrypted with. "
+                f"Check MSDGR_MASTER_KEY and {self._source.file}."
+            ) from None
+
+    def lookup(self, *parts: object) -> bytes:
+        """A keyed hash. Only the last part may hold a slash."""
+        return hmac.digest(self._lookup_key, "/".join(map(str, parts)).encode(), "sha256")
+
+    def pseudonym(self, subject_id: str, key: bytes | None = None) -> str:
+        return hmac.digest(key or self._pseudonym_key, subject_id.encode(), "sha256")[:16].hex()
+
+    def pseudonym_keys(self, session: Session) -> list[bytes]:
+        """Ours, and those of the audit trails that were restored here."""
+        rows = session.scalars(select(SecretRow).where(SecretRow.name.startswith(PSEUDONYMS)))
+        return [self._unwrap(row.wrapped, row.name)[1] for row in rows]
+
+    def add_pseudonym_key(self, session: Session, key: bytes) -> None:
+        if key != self._pseudonym_key:
+            name = f"{PSEUDONYMS}/{hashlib.sha256(key).hexdigest()[:16]}"
+            insert_if_absent(session, SecretRow, name=name, wrapped=self.check(session, True).seal(key, name))
+
+    def new_wrapped_key(self, session: Session, subject: int) -> bytes:
+        return self.check(session, hold=True).seal(secrets.token_bytes(KEY_BYTES), f"key/{subject}")
 
     def cipher(self, subject: int, wrapped: bytes) -> Cipher:
-        return Cipher(self._master.open(wrapped, f"key/{subject}"))
+        return Cipher(self._unwrap(wrapped, f"key/{subject}")[1])
 
+    def rewrap(self, session: Session, key: bytes) -> int:
+        """Put every key under a new master key. Returns how many subjects there were."""
+        new, count, last = Cipher(key), 0, 0
+        session.execute(select(SecretRow.name).where(SecretRow.name == LOOKUP).with_for_update())
+        old = self.check(session)
 
-def _parse(text: str) -> bytes:
-    try:
-        key = base64.b64decode(text.strip(), validate=True)
-    except ValueError:
-        key = b""
-    if len(key) != KEY_BYTES:
-        raise SetupError("The master key must be 32 bytes in base64. `openssl rand -base64 32` makes one.")
-    return key
+        def moved(wrapped: bytes, place: str) -> bytes:
+            return new.seal(old.open(wrapped, place), place)
 
-
-def _write_new_key(path: Path) -> None:
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(base64.b64encode(secrets.token_bytes(KEY_BYTES)) + b"\n")
-        file.flush()
-        os.fsync(file.fileno())
+        for row in session.scalars(select(SecretRow)):
+            row.wrapped = moved(row.wrapped, row.name)
+        page = select(SubjectKeyRow.slot, SubjectRow.id, SubjectKeyRow.wrapped).join(SubjectRow)
+        page = page.order_by(SubjectKeyRow.slot).limit(1000)
+        while rows := session.execute(page.where(SubjectKeyRow.slot > last)).all():
+            session.connection().execute(
+                update(SubjectKeyRow).where(SubjectKeyRow.slot == bindparam("at")),
+                [{"at": slot, "wrapped": moved(wrapped, f"key/{owner}")} for slot, owner, wrapped in rows],
+            )
+            count, last = count + len(rows), rows[-1].slot
+        return count

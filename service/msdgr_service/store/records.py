@@ -1,29 +1,69 @@
-"""What is stored of a subject, once opened. Fields may be added here only with a default."""
+"""What is stored, once opened. Fields may be added here only with a default."""
 
+import secrets
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
+from typing import Literal
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, ConfigDict, JsonValue
 
 from msdgr.matching.template import Template
-from msdgr.packs.extractor import Box
+from msdgr.packs.extractor import Box, FaceChoice
 from msdgr.packs.manifest import Modality
 from msdgr_service.store.encryption import Cipher
 
+Barred = Literal["suspended", "expired", "erasure_due"]
 
-class Profile(BaseModel, frozen=True):
+
+def new_id() -> int:
+    return secrets.randbits(63)
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+
+class GalleryOptions(Record):
+    keep_images: bool = False
+    fmr: float | None = None
+    fpir: float | None = None
+
+
+class Profile(Record):
     subject_id: str
     metadata: dict[str, JsonValue]
     created_at: datetime
+    suspended: bool = False
+    valid_until: date | None = None
+    erase_on: date | None = None
+    unlocks: int = 0  # names the count of misses, so that an unlock reaches every server without Redis
+
+    def barred(self, today: date) -> Barred | None:
+        if self.erase_on and self.erase_on <= today:
+            return "erasure_due"
+        if self.valid_until and self.valid_until < today:
+            return "expired"
+        return "suspended" if self.suspended else None
 
 
-class Notes(BaseModel, frozen=True):
+class Notes(Record):
     modality: Modality
     quality: float
     box: Box
     measures: dict[str, float]
     created_at: datetime
     image_hash: str
+    face: FaceChoice = "largest"
+
+
+@dataclass(frozen=True)
+class Collection:
+    """A gallery's templates of one modality."""
+
+    id: int
+    pack_id: str
+    subjects: int
+    templates: int
 
 
 @dataclass(frozen=True)
@@ -40,3 +80,8 @@ class Enrolled:
     subject: Subject
     notes: Notes = field(repr=False)
     template: Template
+    image_kept: bool
+
+    @property
+    def template_id(self) -> str:
+        return f"{self.id:016x}"

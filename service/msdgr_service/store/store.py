@@ -1,16 +1,23 @@
 """The way in to all that is stored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date
 
 from sqlalchemy import func, select, update
+from sqlalchemy.orm import Session
 
 from msdgr.errors import Code, MsdgrError
 from msdgr.packs.pack import Scoring
+from msdgr_service.store.changes import ChangeLog
 from msdgr_service.store.database import Database, insert_if_absent
 from msdgr_service.store.encryption import Keyring
-from msdgr_service.store.gallery import Gallery, OpenGallery, new_id
-from msdgr_service.store.tables import GalleryPackRow, GalleryRow, ScoringRow
+from msdgr_service.store.gallery import Gallery, subjects_where
+from msdgr_service.store.open_gallery import OpenGallery
+from msdgr_service.store.records import new_id
+from msdgr_service.store.tables import CollectionRow, GalleryRow, ScoringRow, SubjectRow
+
+COLUMNS = (GalleryRow.id, GalleryRow.name, GalleryRow.version, GalleryRow.options)
 
 
 def _no_gallery(name: str) -> MsdgrError:
@@ -19,50 +26,75 @@ def _no_gallery(name: str) -> MsdgrError:
 
 class Store:
     def __init__(self, database: Database, keyring: Keyring) -> None:
-        self.database, self._keyring = database, keyring
+        self.database, self.keyring = database, keyring
         self._scorings: dict[tuple[str, int], Scoring] = {}
+
+    def galleries(self, session: Session, name: str | None = None) -> list[Gallery]:
+        """All of them by name, or the one named if it exists."""
+        query = select(*COLUMNS).where(GalleryRow.name == name) if name else select(*COLUMNS)
+        rows = sorted(session.execute(query), key=lambda row: row.name)
+        return [Gallery(session, self.keyring, *row) for row in rows]
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Gallery]:
         with self.database.reading() as session:
-            row = session.execute(
-                select(GalleryRow.id, GalleryRow.version).where(GalleryRow.name == name)
-            ).first()
-            if row is None:
+            if not (found := self.galleries(session, name)):
                 raise _no_gallery(name)
-            yield Gallery(session, self._keyring, row.id, row.version)
+            yield found[0]
+
+    def create(self, session: Session, name: str, known_as: int | None = None) -> bool:
+        """False if it exists."""
+        number = new_id() if known_as is None else known_as
+        return insert_if_absent(session, GalleryRow, id=number, name=name, version=0, options="{}")
+
+    def lock(self, session: Session, name: str, create: bool = False) -> OpenGallery:
+        """Raising the version comes first and locks the gallery, so versions commit in order."""
+        bump = update(GalleryRow).where(GalleryRow.name == name).values(version=GalleryRow.version + 1)
+        while (row := session.execute(bump.returning(*COLUMNS)).first()) is None:
+            if not create:
+                raise _no_gallery(name)
+            self.create(session, name)
+        return OpenGallery(session, self.keyring, *row)
 
     @contextmanager
     def writing(self, name: str, create: bool = False) -> Iterator[OpenGallery]:
-        """Raising the version comes first and locks the gallery, so versions commit in order."""
         with self.database.writing() as session:
-            if create:
-                insert_if_absent(session, GalleryRow, id=new_id(), name=name, version=0)
-            bump = update(GalleryRow).where(GalleryRow.name == name).values(version=GalleryRow.version + 1)
-            row = session.execute(bump.returning(GalleryRow.id, GalleryRow.version)).first()
-            if row is None:
-                raise _no_gallery(name)
-            yield OpenGallery(session, self._keyring, row.id, row.version - 1)
+            yield self.lock(session, name, create)
 
-    def packs_in_use(self, gallery: str | None = None) -> dict[tuple[str, str], str]:
-        """Pack ids by gallery name and modality."""
-        query = select(GalleryRow.name, GalleryPackRow.modality, GalleryPackRow.pack_id).join(GalleryPackRow)
+    def versions(self) -> dict[int, int]:
+        """Each collection's gallery's version."""
         with self.database.reading() as session:
-            rows = session.execute(query.where(GalleryRow.name == gallery) if gallery else query)
-            return {(name, modality): pack_id for name, modality, pack_id in rows}
+            rows = session.execute(select(CollectionRow.id, GalleryRow.version).join(GalleryRow))
+            return dict(rows.all())
 
-    def publish_scoring(self, pack_id: str, scoring: Scoring) -> None:
-        """Make a pack's own scoring the newest version, unless it has been a version before."""
+    @contextmanager
+    def change_log(self, collection: int) -> Iterator[ChangeLog]:
+        with self.database.reading() as session:
+            yield ChangeLog(session, self.keyring, collection)
+
+    def subject_ids(self, session: Session, subjects: Iterable[int]) -> dict[int, str]:
+        """Of those that have not been erased."""
+        found = subjects_where(session, self.keyring, SubjectRow.id.in_(subjects))
+        return {subject.id: subject.profile.subject_id for subject in found}
+
+    def due_for_erasure(self, today: date) -> list[tuple[str, int]]:
+        """Gallery names and subjects, a hundred at most."""
+        query = select(GalleryRow.name, SubjectRow.id).join(SubjectRow).where(SubjectRow.erase_on <= today)
+        with self.database.reading() as session:
+            return [(name, subject) for name, subject in session.execute(query.limit(100))]
+
+    def publish_scoring(self, session: Session, pack_id: str, scoring: Scoring) -> None:
+        """Make it the pack's newest version, unless it has been a version before."""
         body = scoring.model_dump_json()
-        with self.database.writing() as session:
-            known = session.scalars(select(ScoringRow.body).where(ScoringRow.pack_id == pack_id)).all()
-            if body not in known:
-                insert_if_absent(session, ScoringRow, pack_id=pack_id, version=len(known) + 1, body=body)
+        known = session.scalars(select(ScoringRow.body).where(ScoringRow.pack_id == pack_id)).all()
+        if body not in known:
+            insert_if_absent(session, ScoringRow, pack_id=pack_id, version=len(known) + 1, body=body)
 
-    def scoring(self, pack_id: str) -> Scoring:
+    def scoring(self, pack_id: str) -> tuple[int, Scoring]:
+        """The newest version, and its number."""
         with self.database.reading() as session:
             newest = select(func.max(ScoringRow.version)).where(ScoringRow.pack_id == pack_id)
             key = (pack_id, session.execute(newest).scalar_one())
             if key not in self._scorings:
                 self._scorings[key] = Scoring.model_validate_json(session.get_one(ScoringRow, key).body)
-            return self._scorings[key]
+            return key[1], self._scorings[key]

@@ -1,0 +1,35 @@
+# For a Prometheus job named msdgr, which scrapes each server with a key of the scope metrics.
+groups:
+  - name: msdgr
+    rules:
+      - alert: MsdgrDown
+        expr: up{job="msdgr"} == 0
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "{{ $labels.instance }} or its database does not answer"}
+      - alert: MsdgrFailing
+        expr: >
+          sum(rate(msdgr_calls_total{outcome=~"unavailable|overloaded"}[5m]))
+          / sum(rate(msdgr_calls_total{call!="metrics"}[5m])) > 0.01
+        for: 5m
+        labels: {severity: page}
+        annotations: {summary: Over 1% of calls are unavailable or overloaded}
+      - alert: MsdgrSlow
+        expr: >
+          histogram_quantile(0.99, sum by (le) (rate(msdgr_call_seconds_bucket{call=~"verify|identify"}[5m]))) > 1
+        for: 10m
+        labels: {severity: ticket}
+        annotations: {summary: One decision in a hundred takes over a second}
+      - alert: MsdgrRedisAway
+        expr: msdgr_redis_away == 1
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: "{{ $labels.instance }} counts limits and lockouts alone"}
+      - alert: MsdgrLockouts
+        expr: sum(increase(msdgr_calls_total{outcome="locked"}[15m])) > 3
+        labels: {severity: ticket}
+        annotations: {summary: Somebody keeps trying a locked subject; see the audit trail}
+      - alert: MsdgrRefusedKeys
+        expr: sum(increase(msdgr_calls_total{outcome=~"unauthenticated|forbidden"}[15m])) > 50
+        labels: {severity: ticket}
+        annotations: {summary: Many calls come with a wrong key}

@@ -1,0 +1,22 @@
+"""The log as JSON, one object a line."""
+
+import json
+import logging
+from datetime import UTC, datetime
+
+from msdgr_service import trace
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+            **getattr(record, "facts", {}),
+        }
+        if call := trace.current.get():
+            line["request_id"] = call.request_id
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line)

@@ -1,0 +1,34 @@
+"""The call that this thread or task is working on: its id, and where its time goes."""
+
+import re
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+
+def request_id(offered: str | None = None) -> str:
+    """The caller's own, if it is safe in a header and a log."""
+    return offered if offered and re.fullmatch(r"[A-Za-z0-9._-]{1,64}", offered) else secrets.token_hex(8)
+
+
+@dataclass
+class Trace:
+    request_id: str
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+
+
+current: ContextVar[Trace | None] = ContextVar("trace", default=None)
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    start = time.perf_counter()
+    try:
+        yield
+    finally:
+        if trace := current.get():
+            trace.seconds[name] += time.perf_counter() - start

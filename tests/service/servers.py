@@ -1,0 +1,127 @@
+"""PostgreSQL and Redis servers of the tests' own, on loopback."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import psycopg
+import redis
+
+from tests.support import ROOT, lacking
+
+PATH = os.pathsep.join([str(ROOT / ".tools/bin"), os.environ["PATH"]])
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(check, seconds=60):
+    """The first true value. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+class Postgres:
+    def __init__(self, folder):
+        debian = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+        self._initdb = debian or shutil.which("initdb", path=PATH) or lacking("needs PostgreSQL's initdb")
+        self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL will not run as root.
+        self._folder, self._port = folder, free_port()
+        if self._user:
+            shutil.chown(folder, self._user)
+        self._run("initdb", "-U", "msdgr", "-A", "trust", "-E", "UTF8", "--no-sync", "--no-locale")
+
+    def _run(self, program, *arguments):
+        command = [Path(self._initdb).with_name(program), "-D", f"{self._folder}/data", *arguments]
+        subprocess.run(command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)
+
+    def start(self):
+        self._run("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {self._port} -k {self._folder} -F")
+
+    def crash(self):
+        self._run("pg_ctl", "stop", "-m", "immediate")
+
+    def new_database(self):
+        server, name = f"postgresql://msdgr@127.0.0.1:{self._port}", f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+
+@contextmanager
+def running_postgres():
+    with tempfile.TemporaryDirectory() as folder:
+        server = Postgres(folder)
+        server.start()
+        try:
+            yield server
+        finally:
+            server.crash()
+
+
+class Redis:
+    """It saves nothing, so a restart loses all."""
+
+    def __init__(self, folder, cluster):
+        program = shutil.which("redis-server", path=PATH)
+        if not program or " v=8." not in subprocess.check_output([program, "--version"], text=True):
+            lacking("needs redis-server 8; `make servers` installs it")
+        self.port, self.bus = free_port(), free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.client = redis.Redis.from_url(self.url, protocol=2, retry=None)
+        options = {"bind": "127.0.0.1", "port": self.port, "save": "", "dir": folder}
+        if cluster:
+            options |= {"cluster-enabled": "yes", "cluster-port": self.bus}
+        self._command = [
+            program,
+            *(str(part) for name, value in options.items() for part in (f"--{name}", value)),
+        ]
+
+    def start(self):
+        self._process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
+        eventually(self._answers)
+
+    def _answers(self):
+        with suppress(redis.RedisError):
+            return self.client.ping()
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
+
+@contextmanager
+def running_redis(cluster=False):
+    with tempfile.TemporaryDirectory() as folder:
+        server = Redis(folder, cluster)
+        server.start()
+        try:
+            yield server
+        finally:
+            server.kill()
+
+
+def cluster_is_whole(nodes):
+    return all(node.client.execute_command("CLUSTER INFO")["cluster_state"] == "ok" for node in nodes)
+
+
+@contextmanager
+def running_cluster():
+    with ExitStack() as stack:
+        nodes = [stack.enter_context(running_redis(cluster=True)) for _ in range(3)]
+        for node, slots in zip(nodes, [(0, 5460), (5461, 10922), (10923, 16383)], strict=True):
+            node.client.execute_command("CLUSTER", "ADDSLOTSRANGE", *slots)
+            node.client.execute_command("CLUSTER", "MEET", "127.0.0.1", nodes[0].port, nodes[0].bus)
+        eventually(lambda: cluster_is_whole(nodes))
+        yield nodes

@@ -1,0 +1,54 @@
+"""Looking at what is stored, and filling a gallery quickly."""
+
+import sqlite3
+import subprocess
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+
+from examples.local_service import MSDGR, environment
+from msdgr_service.store.records import Notes, Profile
+
+
+def stored_bytes(folder):
+    # Read by another process: closing the file in this one would drop its SQLite locks.
+    return subprocess.check_output(["cat", *(folder / "data").glob("msdgr.db*")])
+
+
+def query(folder, statement):
+    with closing(sqlite3.connect(folder / "data/msdgr.db", 30)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+@contextmanager
+def write_lock(folder):
+    with closing(sqlite3.connect(folder / "data/msdgr.db", 30)) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def command(*arguments, **variables):
+    return subprocess.run(
+        [MSDGR, *map(str, arguments)], env=environment(**variables), stdin=subprocess.DEVNULL,
+        capture_output=True, text=True, timeout=120,
+    )  # fmt: skip
+
+
+def fill(engine, name, sample, count, seed=0):
+    """Subjects `filler-N`, each with the sample's template under a random shortlist vector."""
+    rng, now = np.random.default_rng(seed), datetime.now(UTC)
+    notes = Notes(modality="face", quality=1, box=sample.box, measures={}, created_at=now, image_hash="")
+    with engine.site.store.writing(name, create=True) as gallery:
+        if not gallery.collections:
+            gallery.use_pack("face", sample.template.pack_id)
+        for number in range(count):
+            vector = rng.normal(size=sample.template.embedding.size)
+            template = replace(
+                sample.template, embedding=(vector / np.linalg.norm(vector)).astype(np.float16)
+            )
+            profile = Profile(
+                subject_id=f"filler-{number}", metadata={"note": "n" * rng.integers(300)}, created_at=now
+            )
+            gallery.add_template(gallery.add_subject(profile), notes, template, None)

@@ -1,0 +1,43 @@
+"""What ties the deployment files to the service."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from examples.local_service import environment
+from msdgr_service.settings import SECRETS
+from tests.service.servers import free_port
+from tests.service.stored import command
+from tests.support import ROOT, face
+
+
+@pytest.mark.parametrize("file", ["alerts.yml", "grafana-dashboard.json"])
+def test_the_metrics_that_are_watched_exist(rest, file):
+    rest.verify(face(1), reference_image=face(1))
+    watched = set(re.findall(r"\b(?:msdgr|process)_\w+", (ROOT / "deploy" / file).read_text()))
+    assert watched
+    assert watched <= set(re.findall(r"^\w+", rest.service.rest.get("/metrics").text, re.MULTILINE))
+
+
+@pytest.mark.parametrize(
+    "file", ["Dockerfile", "docker-compose.yml", "deploy/kubernetes.yaml", "deploy/msdgr.service"]
+)
+def test_the_settings_that_are_given_exist(file):
+    known = {
+        *SECRETS,
+        *(name.replace("-", "_") for name in re.findall(r"--([\w-]+)", command("serve", "--help").stdout)),
+    }
+    given = {name.lower() for name in re.findall(r"MSDGR_(\w+)", (ROOT / file).read_text())}
+    assert given
+    assert given <= known
+
+
+def test_the_container_s_health_check_tells_a_server_from_none(service):
+    def status(port):
+        return subprocess.run(
+            [sys.executable, "-m", "msdgr_service.probe"], env=environment(MSDGR_PORT=str(port))
+        ).returncode
+
+    assert (status(service.rest.base_url.port), status(free_port())) == (0, 1)
