@@ -10,7 +10,7 @@ from PIL import Image
 
 from examples.local_service import local_service
 from examples.orl import encoded, masked, orl
-from examples.picture import draw_explanation
+from msdgr.picture import draw_explanation
 
 STAFF, VISITOR, STRANGER = range(1, 21), 5, 30
 

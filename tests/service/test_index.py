@@ -112,7 +112,7 @@ def test_other_replicas_purge_without_being_asked(new_engine, index_settings):
     assert held(writer.service) == 1
     assert other.indexes.follow()
     assert held(other) == 1
-    writer.call("DeleteGallery")
+    writer.call("DeleteGallery", erase_subjects=True)
     other.indexes.follow()
     assert writer.service.indexes.backend.collections() == other.indexes.backend.collections() == set()
 

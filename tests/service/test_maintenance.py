@@ -94,7 +94,7 @@ def test_an_older_export_brings_back_nothing_erased_or_revoked(new_engine, tmp_p
     export(site, ACTOR, old, PASSPHRASE)
     client.delete("ann")
     client.enroll("bob", face(2), mode="replace")
-    client.call("DeleteGallery", gallery="closed")
+    client.call("DeleteGallery", erase_subjects=True, gallery="closed")
     client.call("RevokeKey", key_id=door.key_id)
     export(site, ACTOR, erasures, PASSPHRASE, erasures_only=True)
     wanted = client.subjects()

@@ -141,7 +141,8 @@ def test_a_gallery_is_counted_listed_and_deleted_whole(client):
         {"face": {"pack_id": "face-1", "subjects": 1, "templates": 2}},
     )
     assert info in client.call("ListGalleries")["galleries"]
-    client.call("DeleteGallery")
+    assert refused(client.call, "DeleteGallery").code == "exists"
+    client.call("DeleteGallery", erase_subjects=True)
     assert outcome(client.identify, face(1)) == "not_found"
     client.enroll("cy", face(3))
     assert [each["subject_id"] for each in client.identify(face(1))["candidates"]] == ["cy"]

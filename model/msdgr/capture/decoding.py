@@ -4,6 +4,7 @@ import io
 import warnings
 
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from msdgr.arrays import Pixels
@@ -12,8 +13,9 @@ from msdgr.errors import Code, MsdgrError
 MAX_BYTES = 20 * 2**20
 MAX_PIXELS = 50_000_000
 # Pillow knows dozens more, and hands some to other programs.
-FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM", "AVIF")
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM", "AVIF", "HEIF", "JPEG2000")
 
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 # Pillow's own warning starts above our limit, so it would only repeat our refusal.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 

@@ -1,7 +1,7 @@
 """Every flag is also an environment variable."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -12,3 +12,12 @@ def flag(name: str, help: str, **checks: Any) -> Any:
 
 DataDir = Annotated[Path, flag("data-dir", "For the database and the master key.")]
 AsJson = Annotated[bool, flag("json", "Print JSON.")]
+Url = Annotated[str, flag("url", "The service. Its key comes from MSDGR_API_KEY.")]
+GalleryName = Annotated[str, flag("gallery", "The gallery.")]
+WhichModality = Annotated[Literal["face", "iris"], flag("modality", "What the images show.")]
+Allow = Annotated[
+    list[str] | None,
+    flag("allow", "A check to waive: low_quality, duplicate or subject_mismatch. May repeat."),
+]
+WhichFace = Annotated[Literal["largest", "center"] | None, flag("face", "Which of several faces to enrol.")]
+ImageFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]

@@ -59,15 +59,18 @@ class Enroller:
             offered.append(_Offered(name, image, hashlib.sha256(image).hexdigest(), sample))
         receipt = self._receipt(key, request, offered)
         with stage("write"), self.site.store.writing(request.gallery, create=True) as gallery:
-            if receipt and (made := receipt.templates(gallery.session)):
-                return _answer(request, _still_there(gallery, made))
-            enrolled, replaced = self._store(key, request, method, gallery, offered)
+            if receipt and (made := receipt.read(gallery.session)):
+                return _answer(request, _still_there(gallery, made[0]), made[1])
+            enrolled, added, replaced = self._store(key, request, method, gallery, offered)
+            if request.dry_run:
+                gallery.session.rollback()
+                return _answer(request, [], added)
             if receipt:
-                receipt.write(gallery.session, [each.id for each in enrolled])
+                receipt.write(gallery.session, [each.id for each in enrolled], added)
             collection = gallery.collections[request.modality]
         if replaced:
             self.purge.after_delete([collection])
-        return _answer(request, enrolled)
+        return _answer(request, enrolled, added)
 
     def _receipt(self, key: Key, request: EnrollRequest, offered: list[_Offered]) -> Receipt | None:
         if not request.idempotency_key:
@@ -80,8 +83,8 @@ class Enroller:
 
     def _store(
         self, key: Key, request: EnrollRequest, method: Method, gallery: OpenGallery, offered: list[_Offered]
-    ) -> tuple[list[Enrolled], int]:
-        """Each image's template, and how many others they replaced."""
+    ) -> tuple[list[Enrolled], int, int]:
+        """Each image's template, how many are new, and how many others they replaced."""
         _claim_pack(gallery, method)
         subject = gallery.find(request.subject_id)
         if subject and request.mode == "create":
@@ -122,7 +125,7 @@ class Enroller:
             added=[kept[each.image_hash].template_id for each in new], replaced=len(dropped),
             **request.model_dump(mode="json", include=terms),
         )  # fmt: skip
-        return [kept[each.image_hash] for each in offered], len(dropped)
+        return [kept[each.image_hash] for each in offered], len(new), len(dropped)
 
     def _check(
         self, key: Key, request: EnrollRequest, method: Method, gallery: Gallery, offered: _Offered,
@@ -149,8 +152,10 @@ class Enroller:
                 raise refusal(Code.SUBJECT_MISMATCH, "It is unlike the subject's other faces.")
 
 
-def _answer(request: EnrollRequest, enrolled: list[Enrolled]) -> Enrolment:
-    return Enrolment(subject_id=request.subject_id, templates=list(map(TemplateInfo.of, enrolled)))
+def _answer(request: EnrollRequest, enrolled: list[Enrolled], added: int) -> Enrolment:
+    return Enrolment(
+        subject_id=request.subject_id, templates=list(map(TemplateInfo.of, enrolled)), added=added
+    )
 
 
 def _still_there(gallery: Gallery, templates: list[int]) -> list[Enrolled]:

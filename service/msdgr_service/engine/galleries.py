@@ -6,7 +6,7 @@ from msdgr.errors import Code, MsdgrError
 from msdgr_service.engine.installation import Installation
 from msdgr_service.engine.packs import Packs
 from msdgr_service.engine.purge import Purge
-from msdgr_service.engine.requests import GalleryChange, GalleryRequest, NewGallery, Request
+from msdgr_service.engine.requests import GalleryChange, GalleryDeletion, GalleryRequest, NewGallery, Request
 from msdgr_service.engine.results import CollectionInfo, GalleryInfo, GalleryList
 from msdgr_service.security.keys import Key
 from msdgr_service.store.gallery import Gallery
@@ -71,9 +71,14 @@ class Galleries:
         self.site.audit.write(gallery.session, key, action, gallery.name, **changes)
         return _describe(gallery)
 
-    def delete_gallery(self, key: Key, request: GalleryRequest) -> None:
+    def delete_gallery(self, key: Key, request: GalleryDeletion) -> None:
         """Erase the gallery and everybody in it."""
         with self.site.store.writing(request.gallery) as gallery:
+            # HTTP clients shorten the path of a subject named `..` to the gallery's own.
+            if gallery.size() and not request.erase_subjects:
+                raise MsdgrError(
+                    Code.EXISTS, "The gallery has subjects. To erase them all, set erase_subjects."
+                )
             collections = list(gallery.collections.values())
             self.site.audit.write(
                 gallery.session, key, "delete_gallery", gallery.name, subjects=gallery.size()

@@ -118,6 +118,7 @@ class EnrollRequest(GalleryRequest):
     force: bool = False
     valid_until: Day = None
     erase_on: Day = None
+    dry_run: Annotated[bool, Field(description="Make every check, and store nothing")] = False
     idempotency_key: Annotated[str, Field(pattern=r"^[!-~]{1,255}$")] | None = None
 
     def waives(self, code: Code) -> bool:
@@ -188,6 +189,10 @@ class GalleryChange(GalleryRequest, Change):
     keep_images: bool = False
     fmr: OwnRate = None
     fpir: OwnRate = None
+
+
+class GalleryDeletion(GalleryRequest):
+    erase_subjects: Annotated[bool, Field(description="Needed unless the gallery is empty")] = False
 
 
 class NewGallery(GalleryChange):

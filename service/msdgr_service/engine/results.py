@@ -50,10 +50,13 @@ class KeptImage(Result):
 
 class Enrolment(Result):
     subject_id: str
+    templates: list[TemplateInfo] = Field(description="One for each image; none in a dry run")
+    added: int = Field(description="How many of the images the subject did not have")
+
+
+class SubjectInfo(Result):
+    subject_id: str
     templates: list[TemplateInfo]
-
-
-class SubjectInfo(Enrolment):
     gallery: str
     metadata: dict[str, JsonValue]
     created_at: datetime

@@ -39,6 +39,7 @@ class EnrollRequest(_message.Message):
     VALID_UNTIL_FIELD_NUMBER: _builtins.int
     ERASE_ON_FIELD_NUMBER: _builtins.int
     IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     """"default" """
     modality: _builtins.str
@@ -54,6 +55,7 @@ class EnrollRequest(_message.Message):
     erase_on: _builtins.str
     """the same"""
     idempotency_key: _builtins.str
+    dry_run: _builtins.bool
     @_builtins.property
     def images(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
     @_builtins.property
@@ -77,11 +79,14 @@ class EnrollRequest(_message.Message):
         valid_until: _builtins.str | None = ...,
         erase_on: _builtins.str | None = ...,
         idempotency_key: _builtins.str | None = ...,
+        dry_run: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_face", b"_face", "_force", b"_force", "_gallery", b"_gallery", "_idempotency_key", b"_idempotency_key", "_modality", b"_modality", "_mode", b"_mode", "_valid_until", b"_valid_until", "erase_on", b"erase_on", "face", b"face", "force", b"force", "gallery", b"gallery", "idempotency_key", b"idempotency_key", "metadata", b"metadata", "modality", b"modality", "mode", b"mode", "valid_until", b"valid_until"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_dry_run", b"_dry_run", "_erase_on", b"_erase_on", "_face", b"_face", "_force", b"_force", "_gallery", b"_gallery", "_idempotency_key", b"_idempotency_key", "_modality", b"_modality", "_mode", b"_mode", "_valid_until", b"_valid_until", "dry_run", b"dry_run", "erase_on", b"erase_on", "face", b"face", "force", b"force", "gallery", b"gallery", "idempotency_key", b"idempotency_key", "metadata", b"metadata", "modality", b"modality", "mode", b"mode", "valid_until", b"valid_until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_face", b"_face", "_force", b"_force", "_gallery", b"_gallery", "_idempotency_key", b"_idempotency_key", "_modality", b"_modality", "_mode", b"_mode", "_valid_until", b"_valid_until", "allow", b"allow", "erase_on", b"erase_on", "face", b"face", "force", b"force", "gallery", b"gallery", "idempotency_key", b"idempotency_key", "images", b"images", "metadata", b"metadata", "modality", b"modality", "mode", b"mode", "subject_id", b"subject_id", "valid_until", b"valid_until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dry_run", b"_dry_run", "_erase_on", b"_erase_on", "_face", b"_face", "_force", b"_force", "_gallery", b"_gallery", "_idempotency_key", b"_idempotency_key", "_modality", b"_modality", "_mode", b"_mode", "_valid_until", b"_valid_until", "allow", b"allow", "dry_run", b"dry_run", "erase_on", b"erase_on", "face", b"face", "force", b"force", "gallery", b"gallery", "idempotency_key", b"idempotency_key", "images", b"images", "metadata", b"metadata", "modality", b"modality", "mode", b"mode", "subject_id", b"subject_id", "valid_until", b"valid_until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__dry_run: _TypeAlias = _typing.Literal["dry_run"]  # noqa: Y015
+    _WhichOneofArgType__dry_run: _TypeAlias = _typing.Literal["_dry_run", b"_dry_run"]  # noqa: Y015
     _WhichOneofReturnType__erase_on: _TypeAlias = _typing.Literal["erase_on"]  # noqa: Y015
     _WhichOneofArgType__erase_on: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on"]  # noqa: Y015
     _WhichOneofReturnType__face: _TypeAlias = _typing.Literal["face"]  # noqa: Y015
@@ -98,6 +103,8 @@ class EnrollRequest(_message.Message):
     _WhichOneofArgType__mode: _TypeAlias = _typing.Literal["_mode", b"_mode"]  # noqa: Y015
     _WhichOneofReturnType__valid_until: _TypeAlias = _typing.Literal["valid_until"]  # noqa: Y015
     _WhichOneofArgType__valid_until: _TypeAlias = _typing.Literal["_valid_until", b"_valid_until"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__dry_run) -> _WhichOneofReturnType__dry_run | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__erase_on) -> _WhichOneofReturnType__erase_on | None: ...
     @_typing.overload
@@ -123,7 +130,9 @@ class EnrollResponse(_message.Message):
 
     SUBJECT_ID_FIELD_NUMBER: _builtins.int
     TEMPLATES_FIELD_NUMBER: _builtins.int
+    ADDED_FIELD_NUMBER: _builtins.int
     subject_id: _builtins.str
+    added: _builtins.int
     @_builtins.property
     def templates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Template]: ...
     def __init__(
@@ -131,10 +140,11 @@ class EnrollResponse(_message.Message):
         *,
         subject_id: _builtins.str = ...,
         templates: _abc.Iterable[Global___Template] | None = ...,
+        added: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["subject_id", b"subject_id", "templates", b"templates"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "subject_id", b"subject_id", "templates", b"templates"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1307,17 +1317,23 @@ class DeleteGalleryRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     GALLERY_FIELD_NUMBER: _builtins.int
+    ERASE_SUBJECTS_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
+    erase_subjects: _builtins.bool
+    """needed unless the gallery is empty"""
     def __init__(
         self,
         *,
         gallery: _builtins.str = ...,
+        erase_subjects: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_erase_subjects", b"_erase_subjects", "erase_subjects", b"erase_subjects"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["gallery", b"gallery"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erase_subjects", b"_erase_subjects", "erase_subjects", b"erase_subjects", "gallery", b"gallery"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__erase_subjects: _TypeAlias = _typing.Literal["erase_subjects"]  # noqa: Y015
+    _WhichOneofArgType__erase_subjects: _TypeAlias = _typing.Literal["_erase_subjects", b"_erase_subjects"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__erase_subjects) -> _WhichOneofReturnType__erase_subjects | None: ...
 
 Global___DeleteGalleryRequest: _TypeAlias = DeleteGalleryRequest  # noqa: Y015
 

@@ -13,6 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from msdgr.errors import Code, MsdgrError
+from msdgr_service.console.pages import add_console
 from msdgr_service.gateway import STATUSES, Gateway, Ticket
 from msdgr_service.rest.bodies import read_fields
 from msdgr_service.rest.openapi import PROBLEM_TYPE, Problem, inputs_of, problems
@@ -114,4 +115,5 @@ def create_app(gateway: Gateway) -> FastAPI:
         async with _admitted(gateway, "metrics", request):
             return Response(generate_latest(gateway.registry), media_type=CONTENT_TYPE_LATEST)
 
+    add_console(app)
     return app

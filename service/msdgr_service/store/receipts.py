@@ -19,23 +19,23 @@ class Receipt:
     lookup: bytes
     request: bytes
 
-    def templates(self, session: Session) -> list[int] | None:
-        """None unless this enrolment has been made."""
+    def read(self, session: Session) -> tuple[list[int], int] | None:
+        """The templates, and how many were new. None unless this enrolment has been made."""
         if (row := session.get(ReceiptRow, self.lookup)) is None:
             return None
         if row.request != self.request:
             raise MsdgrError(
                 Code.INVALID_REQUEST, "idempotency_key: It was used for another enrolment. Use a new one."
             )
-        templates: list[int] = json.loads(row.templates)
-        return templates
+        templates, added = json.loads(row.answer)
+        return templates, added
 
-    def write(self, session: Session, templates: Sequence[int]) -> None:
+    def write(self, session: Session, templates: Sequence[int], added: int) -> None:
         session.add(
             ReceiptRow(
                 lookup=self.lookup,
                 request=self.request,
-                templates=json.dumps(templates),
+                answer=json.dumps([templates, added]),
                 time=int(time.time()),
             )
         )

@@ -133,7 +133,7 @@ class ReceiptRow(Base):
     __tablename__ = "receipts"
     lookup: Mapped[bytes] = mapped_column(primary_key=True)
     request: Mapped[bytes]
-    templates: Mapped[str]
+    answer: Mapped[str]
     time: Mapped[int] = mapped_column(BigInteger, index=True)  # seconds since 1970
 
 

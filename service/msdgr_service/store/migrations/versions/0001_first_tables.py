@@ -105,7 +105,7 @@ def upgrade() -> None:
         "receipts",
         _column("lookup", sa.LargeBinary, primary_key=True),
         _column("request", sa.LargeBinary),
-        _column("templates", sa.String),
+        _column("answer", sa.String),
         _column("time", sa.BigInteger, index=True),
     )
     op.create_table(

@@ -1,0 +1,56 @@
+"""`msdgr compare`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from PIL import Image
+
+from msdgr.capture.decoding import decode
+from msdgr.errors import MsdgrError, SetupError
+from msdgr.matching.calibration import threshold_for
+from msdgr.packs.extractor import Sample
+from msdgr.packs.pack import Pack
+from msdgr.picture import draw_explanation
+from msdgr_service.cli.options import AsJson, ImageFile, WhichModality, flag
+from msdgr_service.cli.outcomes import NO_MATCH, exit_codes, in_words
+
+
+def _sample(pack: Pack, path: Path) -> Sample:
+    try:
+        return pack.extract(path.read_bytes())
+    except MsdgrError as error:
+        raise MsdgrError(error.code, f"{path}: {error.detail}") from None
+
+
+def compare(
+    probe: ImageFile,
+    reference: ImageFile,
+    picture: Annotated[
+        Path | None, flag("picture", "Draw the matched nodes in this file.", dir_okay=False)
+    ] = None,
+    modality: WhichModality = "face",
+    pack: Annotated[str | None, flag("pack", "An embedded pack's id, or a folder.")] = None,
+    fmr: Annotated[float, flag("fmr", "The share of impostors to accept.", min=1e-12, max=0.999)] = 1e-4,
+    as_json: AsJson = False,
+) -> None:
+    """Compare two images, without a server. Exits with 0 for a match, 1 for none, and 2 for a refusal."""
+    with exit_codes(as_json):
+        if picture and picture.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
+            raise SetupError("The picture's name must end in .png, .jpg or .webp.")
+        if picture and picture.resolve() in (probe.resolve(), reference.resolve()):
+            raise SetupError("The picture would overwrite one of the images. Choose another name.")
+        loaded = Pack(pack or modality)
+        ours, theirs = _sample(loaded, probe), _sample(loaded, reference).template
+        found, explanation = loaded.compare(ours, [theirs]), asdict(loaded.explain(ours, theirs))
+        if picture:
+            first, second = (Image.fromarray(decode(path.read_bytes())) for path in (probe, reference))
+            draw_explanation(first, second, explanation).save(picture)
+    score, threshold = float(found.score[0]), threshold_for(fmr)
+    scores = {"global": float(found.global_score[0]), "graph": float(found.graph_score[0])}
+    match = score >= threshold
+    answer = {"match": match, "score": score, "threshold": threshold, "fmr": fmr, "scores": scores}
+    print(json.dumps(answer | {"explanation": explanation}) if as_json else in_words(match, score, threshold))
+    raise typer.Exit(0 if match else NO_MATCH)

@@ -1,0 +1,82 @@
+// Probe and reference side by side, with the node pairs between them.
+
+import { brush } from "./brush.js";
+import { box, el, shape, tick } from "./dom.js";
+import { Panel, SIDE } from "./panel.js";
+
+const WIDTH = 1000;
+const colour = (similarity) => `hsl(${130 * Math.min(Math.max(similarity / 0.6, 0), 1)} 90% 55%)`;
+
+function regionItem({ name, score, visible }) {
+  const label = name.replaceAll("_", " ");
+  const meter = el("meter", { value: Math.max(score, 0), low: 0.15, high: 0.35, optimum: 1, "aria-label": label });
+  return el("li", { className: visible ? "" : "faint" }, `${label}: ${visible ? score.toFixed(2) : "hidden"}`, meter);
+}
+
+export function explanationView(probe, modality, again) {
+  const [left, right] = [new Panel(), new Panel()];
+  left.canvas.ariaLabel = "The probe";
+  right.canvas.ariaLabel = "The reference";
+  const graph = shape("g", {});
+  const overlay = shape("svg", { viewBox: `0 0 ${WIDTH} ${SIDE}`, "aria-hidden": true });
+  const painter = probe.canvas && brush(left, probe, modality, again);
+  overlay.append(graph, painter ? painter.cursor : "");
+  const [switches, caption, count] = [box("row"), el("small"), el("p")];
+  const regions = el("ul", { className: "regions", "aria-label": "Scores by region" });
+  let pairs = [];
+
+  function drawGraph() {
+    const shown = [...switches.querySelectorAll(":checked")].map(({ value }) => value);
+    graph.replaceChildren();
+    for (const pair of pairs.filter(({ scale }) => shown.includes(scale))) {
+      const [from, to] = [left.toPanel(pair.probe), right.toPanel(pair.reference)];
+      to.x += WIDTH - SIDE;
+      const style = pair.kept ? { class: "kept", stroke: colour(pair.similarity) } : { class: "dropped" };
+      if (pair.kept) graph.append(shape("line", { x1: from.x, y1: from.y, x2: to.x, y2: to.y, ...style }));
+      for (const { x, y, radius } of [from, to]) graph.append(shape("circle", { cx: x, cy: y, r: 0.6 * radius, ...style }));
+    }
+  }
+
+  function makeSwitches() {
+    const scales = [...new Set(pairs.map(({ scale }) => scale))];
+    const first = scales[(scales.length - 1) >> 1];
+    const ticks = scales.map((value) => tick(value, { value, checked: value === first, onchange: drawGraph }));
+    switches.append("Scales:", ...ticks, el("small", {}, "unlike"), box("legend"), el("small", {}, "alike"));
+  }
+
+  const node = box(
+    "stack",
+    box("stage", left.canvas, right.canvas, overlay),
+    box("captions", el("small", {}, probe.canvas ? "Probe" : "Probe (this browser cannot show its format)"), caption),
+    painter?.controls,
+    switches,
+    count,
+    regions,
+  );
+  return Object.assign(node, {
+    show(explanation, reference, name) {
+      node.hidden = !explanation;
+      if (!explanation) return;
+      pairs = explanation.node_pairs;
+      if (!left.view) {
+        // The probe's frame then stays, so that it does not move under the brush.
+        left.frame(pairs.map((pair) => pair.probe));
+        left.draw(probe.canvas, modality);
+        makeSwitches();
+      }
+      right.frame(pairs.map((pair) => pair.reference));
+      right.draw(reference, modality);
+      caption.textContent = `Reference${name ? `: ${name}` : ""}${reference ? "" : " (no image to show)"}`;
+      const kept = pairs.filter((pair) => pair.kept).length;
+      count.textContent = `${kept} of ${pairs.length} node pairs count. Grey ones are hidden in one of the images.`;
+      regions.replaceChildren(...explanation.regions.map(regionItem));
+      drawGraph();
+    },
+    clear() {
+      pairs = [];
+      count.textContent = "";
+      regions.replaceChildren();
+      drawGraph();
+    },
+  });
+}

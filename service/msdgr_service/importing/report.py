@@ -1,0 +1,19 @@
+"""What was refused, as a CSV that a spreadsheet can open safely."""
+
+import csv
+import re
+from pathlib import Path
+
+from msdgr_service.importing.items import Refusal
+
+# A spreadsheet set to another separator starts a new cell there too.
+FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])""")
+
+
+def write_report(path: Path, refusals: list[Refusal]) -> None:
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["subject_id", "image", "line", "code", "reason"])
+        for each in sorted(refusals, key=lambda each: (each.item.line or 0, each.item.image)):
+            cells = (each.item.subject_id, each.item.image, each.item.line or "", each.code, each.reason)
+            writer.writerow(FORMULA.sub(r"\1'", str(cell)) for cell in cells)
