@@ -1,0 +1,115 @@
+import csv
+import json
+
+import pytest
+from PIL import Image
+
+from examples.orl import encoded
+from msdgr import SetupError
+from msdgr_service.importing.sheets import read_sheet
+from tests.service.clients import outcome
+from tests.support import face
+
+CLEAN = "subject_id,image,team\n007,photos/a.png,Café\n0012,photos/b c.png,\n"
+
+
+def lay_out(folder, files):
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+
+
+def imported(msdgr, *arguments):
+    done = msdgr("import", *arguments, "--json")
+    return done.returncode, *json.loads(done.stdout).values()
+
+
+def report(folder):
+    with (folder / "msdgr-refused.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_folders_and_files_are_enrolled_once_and_litter_is_passed_over(msdgr, rest, tmp_path):
+    litter = ["Thumbs.db", ".DS_Store", "Zoë/._1.png", "Zoë/desktop.ini", "__MACOSX/Zoë/1.png"]
+    photos = {"Zoë/1.png": face(5), "Zoë/2024/2.PNG": face(5, 2), "J. R. Roe.png": face(30)}
+    lay_out(tmp_path / "staff", photos | dict.fromkeys(litter, b"litter"))
+    assert imported(msdgr, "staff", "--dry-run") == (0, 3, 0, 0)
+    assert outcome(rest.subjects) == "not_found"
+    assert imported(msdgr, "staff") == (0, 3, 0, 0)
+    assert imported(msdgr, "staff") == (0, 0, 3, 0)
+    counts = {each["subject_id"]: len(each["templates"]) for each in rest.subjects()["subjects"]}
+    assert counts == {"Zoë": 2, "J. R. Roe": 1}
+
+
+def test_each_refusal_is_reported_and_loses_no_other_image(msdgr, rest, tmp_path):
+    blank = encoded(Image.new("RGB", (200, 200), "grey"))
+    lay_out(
+        tmp_path / "staff", {"a/1.png": blank, "a/2.png": face(5), "=cmd|x/1.jpg": b"", "z.png": face(5, 2)}
+    )
+    assert imported(msdgr, "staff", "--jobs", "1") == (1, 1, 0, 3)
+    rows = report(tmp_path)
+    assert {row["subject_id"]: row["code"] for row in rows} == {
+        "a": "no_face",
+        "'=cmd|x": "bad_image",
+        "z": "duplicate",
+    }
+    assert all(row["reason"] for row in rows)
+    assert rest.names() == ["a"]
+
+
+def test_a_sheet_s_other_columns_become_metadata(msdgr, rest, tmp_path):
+    sheet = CLEAN + "9,photos/gone.png,\n1.2E+15,photos/a.png,\n"
+    lay_out(
+        tmp_path / "hr", {"photos/a.png": face(5), "photos/b c.png": face(30), "staff.csv": sheet.encode()}
+    )
+    assert imported(msdgr, "hr/staff.csv") == (1, 2, 0, 2)
+    found = {each["subject_id"]: each["metadata"] for each in rest.subjects()["subjects"]}
+    assert found == {"007": {"team": "Café"}, "0012": {}}
+    assert [(row["line"], row["code"]) for row in report(tmp_path)] == [
+        ("4", "bad_image"),
+        ("5", "invalid_request"),
+    ]
+
+
+def test_a_wrong_key_stops_it_at_once(msdgr, tmp_path):
+    lay_out(tmp_path / "staff", {"a.png": face(5)})
+    assert msdgr("import", "staff", MSDGR_API_KEY="wrong").returncode == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n"),
+        CLEAN.replace(",", "\t").replace("\n", "\r"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace("subject_id,image,team", " Subject ID , IMAGE , Team"),
+        "Staff; by team,,\n,,\n" + CLEAN.replace("\n", "\n,,\n\n"),
+        CLEAN.replace("\n", ",,\n").replace("/", "\\"),
+        '"team","image","subject_id"\n"Café","photos/a.png","007"\n"","photos/b c.png","0012"',
+    ],
+)
+def test_a_sheet_as_spreadsheets_save_it(tmp_path, text):
+    (tmp_path / "staff.csv").write_bytes(text.encode())
+    items = read_sheet(tmp_path / "staff.csv", "utf-8-sig")
+    assert [(item.subject_id, item.image, item.metadata, item.fault) for item in items] == [
+        ("007", tmp_path / "photos/a.png", {"team": "Café"}, None),
+        ("0012", tmp_path / "photos/b c.png", {}, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (CLEAN.encode("cp1252"), "--encoding"),
+        (CLEAN.encode("utf-16"), "--encoding"),
+        (b"name,photo\na,a.png\n", "no header"),
+        (b"subject_id,image,Image\na,a.png,b.png\n", "more than one column"),
+        (b'subject_id,image\na,"a.png\nb,b.png\n', "line 2"),
+        (b"subject_id,image\n", "no rows"),
+    ],
+)
+def test_a_sheet_that_cannot_be_read_says_why(tmp_path, data, cause):
+    (tmp_path / "staff.csv").write_bytes(data)
+    with pytest.raises(SetupError, match=cause):
+        read_sheet(tmp_path / "staff.csv", "utf-8-sig")
