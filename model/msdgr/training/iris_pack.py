@@ -24,7 +24,7 @@ from msdgr.training.strips import Disguise, StripSet, StripViews, load_strips
 
 log = logging.getLogger(__name__)
 
-MINUTES = {"segmenter": 7.0, "self-training": 11.0, "network": 40.0}
+MINUTES = {"segmenter": 4.0, "self-training": 7.0, "network": 54.0}
 SELF_LABELLED = 3000
 
 
