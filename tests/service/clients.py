@@ -94,7 +94,7 @@ class Direct(Client):
     def __init__(self, engine, gallery="door", key=None):
         self.service, self.gallery, self.secret = engine, gallery, key
 
-    def call(self, name, **fields):
+    def call(self, name, /, **fields):
         engine, fields = self.service, self.with_gallery(name, fields)
         fields = {"image" if key == "images" else key: value for key, value in fields.items()}
         try:
@@ -106,7 +106,7 @@ class Direct(Client):
 
 
 class Rest(Client):
-    def call(self, name, **fields):
+    def call(self, name, /, **fields):
         route, fields = ROUTES[snake(name)], self.with_gallery(name, fields)
         path = re.sub(r"{(\w+)[^}]*}", lambda found: quote(fields.pop(found[1])), route.path)
         if not route.has_body:
@@ -129,7 +129,7 @@ class Grpc(Client):
     def channel(self):
         return grpc.insecure_channel(self.service.grpc_address, [("grpc.enable_http_proxy", 0)])
 
-    def call(self, name, timeout=60, **fields):
+    def call(self, name, /, timeout=60, **fields):
         request = getattr(pb, f"{name}Request")(**self.with_gallery(name, fields))
         with self.channel() as channel:
             method = channel.unary_unary(f"/msdgr.v1.Matcher/{name}")

@@ -18,8 +18,10 @@ LEVEL_FACE = 19
 CROP_SIDE = 64
 CROP_FACE = 44
 MAX_PROPOSALS = 48
-PROPOSAL_LOGIT, FIRST_LOOK_LOGIT, FACE_LOGIT = -2.0, -2.5, 0.5
+PROPOSAL_LOGIT, FIRST_LOOK_LOGIT, LATER_LOOK_LOGIT, FACE_LOGIT = -2.0, -2.5, -1.5, 1.5
 MAX_LOOKS = 4
+# How far, as a share of its size, a face may move in one look and count as settled.
+SLACK, LAST_SLACK = 0.04, 0.1
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,10 @@ class FaceDetector:
             moves = zip(unsettled, self.look_at(pixels, unsettled), strict=True)
             unsettled = []
             for before, after in moves:
-                if look and _settled(before, after):
-                    faces += [after] if after.logit > FACE_LOGIT else []
-                elif after.logit > FIRST_LOOK_LOGIT:
+                slack = LAST_SLACK if look == MAX_LOOKS - 1 else SLACK
+                if look and after.logit > FACE_LOGIT and _settled(before, after, slack):
+                    faces.append(after)
+                elif after.logit > (LATER_LOOK_LOGIT if look else FIRST_LOOK_LOGIT):
                     unsettled.append(after)
             unsettled = _distinct(unsettled, 0.15)
         return _distinct(faces, 0.4)
@@ -115,10 +118,11 @@ def _shrink(pixels: Pixels, width: int, height: int) -> Pixels:
     return cv2.resize(pixels, (width, height))
 
 
-def _settled(before: Face, after: Face) -> bool:
+def _settled(before: Face, after: Face, slack: float) -> bool:
     moved = np.linalg.norm(after.centre - before.centre) / after.size.max()
     turned = abs(math.remainder(after.angle - before.angle, math.tau))
-    return bool(moved < 0.1 and turned < 0.25 and 0.8 < after.size.max() / before.size.max() < 1.25)
+    grown = abs(math.log(after.size.max() / before.size.max()))
+    return bool(max(moved, turned / 2.5, grown / 2.2) < slack)
 
 
 def _distinct(faces: list[Face], apart: float) -> list[Face]:

@@ -79,9 +79,9 @@ def fit_scoring(
     fitted = fit_calibration(calibration, layout, graph_share or choose_graph_share(validation, layout))
     fapsm = choose_fapsm(*(Shortlists.of(people, layout, fitted) for people in (calibration, validation)))
     (folder / SCORING_FILE).write_text(Scoring(calibration=fitted, fapsm=fapsm).model_dump_json() + "\n")
-    # Quality is 1 for the best tenth of plain captures, and 0 at a quarter of their utility.
+    # Quality is 1 for the best tenth of plain captures, and 0 at a tenth of their utility.
     utilities = [
         views[0].utility for views, plain in zip(validation.views, validation.plain, strict=True) if plain
     ]
     good = round(float(np.quantile(utilities, 0.9)), 3)
-    seal(manifest.model_copy(update={"utility_range": (good / 4, good)}), folder, [SCORING_FILE])
+    seal(manifest.model_copy(update={"utility_range": (round(good / 10, 4), good)}), folder, [SCORING_FILE])
