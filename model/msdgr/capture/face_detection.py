@@ -19,6 +19,7 @@ CROP_SIDE = 64
 CROP_FACE = 44
 MAX_PROPOSALS = 48
 PROPOSAL_LOGIT, FIRST_LOOK_LOGIT, LATER_LOOK_LOGIT, FACE_LOGIT = -2.0, -2.5, -1.5, 1.5
+DOUBTFUL_LOGIT, SURE_LOGIT = 3.0, 5.0
 MAX_LOOKS = 4
 # How far, as a share of its size, a face may move in one look and count as settled.
 SLACK, LAST_SLACK = 0.04, 0.1
@@ -61,7 +62,10 @@ class FaceDetector:
                 elif after.logit > (LATER_LOOK_LOGIT if look else FIRST_LOOK_LOGIT):
                     unsettled.append(after)
             unsettled = _distinct(unsettled, 0.15)
-        return _distinct(faces, 0.4)
+        faces = _distinct(faces, 0.4)
+        # A doubtful face that is smaller than a sure one is most often a pattern in the background.
+        sure_area = max((face.area for face in faces if face.logit > SURE_LOGIT), default=0)
+        return [face for face in faces if face.logit > DOUBTFUL_LOGIT or face.area > sure_area]
 
     def look_at(self, pixels: Pixels, faces: list[Face]) -> list[Face]:
         """Each face again, as the refiner sees it in its own crop."""
