@@ -12,7 +12,7 @@ from examples.local_service import local_service
 from examples.orl import encoded, masked, orl
 from msdgr.picture import draw_explanation
 
-STAFF, VISITOR, STRANGER = range(1, 21), 5, 30
+STAFF, VISITOR, STRANGER = range(1, 21), 5, 39
 
 
 def identify(rest: httpx.Client, what: str, image: Image.Image) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PHOTOS = {"ann-1.jpg": (5, 1), "ann-2.jpg": (5, 2), "bob.jpg": (30, 1), "staff/ann/1.jpg": (5, 1)}
+PHOTOS = {"ann-1.jpg": (5, 1), "ann-2.jpg": (5, 2), "bob.jpg": (39, 1), "staff/ann/1.jpg": (5, 1)}
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def test_the_drawn_graph_is_the_answer_s_and_adapts_to_the_brush(new_page, rest,
     pairs = rest.verify(face(5, 2), "five")["explanation"]["node_pairs"]
     page = new_page()
     page.get_by_label("Question").select_option("verify")
-    page.get_by_label("Subject").fill("five")
+    page.get_by_label("Subject", exact=True).fill("five")
     match(page, rest.gallery, face(5, 2))
     expect(page.get_by_text("Reference: five", exact=True)).to_be_visible()
     lines, greyed = page.locator("svg line"), page.locator("svg .dropped")
@@ -124,7 +124,7 @@ def test_irises_are_compared_on_a_phone(new_page, rest, tmp_path):
     rest.enroll("a" * 200, face(5))
     page = new_page(viewport={"width": 360, "height": 720}, is_mobile=True, has_touch=True)
     page.get_by_label("Question").select_option("compare")
-    page.get_by_label("Modality").select_option("iris")
+    page.get_by_label("Shows").select_option("iris")
     choose(page, "Reference", eye(0))
     match(page, rest.gallery, eye(0, 1))
     expect(verdict(page)).to_have_text("Match")
@@ -137,7 +137,7 @@ def test_irises_are_compared_on_a_phone(new_page, rest, tmp_path):
 
 def test_subjects_and_galleries_are_browsed_and_erased(new_page, rest, tmp_path):
     rest.enroll(MARKUP, face(5), metadata={"<b>note</b>": "<script>alert(1)</script>"})
-    rest.enroll("stays", face(30))
+    rest.enroll("stays", face(39))
     page = new_page()
     page.on("dialog", lambda dialog: dialog.accept(rest.gallery))
     go(page, "Galleries")

@@ -46,7 +46,7 @@ def test_identify_names_the_subject_bare_or_masked_and_no_stranger(client):
         assert [candidate["match"] for candidate in answer["candidates"]] == [True] + [False] * 4
         assert len({candidate["subject_id"] for candidate in answer["candidates"]}) == 5
         assert answer["threshold"] == pytest.approx(-math.log10(1 - 0.99 ** (1 / 6)))
-    stranger = client.identify(face(30), top_k=100)
+    stranger = client.identify(face(39), top_k=100)
     assert (stranger["match"], stranger.get("subject_id"), len(stranger["candidates"])) == (False, None, 6)
     votes = [candidate["scores"]["fapsm"] for candidate in stranger["candidates"]]
     assert votes == sorted(votes, reverse=True)

@@ -72,7 +72,7 @@ def test_the_async_client_and_a_door_s_key(url, rest):
 
     async def ask():
         async with AsyncClient(url, rest.holder("match").key) as client:
-            return await asyncio.gather(*(client.identify(face(n, 2), gallery=rest.gallery) for n in (5, 30)))
+            return await asyncio.gather(*(client.identify(face(n, 2), gallery=rest.gallery) for n in (5, 39)))
 
     answers = asyncio.run(ask())
     assert [(each.match, each.subject_id, each.threshold) for each in answers] == [

@@ -9,7 +9,7 @@ from tests.support import eye, face
 
 @pytest.fixture(autouse=True)
 def photos(tmp_path):
-    files = {"a.png": face(5), "b.png": face(5, 2), "other.png": face(30), "notes.png": b"not a photo"}
+    files = {"a.png": face(5), "b.png": face(5, 2), "other.png": face(39), "notes.png": b"not a photo"}
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
 

@@ -12,7 +12,7 @@ from tests.support import ROOT, face, lacking
 
 def test_the_door_opens_once_for_each_visit(rest, variables, tmp_path):
     rest.enroll("five", face(5))
-    visit, nobody, stranger = [orl(5, 1), orl(5, 2)] * 2, [None] * 12, [orl(30, 1)] * 4
+    visit, nobody, stranger = [orl(5, 1), orl(5, 2)] * 2, [None] * 12, [orl(39, 1)] * 4
     video = cv2.VideoWriter(str(tmp_path / "door.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 5, (320, 240))
     for person in visit + nobody + stranger + visit:
         frame = Image.new("RGB", (320, 240), (70, 70, 70))
@@ -42,4 +42,4 @@ def test_the_node_client(rest, variables, tmp_path):
         done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, timeout=60)
         return done.returncode, done.stdout.strip()
 
-    assert list(map(identify, [face(5, 2), face(30), b"x"])) == [(0, "Zoë"), (1, "no match"), (2, "")]
+    assert list(map(identify, [face(5, 2), face(39), b"x"])) == [(0, "Zoë"), (1, "no match"), (2, "")]

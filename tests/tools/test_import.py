@@ -31,7 +31,7 @@ def report(folder):
 
 def test_folders_and_files_are_enrolled_once_and_litter_is_passed_over(msdgr, rest, tmp_path):
     litter = ["Thumbs.db", ".DS_Store", "Zoë/._1.png", "Zoë/desktop.ini", "__MACOSX/Zoë/1.png"]
-    photos = {"Zoë/1.png": face(5), "Zoë/2024/2.PNG": face(5, 2), "J. R. Roe.png": face(30)}
+    photos = {"Zoë/1.png": face(5), "Zoë/2024/2.PNG": face(5, 2), "J. R. Roe.png": face(39)}
     lay_out(tmp_path / "staff", photos | dict.fromkeys(litter, b"litter"))
     assert imported(msdgr, "staff", "--dry-run") == (0, 3, 0, 0)
     assert outcome(rest.subjects) == "not_found"
@@ -60,7 +60,7 @@ def test_each_refusal_is_reported_and_loses_no_other_image(msdgr, rest, tmp_path
 def test_a_sheet_s_other_columns_become_metadata(msdgr, rest, tmp_path):
     sheet = CLEAN + "9,photos/gone.png,\n1.2E+15,photos/a.png,\n"
     lay_out(
-        tmp_path / "hr", {"photos/a.png": face(5), "photos/b c.png": face(30), "staff.csv": sheet.encode()}
+        tmp_path / "hr", {"photos/a.png": face(5), "photos/b c.png": face(39), "staff.csv": sheet.encode()}
     )
     assert imported(msdgr, "hr/staff.csv") == (1, 2, 0, 2)
     found = {each["subject_id"]: each["metadata"] for each in rest.subjects()["subjects"]}

@@ -57,7 +57,7 @@ def test_a_face_pack_is_trained_on_from_the_shipped_one(tmp_path):
     pack = Pack(tmp_path / "pack")
     assert pack.id == "site-1"
     assert is_retrained(tmp_path, "face")
-    assert score(pack, face(30, 2), face(30)) > 3 > score(pack, face(31), face(30))
+    assert score(pack, face(39, 2), face(39)) > 3 > score(pack, face(31), face(39))
 
 
 def test_an_iris_pack_is_trained_on_from_the_shipped_one(tmp_path, iris_pack):

@@ -31,6 +31,7 @@ from msdgr.training.face_views import FaceViews
 from msdgr.training.faces import WIDE_SIDE
 from msdgr.training.run import Run
 from msdgr.training.soap import Soap
+from msdgr.training.surroundings import continued, set_in
 
 CANVAS = 96
 POOL, REUSE = 1500, 5
@@ -57,10 +58,18 @@ class Scenes:
 
     def _new_head(self) -> Head:
         views, faces = self._views, self._views.faces
-        index = self._rng.choice(faces.whole) if self._rng.random() < 0.2 else self._rng.integers(len(faces))
+        index = self._rng.choice(faces.whole) if self._rng.random() < 0.12 else self._rng.integers(len(faces))
         crop, points = views.wide(int(index))
         pixels = views.surrounded(crop)
-        if faces.cover[index] == 0 and self._rng.random() < 0.4:
+        if self._rng.random() < 0.75:
+            donor = views.faces.crops[self._rng.choice(faces.whole)]
+            backdrop = (
+                continued(donor, self._rng)
+                if self._rng.random() < 0.3
+                else views.scenery.patch(self._rng, WIDE_SIDE)
+            )
+            pixels = set_in(continued(crop, self._rng), backdrop, points[5], faces.sizes[index], self._rng)
+        if faces.cover[index] == 0 and self._rng.random() < 0.35:
             pixels, _ = views.covered(pixels, points)
         pixels = recolour(pixels, self._rng, 1.4)
         if self._rng.random() < 0.25:
@@ -159,14 +168,13 @@ class Scenes:
             ), np.zeros(15)
         error, angle = (1.0, self._angle(0.35)) if kind < 0.7 else (0.35, rng.normal(0, 0.08))
         centre = face.centre + rng.normal(0, 0.07 * error, 2) * face.size.max()
-        into = Face(centre, face.size * math.exp(rng.normal(0, 0.16 * error)), angle, 0).into_crop()
+        into = Face(centre, face.size * math.exp(rng.normal(0.08, 0.2) * error), angle, 0).into_crop()
+        border = cv2.BORDER_CONSTANT if rng.random() < 0.15 else cv2.BORDER_REPLICATE
         if geometry.scale_of(into) < 0.6:
             halved = into * [2, 2, 1] + np.column_stack([np.zeros((2, 2)), into[:, :2].sum(1) / 2])
-            pixels = cv2.warpAffine(
-                head.half, halved, (CROP_SIDE, CROP_SIDE), borderMode=int(rng.integers(2))
-            )
+            pixels = cv2.warpAffine(head.half, halved, (CROP_SIDE, CROP_SIDE), borderMode=border)
         else:
-            pixels = geometry.warp(head.pixels, into, CROP_SIDE)
+            pixels = cv2.warpAffine(head.pixels, into, (CROP_SIDE, CROP_SIDE), borderMode=border)
         points = geometry.apply(into, head.points) / CROP_SIDE - 0.5
         size = np.log(head.size * geometry.scale_of(into) / CROP_FACE)
         return pixels, np.concatenate([[1], points.ravel(), size])

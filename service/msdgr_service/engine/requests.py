@@ -16,6 +16,8 @@ from pydantic import (
     Field,
     JsonValue,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -59,6 +61,16 @@ def _day(value: object) -> object:
     return value or None
 
 
+def _moment(value: object) -> object:
+    if value is not None and not re.match(r"\d{4}-", str(value)):  # pydantic would take a bare number
+        raise ValueError("must be a time with a zone, such as 2026-01-31T08:00:00Z")
+    return value
+
+
+def _own_rate(value: object) -> object:
+    return None if value in (0, "", "0") else value
+
+
 SubjectId = Annotated[
     str, AfterValidator(_subject_id), Field(description="Up to 256 characters; may hold slashes")
 ]
@@ -70,7 +82,8 @@ Limit = Annotated[int, Field(ge=1, le=1000)]
 Metadata = Annotated[dict[str, JsonValue], AfterValidator(_metadata)]
 # Protobuf and multipart have no null, so an empty day and a rate of 0 stand for it.
 Day = Annotated[date | None, BeforeValidator(_day)]
-OwnRate = Annotated[Rate | None, BeforeValidator(lambda value: None if value in (0, "", "0") else value)]
+OwnRate = Annotated[Rate | None, BeforeValidator(_own_rate, json_schema_input_type=Rate | Literal[0] | None)]
+Moment = Annotated[AwareDatetime | None, BeforeValidator(_moment)]
 Waiver = Literal["low_quality", "duplicate", "subject_mismatch"]
 
 
@@ -80,6 +93,15 @@ class Request(BaseModel):
 
     def __repr_args__(self) -> list[tuple[str, str]]:
         return []  # Images and ids stay out of logs.
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_number_for_a_flag(cls, value: object, info: ValidationInfo) -> object:
+        """Text may stand for either, since a form has nothing else. pydantic would also swap the two."""
+        is_flag = cls.model_fields[str(info.field_name)].annotation is bool
+        if isinstance(value, int | float) and isinstance(value, bool) != is_flag:
+            raise ValueError("must be true or false" if is_flag else "must not be true or false")
+        return value
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any]) -> Self:
@@ -223,7 +245,7 @@ class AuditRequest(Request):
     subject_id: SubjectId | None = None
     key_id: KeyId | None = None
     action: Annotated[str, Field(pattern=r"^[a-z_]{1,32}$")] | None = None
-    since: AwareDatetime | None = None
-    until: AwareDatetime | None = None
+    since: Moment = None
+    until: Moment = None
     limit: Limit = 100
     cursor: Annotated[str, Field(pattern=r"^([0-9]{1,18}\.[0-9a-f-]{36})?$")] = ""

@@ -11,6 +11,7 @@ from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
 from msdgr.errors import Code, MsdgrError
 from msdgr_service.console.pages import add_console
@@ -73,9 +74,11 @@ def create_app(gateway: Gateway) -> FastAPI:
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
         code = Code.NOT_FOUND if error.status_code == HTTPStatus.NOT_FOUND else Code.INVALID_REQUEST
-        return _problem(
-            request, error.status_code, code, "There is no such call. /docs lists them.", error.headers
-        )
+        # Starlette's own Allow header has only the first route's methods.
+        here = [route for route in app.routes if route.matches(request.scope)[0] != Match.NONE]
+        methods = sorted({method for route in here for method in getattr(route, "methods", ())})
+        headers = {"Allow": ", ".join(methods)} if methods else {}
+        return _problem(request, error.status_code, code, "There is no such call. /docs lists them.", headers)
 
     for name, route in ROUTES.items():
         call = gateway.engine.calls[name]

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from msdgr.errors import Code
-from msdgr_service.engine.requests import Request
+from msdgr_service.engine.requests import Change, Request
 from msdgr_service.rest.routes import Route
 
 PROBLEM_TYPE = "application/problem+json"
@@ -75,4 +75,10 @@ def inputs_of(request: type[Request], route: Route) -> dict[str, Any]:
 
     content = {"multipart/form-data": body("binary")} if "image" in fields else {}
     content["application/json"] = body("byte")
+    if not issubclass(request, Change):  # null leaves a field at its default
+        schema = content["application/json"]["schema"]
+        for name, each in schema["properties"].items():
+            if name not in schema["required"] and "type" in each:
+                each["type"] = [each["type"], "null"]
+                each.get("enum", []).append(None)
     return {"parameters": parameters, "requestBody": {"required": True, "content": content}}

@@ -9,7 +9,7 @@ const MODES = { identify: "Who is this?", verify: "Is this the subject?", compar
 const BARRED = { suspended: "is suspended", expired: "is past their last valid day", erasure_due: "is due to be erased" };
 
 function oneIn(score) {
-  if (score > 9) return "less than once in a billion tries";
+  if (score > 6) return "less than once in a million tries"; // No calibration measures further.
   return score < 0.3 ? "more often than not" : `about once in ${Number((10 ** score).toPrecision(2)).toLocaleString("en")} tries`;
 }
 
