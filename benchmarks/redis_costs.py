@@ -66,9 +66,8 @@ def main() -> None:
             }
             index.apply(Changes(mark, mark := Mark(first + 1, 0), [], added))
         rate = len(vectors) / (time.perf_counter() - start)
-        print(
-            f"{(server.client.info()['used_memory'] - memory) / len(vectors):.0f} bytes each; {rate:.0f} added a second"
-        )
+        size = (server.client.info()["used_memory"] - memory) / len(vectors)
+        print(f"{size:.0f} bytes each; {rate:.0f} added a second")
         for name, probes in (("bare", real[:, 1]), ("covered", real[:, 2])):
             exact = [row for row, probe in enumerate(probes) if (vectors @ probe).argmax() == row]
             start = time.perf_counter()
@@ -76,9 +75,7 @@ def main() -> None:
                 [row in nearest_subjects(index, probes[row : row + 1], SHORTLIST, mark) for row in exact]
             )
             each = 1000 * (time.perf_counter() - start) / len(exact)
-            print(
-                f"{name}: {each:.0f} ms a search; shortlists {kept:.1%} of {len(exact)} exhaustive first places"
-            )
+            print(f"{name}: {each:.0f} ms a search; keeps {kept:.1%} of {len(exact)} exhaustive firsts")
 
 
 if __name__ == "__main__":

@@ -127,7 +127,7 @@ def test_a_face_and_an_iris_are_verified_together_and_both_must_agree(client):
 def test_a_tilted_eye_is_shortlisted_from_a_gallery_larger_than_the_shortlist(rest):
     """Mirrored and upside-down eyes are other people's, as far as the pattern goes."""
     for number in range(16):
-        rest.enroll(f"eye{number}", eye(number), modality="iris", allow=["low_quality"])
+        rest.enroll(f"eye{number}", eye(number), modality="iris", force=True)
         for photo in range(4):
             for turn in (Image.Transpose.FLIP_LEFT_RIGHT, Image.Transpose.ROTATE_180):
                 other = encoded(opened(eye(number, photo)).transpose(turn))

@@ -19,12 +19,12 @@ def continued(crop: Pixels, rng: Generator) -> Pixels:
     if not outside.any() or outside.all():
         return np.ascontiguousarray(crop[..., :3])
     distance, label = cv2.distanceTransformWithLabels(outside, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
-    nearest = np.argwhere(outside == 0)[:, ::-1].astype(np.float32)[label - 1]
+    nearest = np.argwhere(outside == 0)[:, ::-1].astype(np.float32)[label.astype(int) - 1]
     here = np.stack(np.meshgrid(*[np.arange(side, dtype=np.float32)] * 2), -1)
     # A shallow reflection, so that eyes and mouth are not repeated.
     depth = rng.uniform(0, 10) * np.sin(distance / rng.uniform(4, 14)) ** 2 / np.maximum(distance, 1)
     source = (nearest + (nearest - here) * depth[..., None]).astype(np.float32)
-    return cv2.remap(np.ascontiguousarray(crop[..., :3]), source, None, cv2.INTER_LINEAR)  # type: ignore[call-overload,no-any-return]
+    return cv2.remap(np.ascontiguousarray(crop[..., :3]), source, None, cv2.INTER_LINEAR)
 
 
 def set_in(face: Pixels, backdrop: Pixels, centre: Floats, size: Floats, rng: Generator) -> Pixels:
@@ -40,5 +40,6 @@ def set_in(face: Pixels, backdrop: Pixels, centre: Floats, size: Floats, rng: Ge
             )
             alpha[int(middle[1]) :, left:right] = 255
     else:
-        cv2.rectangle(alpha, *np.array([middle - half, middle + half]).astype(int).tolist(), (255,), -1)
+        (left, top), (right, bottom) = np.array([middle - half, middle + half]).astype(int).clip(0)
+        alpha[top:bottom, left:right] = 255
     return blend(backdrop, face, cv2.blur(alpha, (int(rng.integers(2, 16)),) * 2))

@@ -76,7 +76,7 @@ class _Restorer:
             doomed = store.lock(session, gallery)
             self.subjects["erased"] += doomed.size()
             doomed.remove()
-        owners = select(name).join(SubjectRow)
+        owners = select(name).join_from(GalleryRow, SubjectRow)
         for gallery, number in session.execute(
             owners.add_columns(SubjectRow.id).where(SubjectRow.id.in_(ids))
         ).all():
@@ -84,7 +84,11 @@ class _Restorer:
             for subject in locked.subjects([number]):
                 locked.remove_subject(subject)
                 self.subjects["erased"] += 1
-        templates = owners.join(TemplateRow).add_columns(TemplateRow.id).where(TemplateRow.id.in_(ids))
+        templates = (
+            owners.join_from(SubjectRow, TemplateRow)
+            .add_columns(TemplateRow.id)
+            .where(TemplateRow.id.in_(ids))
+        )
         for gallery, number in session.execute(templates).all():
             store.lock(session, gallery).remove_templates([number])
         for number in ids:

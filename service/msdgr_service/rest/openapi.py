@@ -75,10 +75,13 @@ def inputs_of(request: type[Request], route: Route) -> dict[str, Any]:
 
     content = {"multipart/form-data": body("binary")} if "image" in fields else {}
     content["application/json"] = body("byte")
-    if not issubclass(request, Change):  # null leaves a field at its default
-        schema = content["application/json"]["schema"]
-        for name, each in schema["properties"].items():
-            if name not in schema["required"] and "type" in each:
-                each["type"] = [each["type"], "null"]
-                each.get("enum", []).append(None)
+    schema = content["application/json"]["schema"]
+    for name, each in schema["properties"].items():
+        # One value stands for a list of one, and null for the default unless the call is a change.
+        others = [each["items"]] if name in route.lists else []
+        if "type" in each and name not in schema["required"] and not issubclass(request, Change):
+            others.append({"type": "null"})
+        if others:
+            notes = {key: each.pop(key) for key in ("title", "description", "default") if key in each}
+            schema["properties"][name] = {"anyOf": [each, *others], **notes}
     return {"parameters": parameters, "requestBody": {"required": True, "content": content}}
