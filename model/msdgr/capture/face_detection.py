@@ -16,9 +16,9 @@ STRIDE = 8
 # The proposer knows faces of this size and up to twice it. Sizes are a box's longer side.
 LEVEL_FACE = 19
 CROP_SIDE = 64
-CROP_FACE = 44
+CROP_FACE = 52
 MAX_PROPOSALS = 48
-PROPOSAL_LOGIT, FIRST_LOOK_LOGIT, LATER_LOOK_LOGIT, FACE_LOGIT = -2.0, -2.5, -1.5, 1.5
+PROPOSAL_LOGIT, FIRST_LOOK_LOGIT, LATER_LOOK_LOGIT, FACE_LOGIT = -2.0, -3.0, -2.0, 0.5
 DOUBTFUL_LOGIT, SURE_LOGIT = 3.0, 5.0
 MAX_LOOKS = 4
 # How far, as a share of its size, a face may move in one look and count as settled.

@@ -24,7 +24,7 @@ from msdgr.training.occluders import Occluders
 from msdgr.training.packing import Job, export_network, fit_scoring, seal
 from msdgr.training.scenery import load_scenery
 
-MINUTES = {"proposer": 6.5, "refiner": 27.0, "backbone": 40.0, "network": 72.0}
+MINUTES = {"proposer": 6.5, "refiner": 43.0, "backbone": 40.0, "network": 72.0}
 
 
 def train_face_pack(job: Job, teacher_file: Path, detector_teacher: Path) -> None:

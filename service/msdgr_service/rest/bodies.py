@@ -125,5 +125,6 @@ async def read_fields(request: Request, route: Route, ticket: Ticket) -> dict[st
         fields["metadata"] = _json(fields["metadata"], "metadata")
     for name in fields.keys() & set(route.lists) - set(IMAGE_FIELDS):
         if all(isinstance(each, str) for each in fields[name]):
-            fields[name] = ",".join(fields[name]).replace(",", " ").split()
+            # A blank stays, to be refused: as no galleries, it would make a key for all of them.
+            fields[name] = ",".join(fields[name]).replace(",", " ").split() or fields[name]
     return fields
