@@ -49,7 +49,9 @@ def test_a_turned_photo_is_explained_in_its_own_pixels(face_pack, degrees):
 
 
 def test_people_are_told_apart(face_pack):
-    people = [[face_pack.extract(path.read_bytes()) for path in album] for album in albums("lfw-sample")]
+    people = [
+        [face_pack.extract(path.read_bytes(), "center") for path in album] for album in albums("lfw-sample")
+    ]
     references = [samples[0].template for samples in people]
     table = np.array(
         [[face_pack.compare(probe, references).score for probe in samples[1:]] for samples in people]

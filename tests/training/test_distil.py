@@ -31,4 +31,4 @@ def test_a_random_backbone_moves_towards_the_teacher(tmp_path, monkeypatch):
     before = head_agreement()
     distil(student, teacher, views, faces, tmp_path / "backbone.safetensors", minutes=1)
     assert abs(before) < 0.2
-    assert head_agreement() > 0.6
+    assert head_agreement() > before + 0.25

@@ -19,7 +19,7 @@ CROP_SIDE = 64
 CROP_FACE = 52
 MAX_PROPOSALS = 48
 PROPOSAL_LOGIT, FIRST_LOOK_LOGIT, LATER_LOOK_LOGIT, FACE_LOGIT = -2.0, -3.0, -2.0, 0.5
-DOUBTFUL_LOGIT, SURE_LOGIT = 3.0, 5.0
+DOUBTFUL_LOGIT, SURER_BY = 4.5, 3.0
 MAX_LOOKS = 4
 # How far, as a share of its size, a face may move in one look and count as settled.
 SLACK, LAST_SLACK = 0.04, 0.1
@@ -49,7 +49,13 @@ class FaceDetector:
 
     def find(self, pixels: Pixels) -> list[Face]:
         """Every face, at any angle, whose size is at least a fortieth of the image's."""
-        unsettled, faces = propose(self.proposer, pixels), []
+        faces = self._settle(pixels, propose(self.proposer, pixels)) or self._settle(pixels, _filling(pixels))
+        # Beside a much surer face, a doubtful one is most often a pattern in the background.
+        return [face for face in faces if face.logit > min(DOUBTFUL_LOGIT, faces[0].logit - SURER_BY)]
+
+    def _settle(self, pixels: Pixels, unsettled: list[Face]) -> list[Face]:
+        """The guesses that come to rest on a face, best first."""
+        faces = []
         for look in range(MAX_LOOKS):
             if not unsettled:
                 break
@@ -62,10 +68,7 @@ class FaceDetector:
                 elif after.logit > (LATER_LOOK_LOGIT if look else FIRST_LOOK_LOGIT):
                     unsettled.append(after)
             unsettled = _distinct(unsettled, 0.15)
-        faces = _distinct(faces, 0.4)
-        # A doubtful face that is smaller than a sure one is most often a pattern in the background.
-        sure_area = max((face.area for face in faces if face.logit > SURE_LOGIT), default=0)
-        return [face for face in faces if face.logit > DOUBTFUL_LOGIT or face.area > sure_area]
+        return _distinct(faces, 0.4)
 
     def look_at(self, pixels: Pixels, faces: list[Face]) -> list[Face]:
         """Each face again, as the refiner sees it in its own crop."""
@@ -113,6 +116,12 @@ def propose(proposer: Network, pixels: Pixels) -> list[Face]:
                 side = math.exp(cell[3]) * LEVEL_FACE * step.min()
                 faces.append(Face((centre - corner + 0.5) * step - 0.5, np.full(2, side), 0, cell[0]))
     return _distinct(faces, 0.15)
+
+
+def _filling(pixels: Pixels) -> list[Face]:
+    """Guesses at a face that fills the frame, where the proposer has no outline to go by."""
+    size = np.array(pixels.shape[1::-1], np.float64)
+    return [Face((size - 1) / 2, size * share, angle, 0) for share in (0.85, 1.1) for angle in (-0.3, 0, 0.3)]
 
 
 def _shrink(pixels: Pixels, width: int, height: int) -> Pixels:
