@@ -12,12 +12,13 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from benchmarks.captures import capture, captured, rates, report, score_tables, split
-from examples.orl import encoded
+from examples.orl import encoded, orl
 from msdgr import Pack
 from msdgr.arrays import Floats
 from msdgr.capture import geometry
 from msdgr.evaluation.folders import images_in
 from msdgr.evaluation.metrics import fold_accuracy
+from msdgr.matching.calibration import threshold_for
 from msdgr.packs.extractor import Sample
 
 # In an aligned face, from the bridge of the nose to the chin.
@@ -114,6 +115,21 @@ def real_covers(pack: Pack, sets: Path) -> None:
         covered_against_bare(pack, f"rof, {cover}", photos(cover), photos("neutral", each=5))
 
 
+def one_camera(pack: Pack) -> None:
+    """ORL: grey, tightly cropped, and mostly white men."""
+    samples = capture(
+        pack, (encoded(orl(person, photo)) for person in range(1, 41) for photo in range(1, 11))
+    )
+    person, pairs = np.arange(400) // 10, np.tri(400, k=-1, dtype=bool)
+    same = person[:, None] == person
+    scores = split(score_tables(pack, samples, samples)[0], pairs & same, pairs & ~same)
+    looser = {
+        f"FMR at a stated {rate:.1%}": np.mean(scores.impostor >= threshold_for(rate))
+        for rate in (1e-2, 1e-3)
+    }
+    report("orl", {"not captured": 1 - captured(samples).mean(), **rates(scores), **looser})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for argument in ("sets", "pairs"):
@@ -123,6 +139,7 @@ def main() -> None:
     pack = Pack(args.pack)
     lfw(pack, lfw_pairs(args.sets / "lfw", args.pairs))
     real_covers(pack, args.sets)
+    one_camera(pack)
 
 
 if __name__ == "__main__":
