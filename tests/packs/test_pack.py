@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -59,3 +61,9 @@ def test_two_builds_of_one_library_are_refused():
     refuse_twins("numpy", "a-library-that-is-not-installed")
     with pytest.raises(SetupError, match="both installed"):
         refuse_twins("numpy", "pillow")
+
+
+def test_onnx_runtime_s_telemetry_is_off(tmp_path):
+    """When it is on, it keeps a device id under the home folder."""
+    subprocess.run([sys.executable, "-c", "import msdgr; msdgr.Pack()"], env={"HOME": tmp_path}, check=True)
+    assert not list(tmp_path.iterdir())

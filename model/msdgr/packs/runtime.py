@@ -1,7 +1,11 @@
 """The one wrapper around ONNX Runtime."""
 
 import importlib.metadata
+import os
 from typing import Literal
+
+# ONNX Runtime reports its use to Microsoft unless this is set before it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import numpy as np
 import onnxruntime
