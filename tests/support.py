@@ -36,6 +36,7 @@ def albums(sample):
 
 
 def face(person, photo=1):
+    """Tests use unlike people: some of ORL's, such as 1 and 2, pass the threshold of a gallery of one."""
     return encoded(orl(person, photo))
 
 

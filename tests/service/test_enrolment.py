@@ -23,19 +23,19 @@ def test_one_bad_image_stores_none_and_is_named(client):
     client.enroll("ann", face(1))
     before = client.subjects()
     for subject, images, code in [
-        ("bob", (face(2), b"junk"), "bad_image"),
-        ("bob", (face(2), face(3)), "subject_mismatch"),
-        ("bob", (face(2), face(1, 3)), "duplicate"),
+        ("bob", (face(9), b"junk"), "bad_image"),
+        ("bob", (face(9), face(3)), "subject_mismatch"),
+        ("bob", (face(9), face(1, 3)), "duplicate"),
         ("ann", (face(1, 3), face(3)), "subject_mismatch"),
     ]:
         error = refused(client.enroll, subject, *images, mode="replace", metadata={"new": True})
         assert (error.code, error.detail[:8]) == (code, "image 2:")
     assert client.subjects() == before
-    assert not client.identify(face(2))["match"]
+    assert not client.identify(face(9))["match"]
 
 
 def test_a_refused_first_enrolment_makes_no_gallery(client):
-    refused(client.enroll, "bob", face(2), face(3))
+    refused(client.enroll, "bob", face(9), face(3))
     assert refused(client.subjects).code == "not_found"
 
 
@@ -43,8 +43,8 @@ def test_create_refuses_a_subject_that_exists_and_replace_swaps_the_templates(cl
     client.enroll("ann", face(1), mode="create")
     assert refused(client.enroll, "ann", face(1, 3), mode="create").code == "exists"
     assert client.identify(face(1))["match"]
-    assert ids(client.enroll("ann", face(2), mode="replace")) == ids(client.subject("ann"))
-    assert [client.identify(face(person))["match"] for person in (1, 2)] == [False, True]
+    assert ids(client.enroll("ann", face(9), mode="replace")) == ids(client.subject("ann"))
+    assert [client.identify(face(person))["match"] for person in (1, 9)] == [False, True]
 
 
 def test_metadata_is_replaced_when_given_and_else_kept(client):
@@ -60,7 +60,7 @@ def test_metadata_is_replaced_when_given_and_else_kept(client):
     ("subject", "image", "code"),
     [
         ("bob", face(1, 3), "duplicate"),
-        ("ann", face(2), "subject_mismatch"),
+        ("ann", face(9), "subject_mismatch"),
         ("bob", encoded(side_by_side(orl(2, 1).resize((25, 30)), gap=8)), "low_quality"),
     ],
     ids=["duplicate", "subject_mismatch", "low_quality"],
@@ -77,7 +77,7 @@ def test_two_faces_are_refused_even_with_force_until_one_is_chosen(client):
     pair = encoded(side_by_side(orl(1, 1), orl(2, 1).resize((105, 128))))
     assert refused(client.enroll, "bob", pair, force=True).code == "several_faces"
     client.enroll("bob", pair, face="largest")
-    assert client.verify(face(2, 2), "bob")["match"]
+    assert client.verify(face(9, 2), "bob")["match"]
 
 
 def test_of_enrolments_of_one_face_at_once_only_one_passes(client):
@@ -118,7 +118,7 @@ def test_pages_list_everybody_once_though_some_leave_meanwhile(client):
 
 
 def test_one_template_is_read_and_deleted_only_in_its_own_gallery(client):
-    first, second = client.enroll("ann", face(1), face(2), force=True)["templates"]
+    first, second = client.enroll("ann", face(1), face(9), force=True)["templates"]
     elsewhere = client.gallery + "-b"
     client.enroll("ann", face(1), gallery=elsewhere)
     for fields in ({"gallery": elsewhere, "template_id": first["template_id"]}, {"template_id": "f" * 16}):

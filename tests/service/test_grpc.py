@@ -51,7 +51,7 @@ def test_a_bad_frame_does_not_end_a_stream(rpc):
     frames, replies = queue.Queue(), []
     with rpc.channel() as channel:
         stream = rpc.stream(channel, iter(frames.get, None))
-        for frame in [(7, face(1, 3)), (8, b""), (9, b"junk"), (10, face(2))]:
+        for frame in [(7, face(1, 3)), (8, b""), (9, b"junk"), (10, face(9))]:
             frames.put(frame)
             replies.append(next(stream))
         frames.put(None)

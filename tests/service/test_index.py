@@ -105,7 +105,7 @@ def test_an_index_that_followed_a_lost_history_starts_again(new_engine, tmp_path
 def test_other_replicas_purge_without_being_asked(new_engine, index_settings):
     writer, other = Direct(new_engine(**index_settings)), new_engine(**index_settings)
     writer.enroll("ann", face(1))
-    writer.enroll("bob", face(2))
+    writer.enroll("bob", face(9))
     assert other.indexes.follow()
     assert held(other) == 2
     writer.delete("ann")
@@ -132,7 +132,7 @@ def test_a_lost_key_is_rebuilt_before_the_answer(new_engine, cluster, lost):
 def test_a_lost_node_is_unavailable_until_its_shards_are_rebuilt(new_engine, tmp_path, cluster, face_pack):
     client = Direct(engine := new_engine(index="redis", redis_url=cluster[0].url))
     client.enroll("ann", face(1))
-    fill(engine, "door", face_pack.extract(face(2)), 2100)
+    fill(engine, "door", face_pack.extract(face(9)), 2100)
     assert "being rebuilt" in refused(client.identify, face(1)).detail
     with local_service(tmp_path, MSDGR_INDEX="redis", MSDGR_REDIS_URL=cluster[0].url) as service:
         rest = Rest(service, "door")

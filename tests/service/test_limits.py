@@ -44,7 +44,7 @@ def test_counts_are_shared_through_redis_and_go_on_without_it(new_engine, redis)
     assert [outcome(each.call, "GetOwnKey") for each in calls] == [None] * 3 + ["rate_limited"]
     key = admin.holder("match").key
     doors = [Direct(engine, key=key) for engine in (one, two, one, two)]
-    assert [outcome(door.verify, face(2), "ann") for door in doors] == [None] * 3 + ["locked"]
+    assert [outcome(door.verify, face(9), "ann") for door in doors] == [None] * 3 + ["locked"]
 
     redis.kill()
     assert outcome(calls[0].call, "GetOwnKey") == "rate_limited"
@@ -61,7 +61,7 @@ def test_only_misses_in_a_row_lock_a_subject_and_the_lock_lapses(new_engine):
     admin.enroll("ann", face(1))
     admin.enroll("bob", face(3))
     door = admin.holder("match")
-    probes = [face(2), b"junk", b"junk", face(1), face(2), face(2), face(1)]
+    probes = [face(9), b"junk", b"junk", face(1), face(9), face(9), face(1)]
     assert [outcome(door.verify, probe, "ann") for probe in probes] == [
         None,
         *["bad_image"] * 2,
@@ -82,7 +82,7 @@ def test_a_full_queue_is_refused_expired_work_is_dropped_and_a_stop_drains(tmp_p
         with write_lock(tmp_path):
             first = pool.submit(rest.enroll, "ann", face(1))
             eventually(lambda: metric(service, "msdgr_calls_under_way") == 2)
-            assert refused(rpc.enroll, "late", face(2), timeout=1).code == "deadline"
+            assert refused(rpc.enroll, "late", face(9), timeout=1).code == "deadline"
             eventually(lambda: metric(service, 'msdgr_calls_total{call="enroll",outcome="cancelled"}'))
             second = pool.submit(rpc.enroll, "bob", face(3))
             eventually(lambda: metric(service, "msdgr_calls_under_way") == 3)

@@ -58,7 +58,7 @@ def test_an_export_moves_everything_from_sqlite_to_postgresql(
     old.call("CreateGallery", keep_images=True, fmr=1e-5)
     template = old.enroll("subject-0417", face(1), metadata={"ward": "cardiology"})["templates"][0]
     old.enroll("subject-0417", eye(0), modality="iris")
-    old.enroll("bob", face(2))
+    old.enroll("bob", face(9))
     old.update("bob", suspended=True)
     door = old.holder("match")
     decision = door.identify(face(1, 3))["decision_id"]
@@ -88,12 +88,12 @@ def test_an_older_export_brings_back_nothing_erased_or_revoked(new_engine, tmp_p
     client = Direct(new_engine())
     site, old, erasures = client.service.site, tmp_path / "old", tmp_path / "erasures"
     client.enroll("ann", face(1))
-    client.enroll("bob", face(2), face(2, 2))
+    client.enroll("bob", face(9), face(9, 2))
     client.enroll("cy", face(3), gallery="closed")
     door = client.holder("match")
     export(site, ACTOR, old, PASSPHRASE)
     client.delete("ann")
-    client.enroll("bob", face(2), mode="replace")
+    client.enroll("bob", face(9), mode="replace")
     client.call("DeleteGallery", erase_subjects=True, gallery="closed")
     client.call("RevokeKey", key_id=door.key_id)
     export(site, ACTOR, erasures, PASSPHRASE, erasures_only=True)
@@ -191,7 +191,7 @@ def test_the_key_in_the_data_folder_rotates_under_a_running_server(run, new_engi
     ((wrapped,),) = query(tmp_path, "SELECT wrapped FROM subject_keys")
     assert "1 subjects" in run("rotate-key")
     assert wrapped not in stored_bytes(tmp_path)
-    client.enroll("bob", face(2))
+    client.enroll("bob", face(9))
     (old,) = (tmp_path / "data").glob("master.key.until-*")
     with pytest.raises(SetupError, match="not the one"):
         new_engine(master_key=old.read_text())
@@ -214,7 +214,7 @@ def test_replicas_that_know_the_next_key_go_on_and_others_write_nothing(
     where = {"MSDGR_DATABASE_URL": postgres_url, "MSDGR_MASTER_KEY": master_key}
     assert "MSDGR_NEXT_MASTER_KEY" in run("rotate-key", fails=True, **where)
     run("rotate-key", MSDGR_NEXT_MASTER_KEY=following, **where)
-    told.enroll("bob", face(2))
+    told.enroll("bob", face(9))
     for call in (untold.service.status, lambda: untold.enroll("cy", face(3), force=True)):
         with pytest.raises(SetupError, match="not the one"):
             call()

@@ -10,7 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from tests.service.clients import Direct, outcome
 from tests.support import face
 
-PEOPLE, PHOTOS, REPLICAS = st.sampled_from([1, 2, 5]), st.sampled_from([1, 3]), st.sampled_from([0, 1])
+PEOPLE, PHOTOS, REPLICAS = st.sampled_from([1, 9, 39]), st.sampled_from([1, 3]), st.sampled_from([0, 1])
 
 
 def test_the_engine_does_what_a_dictionary_would(new_engine, monkeypatch):

@@ -21,8 +21,8 @@ def day(offset):
 def test_a_decision_id_leads_to_all_that_decided(client):
     for person in (1, 2, 3):
         client.enroll(f"p{person}", face(person))
-    door, answer = client.holder("match"), client.identify(face(2, 2))
-    entry = client.call("GetDecision", decision_id=door.identify(face(2, 2))["decision_id"])
+    door, answer = client.holder("match"), client.identify(face(9, 2))
+    entry = client.call("GetDecision", decision_id=door.identify(face(9, 2))["decision_id"])
     assert (entry["key_id"], entry["key_name"], entry["outcome"]) == (door.key_id, "door 1", "match")
     for party, candidate in zip((entry["subject"], entry["runner_up"]), answer["candidates"], strict=False):
         assert all(party[name] == candidate[name] for name in ("subject_id", "template_id", "score"))
@@ -38,9 +38,9 @@ def test_a_decision_id_leads_to_all_that_decided(client):
 
 def test_the_trail_is_queried_by_page_and_keeps_only_a_pseudonym_of_the_erased(client):
     client.enroll("ann", face(1))
-    client.enroll("bob", face(2))
+    client.enroll("bob", face(9))
     between = datetime.now(UTC)
-    client.verify(face(2), "ann")
+    client.verify(face(9), "ann")
     client.delete("ann")
     first = client.call("ListAudit", subject_id="ann", limit=2)
     entries = (
@@ -82,7 +82,7 @@ def test_days_are_those_of_the_site_s_time_zone(new_engine):
     """These two zones are always on different days."""
     east, west = (Direct(new_engine(time_zone=zone)) for zone in ("Pacific/Kiritimati", "Etc/GMT+12"))
     west.enroll("ann", face(1), valid_until=str(west.service.site.today()))
-    west.enroll("bob", face(2), erase_on=str(east.service.site.today()))
+    west.enroll("bob", face(9), erase_on=str(east.service.site.today()))
     for person in (1, 2):
         assert (west.identify(face(person))["match"], east.identify(face(person))["match"]) == (True, False)
 
@@ -91,7 +91,7 @@ def test_erasure_dates_and_the_retention_period_are_kept_unasked(tmp_path):
     with local_service(tmp_path) as service:
         client = Rest(service, "door")
         client.enroll("ann", face(1), erase_on=day(2))
-        client.enroll("bob", face(2))
+        client.enroll("bob", face(9))
         client.update("bob", erase_on=day(0))
         eventually(lambda: client.names() == ["ann"])
         assert client.call("ListAudit")["entries"][0]["key_id"] == "erasure-date"
@@ -104,8 +104,8 @@ def test_one_call_reports_a_person_across_galleries_and_one_erases_them(client):
     name, galleries = f"Отдел 7/{uuid.uuid4()}", [client.gallery, client.gallery + "-b"]
     for gallery in galleries:
         client.enroll(name, face(1), gallery=gallery, metadata={"at": gallery})
-    client.enroll("bob", face(2))
-    client.identify(face(2))
+    client.enroll("bob", face(9))
+    client.identify(face(9))
     report = client.call("ReportPerson", subject_id=name)
     assert [(each["gallery"], each["metadata"]["at"]) for each in report["subjects"]] == [
         (g, g) for g in galleries
@@ -130,7 +130,7 @@ def test_images_are_kept_only_while_the_gallery_says_so(client):
 
 def test_a_gallery_is_counted_listed_and_deleted_whole(client):
     ids = [each["template_id"] for each in client.enroll("ann", face(1), face(1, 3))["templates"]]
-    ids += [client.enroll("bob", face(2))["templates"][0]["template_id"]]
+    ids += [client.enroll("bob", face(9))["templates"][0]["template_id"]]
     first = client.call("ListTemplates", limit=2)
     listed = first["templates"] + client.call("ListTemplates", cursor=first["next_cursor"])["templates"]
     assert [each["template_id"] for each in listed] == sorted(ids)

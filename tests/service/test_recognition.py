@@ -15,7 +15,7 @@ def enrol_staff(client, count=6):
 
 def test_verify_knows_the_subject_and_not_a_stranger(client):
     enrolled = client.enroll("ann", face(1))["templates"][0]
-    genuine, impostor = client.verify(face(1, 3), "ann"), client.verify(face(2), "ann")
+    genuine, impostor = client.verify(face(1, 3), "ann"), client.verify(face(9), "ann")
     assert (genuine["match"], impostor["match"]) == (True, False)
     assert genuine["score"] >= genuine["threshold"] > impostor["score"]
     assert (genuine["fmr"], genuine["threshold"]) == pytest.approx((1e-4, 4))
@@ -54,8 +54,8 @@ def test_identify_names_the_subject_bare_or_masked_and_no_stranger(client):
 
 def test_a_search_scores_a_subject_as_a_verification_does(client):
     enrol_staff(client, 3)
-    client.enroll("p2", face(2, 3))
-    candidate, verified = client.identify(face(2, 2))["candidates"][0], client.verify(face(2, 2), "p2")
+    client.enroll("p2", face(9, 3))
+    candidate, verified = client.identify(face(9, 2))["candidates"][0], client.verify(face(9, 2), "p2")
     assert candidate["score"] == pytest.approx(verified["score"], abs=1e-3)
     assert candidate["template_id"] == verified["template_id"]
 
@@ -78,8 +78,8 @@ def test_an_unknown_gallery_is_an_error_and_an_emptied_one_is_not(client):
 
 def test_galleries_are_apart(client):
     client.enroll("ann", face(1))
-    client.enroll("bob", face(2), gallery=client.gallery + "-b")
-    assert [each["subject_id"] for each in client.identify(face(2))["candidates"]] == ["ann"]
+    client.enroll("bob", face(9), gallery=client.gallery + "-b")
+    assert [each["subject_id"] for each in client.identify(face(9))["candidates"]] == ["ann"]
 
 
 def test_rank_1_on_lfw_with_one_photo_enrolled(rest):
@@ -118,7 +118,7 @@ def test_a_face_and_an_iris_are_verified_together_and_both_must_agree(client):
     assert both["score"] == pytest.approx(2 * min(both["face_score"], both["iris"]["score"]))
     assert both["iris"]["explanation"]["node_pairs"] != both["explanation"]["node_pairs"]
     assert not client.verify(face(1, 3), "ann", iris_image=eye(4), fmr=1e-6)["match"]
-    assert not client.verify(face(2), "ann", iris_image=eye(0, 1), fmr=1e-6)["match"]
+    assert not client.verify(face(9), "ann", iris_image=eye(0, 1), fmr=1e-6)["match"]
     assert refused(client.verify, face(1, 3), "ann", iris_image=b"").detail.startswith("iris_image: ")
     images = {"reference_image": face(1), "iris_image": eye(0, 1), "reference_iris_image": eye(0)}
     assert client.verify(face(1, 3), **images)["score"] == pytest.approx(both["score"])

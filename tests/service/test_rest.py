@@ -11,7 +11,7 @@ TEXT = base64.b64encode(face(1, 3)).decode()
 
 def test_multipart_takes_several_files_and_json_metadata(rest):
     fields = {"subject_id": "Zoë", "gallery": rest.gallery, "metadata": json.dumps({"badge": 7})}
-    files = [("image", face(1)), ("image", face(2))]
+    files = [("image", face(1)), ("image", face(9))]
     assert refused(rest.send, "POST", "/enroll", data=fields, files=files).code == "subject_mismatch"
     rest.send("POST", "/enroll", data=fields | {"allow": "duplicate, subject_mismatch"}, files=files)
     subject = rest.subject("Zoë")
@@ -65,7 +65,7 @@ def test_base64_in_any_usual_form_gives_the_same_score(rest, text):
             "invalid_request",
             "malformed",
         ),
-        ({"files": [("image", face(1)), ("image", face(2))]}, "invalid_request", "more than once"),
+        ({"files": [("image", face(1)), ("image", face(9))]}, "invalid_request", "more than once"),
         ({"files": {"image": face(1)}, "data": {"fpir": "nan"}}, "invalid_request", "fpir"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

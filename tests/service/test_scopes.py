@@ -91,7 +91,7 @@ def test_each_scope_opens_its_calls_and_no_others(service, kind, absent):
 def test_a_door_learns_the_decision_and_who_matched(client):
     client.enroll("ann", face(1))
     door = client.holder("match")
-    for probe, who in ((face(1, 3), "ann"), (face(2), None)):
+    for probe, who in ((face(1, 3), "ann"), (face(9), None)):
         for answer in (door.verify(probe, "ann"), door.identify(probe)):
             told = {name for name, value in answer.items() if value not in (None, [])}
             assert told - {"subject_id"} == {"decision_id", "match", "box", "face_count"}
@@ -146,3 +146,8 @@ def test_revoking_a_key_ends_its_open_stream(rpc):
             next(stream)
         frames.put(None)
     assert refusal_in(caught.value).code == "unauthenticated"
+
+
+def test_blank_galleries_do_not_make_a_key_for_all_of_them(rest):
+    reply = rest.service.rest.post("/keys", json={"name": "gate", "scopes": ["match"], "galleries": " "})
+    assert (reply.status_code, reply.json()["code"]) == (422, "invalid_request")

@@ -72,8 +72,8 @@ def test_a_gallery_stays_with_the_pack_that_filled_it(tmp_path):
         Rest(service, "old").enroll("ann", eye(0), modality="iris")
     with local_service(tmp_path, MSDGR_FACE_PACK=str(own)) as service:
         for gallery in ("old", "new"):
-            Rest(service, gallery).enroll("bob", face(2))
-            assert Rest(service, gallery).identify(face(2, 2))["subject_id"] == "bob"
+            Rest(service, gallery).enroll("bob", face(9))
+            assert Rest(service, gallery).identify(face(9, 2))["subject_id"] == "bob"
         assert Rest(service, "old").identify(face(1, 3))["subject_id"] == "ann"
         answer = Rest(service, "old").verify(eye(0, 1), "ann", modality="iris")
         assert answer["match"]

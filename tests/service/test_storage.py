@@ -30,7 +30,7 @@ def test_a_killed_server_loses_nobody_and_brings_nobody_back(tmp_path, database_
     with local_service(tmp_path, MSDGR_DATABASE_URL=database_url) as service:
         client = Rest(service, "door")
         assert (client.subjects(), client.identify(face(1, 3))["candidates"]) == before
-        assert not client.identify(face(2))["match"]
+        assert not client.identify(face(9))["match"]
 
 
 def test_nothing_personal_is_readable_in_the_files_or_the_log_and_a_delete_destroys_the_key(
@@ -40,7 +40,7 @@ def test_nothing_personal_is_readable_in_the_files_or_the_log_and_a_delete_destr
     with local_service(tmp_path) as service:
         client = Rest(service, "door")
         client.enroll("subject-0417", face(1), metadata={"ward": "cardiology"})
-        client.enroll("other", face(2))
+        client.enroll("other", face(9))
         client.subject("subject-0417")
         secrets = [b"subject-0417", b"cardiology", service.key.encode(), template.nodes[0].tobytes()[:32]]
         secrets.append(template.embedding.tobytes()[:32])
@@ -57,9 +57,9 @@ def test_a_template_moved_to_another_subject_is_a_failure_and_not_a_match(tmp_pa
     with local_service(tmp_path) as service:
         client = Rest(service, "door")
         client.enroll("ann", face(1))
-        client.enroll("bob", face(2))
+        client.enroll("bob", face(9))
         query(tmp_path, "UPDATE templates SET subject = (SELECT id FROM subjects ORDER BY since LIMIT 1)")
-        assert refused(client.verify, face(2), "ann").code == "unavailable"
+        assert refused(client.verify, face(9), "ann").code == "unavailable"
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,9 @@ class FaceDetector:
 
     def find(self, pixels: Pixels) -> list[Face]:
         """Every face, at any angle, whose size is at least a fortieth of the image's."""
-        faces = self._settle(pixels, propose(self.proposer, pixels)) or self._settle(pixels, _filling(pixels))
+        faces = self._settle(pixels, propose(self.proposer, pixels))
+        if not faces:
+            return [face for face in self._settle(pixels, _filling(pixels)) if face.logit > DOUBTFUL_LOGIT]
         # Beside a much surer face, a doubtful one is most often a pattern in the background.
         return [face for face in faces if face.logit > min(DOUBTFUL_LOGIT, faces[0].logit - SURER_BY)]
 
