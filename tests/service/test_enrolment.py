@@ -74,7 +74,7 @@ def test_a_check_refuses_until_it_is_waived(client, subject, image, code, waiver
 
 
 def test_two_faces_are_refused_even_with_force_until_one_is_chosen(client):
-    pair = encoded(side_by_side(orl(1, 1), orl(2, 1).resize((105, 128))))
+    pair = encoded(side_by_side(orl(1, 1), orl(9, 1).resize((105, 128))))
     assert refused(client.enroll, "bob", pair, force=True).code == "several_faces"
     client.enroll("bob", pair, face="largest")
     assert client.verify(face(9, 2), "bob")["match"]

@@ -19,7 +19,7 @@ def day(offset):
 
 
 def test_a_decision_id_leads_to_all_that_decided(client):
-    for person in (1, 2, 3):
+    for person in (1, 9, 3):
         client.enroll(f"p{person}", face(person))
     door, answer = client.holder("match"), client.identify(face(9, 2))
     entry = client.call("GetDecision", decision_id=door.identify(face(9, 2))["decision_id"])
@@ -83,7 +83,7 @@ def test_days_are_those_of_the_site_s_time_zone(new_engine):
     east, west = (Direct(new_engine(time_zone=zone)) for zone in ("Pacific/Kiritimati", "Etc/GMT+12"))
     west.enroll("ann", face(1), valid_until=str(west.service.site.today()))
     west.enroll("bob", face(9), erase_on=str(east.service.site.today()))
-    for person in (1, 2):
+    for person in (1, 9):
         assert (west.identify(face(person))["match"], east.identify(face(person))["match"]) == (True, False)
 
 

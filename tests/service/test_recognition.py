@@ -54,8 +54,8 @@ def test_identify_names_the_subject_bare_or_masked_and_no_stranger(client):
 
 def test_a_search_scores_a_subject_as_a_verification_does(client):
     enrol_staff(client, 3)
-    client.enroll("p2", face(9, 3))
-    candidate, verified = client.identify(face(9, 2))["candidates"][0], client.verify(face(9, 2), "p2")
+    client.enroll("p2", face(2, 3))
+    candidate, verified = client.identify(face(2, 2))["candidates"][0], client.verify(face(2, 2), "p2")
     assert candidate["score"] == pytest.approx(verified["score"], abs=1e-3)
     assert candidate["template_id"] == verified["template_id"]
 

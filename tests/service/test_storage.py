@@ -22,9 +22,9 @@ def test_the_migrations_make_the_tables(database_url):
 def test_a_killed_server_loses_nobody_and_brings_nobody_back(tmp_path, database_url):
     with local_service(tmp_path, MSDGR_DATABASE_URL=database_url) as service:
         client = Rest(service, "door")
-        for person in (1, 2, 3):
+        for person in (1, 9, 3):
             client.enroll(f"p{person}", face(person), metadata={"badge": person})
-        client.delete("p2")
+        client.delete("p9")
         before = client.subjects(), client.identify(face(1, 3))["candidates"]
         service.process.kill()
     with local_service(tmp_path, MSDGR_DATABASE_URL=database_url) as service:
