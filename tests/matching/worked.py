@@ -13,7 +13,7 @@ LAYOUT = Layout(
     scales=(Scale(name="small", nodes=3, reach=5), Scale(name="large", nodes=1, reach=5)),
     regions=("eyes", "mouth"),
     region_of_node=(0, 0, 1, 1),
-    importance_of_node=(4, 3, 2, 1),
+    importance_of_node=(0.4, 0.3, 0.2, 0.1),
 )
 # Impostors at level 0.1 with spread 0.2. The graph's share goes from a half to all.
 CALIBRATION = Calibration(
