@@ -60,21 +60,23 @@ class Scenes:
         views, faces = self._views, self._views.faces
         index = self._rng.choice(faces.whole) if self._rng.random() < 0.12 else self._rng.integers(len(faces))
         crop, points = views.wide(int(index))
-        pixels = views.surrounded(crop)
         if self._rng.random() < 0.75:
-            donor = views.faces.crops[self._rng.choice(faces.whole)]
-            backdrop = (
-                continued(donor, self._rng)
-                if self._rng.random() < 0.3
-                else views.scenery.patch(self._rng, WIDE_SIDE)
-            )
-            pixels = set_in(continued(crop, self._rng), backdrop, points[5], faces.sizes[index], self._rng)
+            face = continued(crop, self._rng)
+            pixels = set_in(face, self._backdrop(), points[5], faces.sizes[index], self._rng)
+        else:
+            pixels = views.surrounded(crop)
         if faces.cover[index] == 0 and self._rng.random() < 0.35:
             pixels, _ = views.covered(pixels, points)
         pixels = recolour(pixels, self._rng, 1.4)
         if self._rng.random() < 0.25:
             pixels = spoil(pixels, self._rng, 0.15)
         return Head(pixels, cv2.resize(pixels, None, fx=0.5, fy=0.5), points, faces.sizes[index])
+
+    def _backdrop(self) -> Pixels:
+        faces = self._views.faces
+        if self._rng.random() < 0.3:
+            return continued(faces.crops[self._rng.choice(faces.whole)], self._rng)
+        return self._views.scenery.patch(self._rng, WIDE_SIDE)
 
     def _head(self) -> Head:
         if self._rng.random() < 1 / REUSE:

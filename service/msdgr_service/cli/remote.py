@@ -2,10 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NoReturn
 
 import typer
 
+from msdgr_client import Identification, Verification
 from msdgr_client.client import DEFAULT_URL
 from msdgr_service.cli.options import (
     Allow,
@@ -26,6 +27,11 @@ def _object(text: str) -> dict[str, Any]:
     if not isinstance(value := json.loads(text), dict):
         raise typer.BadParameter("it must be a JSON object")
     return value
+
+
+def _finish(answer: Verification | Identification, words: str, as_json: bool) -> NoReturn:
+    print(answer.model_dump_json(exclude_unset=True) if as_json else words)
+    raise typer.Exit(0 if answer.match else NO_MATCH)
 
 
 def enroll(
@@ -71,9 +77,7 @@ def verify(
         answer = client.verify(
             image, subject_id, gallery=gallery, modality=modality, fmr=fmr, explain=explain
         )
-    words = in_words(answer.match, answer.score, answer.threshold)
-    print(answer.model_dump_json(exclude_unset=True) if as_json else words)
-    raise typer.Exit(0 if answer.match else NO_MATCH)
+    _finish(answer, in_words(answer.match, answer.score, answer.threshold), as_json)
 
 
 def identify(
@@ -94,6 +98,4 @@ def identify(
     words = in_words(
         answer.match, answer.candidates[0].score if answer.candidates else None, answer.threshold
     )
-    words = f"{answer.subject_id}: {words}" if answer.match else words
-    print(answer.model_dump_json(exclude_unset=True) if as_json else words)
-    raise typer.Exit(0 if answer.match else NO_MATCH)
+    _finish(answer, f"{answer.subject_id}: {words}" if answer.match else words, as_json)
