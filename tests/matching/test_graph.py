@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from msdgr.matching.graph import Stack, adjacency, all_graph_scores, pair_nodes, paper_match
+from msdgr.matching.graph import Stack, all_graph_scores, pair_nodes
 from msdgr.matching.matcher import compare
+from msdgr.matching.paper import Graphs, adjacency, paper_match
 from tests.matching.worked import CALIBRATION, LAYOUT, NODES, PROBE, REFERENCE, template
 
 
@@ -52,10 +53,10 @@ def test_adjacency_is_gaussian_within_the_reach_and_zero_past_it():
 
 def test_the_paper_s_rule_drops_pairs_below_the_mean_and_subtracts_the_adjacency_distance():
     moved = template([3, 4], NODES, places=[(0, 0), (4, 0), (9, 9), (5, 5)])
-    score, pairs = paper_match(moved, REFERENCE, LAYOUT)
-    assert pairs.kept[0].tolist() == [True, True, False, True]  # the small scale's mean is 0.4
+    found = paper_match(Graphs.of([moved], LAYOUT), Graphs.of([REFERENCE], LAYOUT), LAYOUT)
+    assert found.kept[0].tolist() == [True, True, False, True]  # the small scale's mean is 0.4
     distance = math.sqrt(2) * (math.exp(-9 / 50) - math.exp(-16 / 50)) / 2**2
-    assert score == pytest.approx((1 + 0.8 + 0 + 0.6) / 4 - distance / 2)
+    assert found.score[0] == pytest.approx((1 + 0.8 + 0 + 0.6) / 4 - distance / 2)
 
 
 def test_templates_of_different_packs_are_not_compared():

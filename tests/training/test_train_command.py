@@ -1,28 +1,54 @@
 """`msdgr train`, for seconds, from folders to a pack that matches."""
 
 import subprocess
+import warnings
 
 import numpy as np
 import pytest
 import skimage.data
+import torch
 from PIL import Image
 
 from examples.local_service import MSDGR, environment
-from examples.orl import orl
+from examples.orl import encoded, orl
 from msdgr import Pack
 from msdgr.capture.decoding import decode
 from msdgr.packs.pack import pack_folder
-from tests.support import albums, eye, face, score, shared
+from msdgr.training.distil import Teacher
+from tests.support import albums, astronaut, eye, face, score, shared
+from tests.training.launch import torchrun
 
 PARTS = ("train", "validation", "calibration")
 
 
-def train(data, *flags, **minutes):
+def train(data, *flags, launcher=(), **minutes):
     stages = [
         part for stage, time in minutes.items() for part in ("--minutes", f"{stage.replace('_', '-')}={time}")
     ]
-    command = [MSDGR, "train", data, "--out", data / "pack", "--work", data / "work", *flags, *stages]
-    return subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=600)
+    command = [
+        *launcher,
+        MSDGR,
+        "train",
+        data,
+        "--out",
+        data / "pack",
+        "--work",
+        data / "work",
+        *flags,
+        *stages,
+    ]
+    variables = environment(GLOO_SOCKET_IFNAME="lo")
+    return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=600)
+
+
+def faces(data):
+    for person in range(1, 19):
+        for photo in range(1, 4):
+            save(orl(person, photo), data / PARTS[person % 3] / str(person) / f"{photo}.png")
+
+
+def tells_apart(pack):
+    return score(pack, face(39, 2), face(39)) > 3 > score(pack, face(31), face(39))
 
 
 def save(image, path):
@@ -42,22 +68,67 @@ def is_retrained(data, modality):
 
 
 def test_a_face_pack_is_trained_on_from_the_shipped_one(tmp_path):
-    for person in range(1, 25):
-        for photo in range(1, 5):
-            save(orl(person, photo), tmp_path / PARTS[person % 3] / str(person) / f"{photo}.png")
+    faces(tmp_path)
     scenery(tmp_path / "scenery")
     done = train(
         tmp_path,
         *("--start-from", "face", "--pack-id", "site-1"),
         *("--teacher", shared("models/edgeface_xs.safetensors")),
         *("--detector-teacher", shared("models/yunet_n_dynamic.onnx")),
-        proposer=0.001, refiner=0.001, network=0.001,
+        proposer=0.001, refiner=0.001, network=0.001, graphs=0.001,
     )  # fmt: skip
     assert done.returncode == 0, done.stderr
     pack = Pack(tmp_path / "pack")
     assert pack.id == "site-1"
     assert is_retrained(tmp_path, "face")
-    assert score(pack, face(39, 2), face(39)) > 3 > score(pack, face(31), face(39))
+    assert tells_apart(pack)
+
+
+def test_two_processes_fine_tune_a_pack_with_nothing_but_photos(tmp_path):
+    faces(tmp_path)
+    done = train(tmp_path, "--start-from", "face", launcher=torchrun(), network=0.01, graphs=0.001)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("The pack is in") == 1
+    assert is_retrained(tmp_path, "face")
+    assert tells_apart(Pack(tmp_path / "pack"))
+    save(orl(1, 9), tmp_path / "validation/1/9.png")
+    assert "other data" in train(tmp_path, "--start-from", "face").stderr
+
+
+def test_graph_blocks_go_on_a_frozen_onnx_backbone_with_yunet_as_the_detector(tmp_path):
+    class InBgr(torch.nn.Module):
+        """The teacher as a stranger might export it: channels first, BGR, and for one image."""
+
+        def __init__(self):
+            super().__init__()
+            self.net = Teacher(shared("models/edgeface_xs.safetensors"), torch.zeros(1, 112, 112, 3)).net
+
+        def forward(self, pixels):
+            return self.net(pixels[:, [2, 1, 0]].permute(0, 2, 3, 1))[-1]
+
+    faces(tmp_path)
+    (tmp_path / "model").mkdir()
+    model = InBgr().eval()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            model, (torch.zeros(1, 3, 112, 112),), tmp_path / "model/m.onnx", dynamo=False, opset_version=17
+        )
+    done = train(
+        tmp_path,
+        "--backbone",
+        tmp_path / "model",
+        "--detector",
+        shared("models/yunet_n_dynamic.onnx"),
+        graphs=0.02,
+    )
+    assert done.returncode == 0, done.stderr
+    pack = Pack(tmp_path / "pack")
+    assert pack.manifest.files.keys() == {"yunet.onnx", "network.onnx", "scoring.json"}
+    assert tells_apart(pack)
+    assert pack.extract(encoded(astronaut())).box.x == pytest.approx(178, abs=12)
+    aligned = np.random.default_rng(0).integers(0, 256, (112, 112, 1), np.uint8).repeat(3, 2)
+    wanted = torch.nn.functional.normalize(model.net(torch.from_numpy(aligned)[None].float())[-1])[0]
+    assert pack.extractor.template_of(aligned, np.eye(2, 3)).embedding @ wanted.numpy() > 0.999
 
 
 def test_an_iris_pack_is_trained_on_from_the_shipped_one(tmp_path, iris_pack):
@@ -88,7 +159,10 @@ def test_an_iris_pack_is_trained_on_from_the_shipped_one(tmp_path, iris_pack):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ((), "--teacher"),
+        (("--backbone", "nowhere.onnx"), "neither a file"),
+        (("--backbone", pack_folder("face")), "3 ONNX files"),
+        (("--backbone", pack_folder("face") / "network.onnx"), "is not a face model"),
+        (("--backbone", f"{pack_folder('face')}/network.onnx#00"), "has the SHA-256"),
         (("--minutes", "lunch=5"), "proposer, refiner, backbone, network"),
         (("--modality", "iris"), "holds no photos"),
         (("--modality", "iris", "--start-from", "face"), "is not for the modality iris"),

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
 from msdgr.arrays import Flags, Ints
 from msdgr.matching.graph import Stack
+from msdgr.matching.kinds import Kinds
 from msdgr.matching.layout import Layout
 from msdgr.matching.matcher import ScoreTable, score_table
 from msdgr.matching.template import Template
@@ -18,11 +20,19 @@ CHUNK = 128
 class Population:
     """One row a capture. A photo may have several rows: as it is, covered, blurred."""
 
-    views: Sequence[Sequence[Template]]
+    views: Sequence[Sequence[Template]]  # none where the image was refused
     person: Ints
     family: Ints  # relatives are never each other's impostors
     photo: Ints
     plain: Flags  # neither covered nor spoiled
+
+    @cached_property
+    def captured(self) -> Flags:
+        return np.array([bool(views) for views in self.views])
+
+    def take(self, rows: Ints) -> "Population":
+        columns = (self.person[rows], self.family[rows], self.photo[rows])
+        return Population([self.views[row] for row in rows], *columns, self.plain[rows])
 
     @property
     def same(self) -> Flags:
@@ -36,11 +46,15 @@ class Population:
 
 
 def all_pairs(
-    probes: Sequence[Sequence[Template]], references: Sequence[Template], layout: Layout
+    probes: Sequence[Sequence[Template]],
+    references: Sequence[Template],
+    layout: Layout,
+    kinds: Kinds | None = None,
 ) -> ScoreTable:
     stack = Stack.of(references)
     parts = [
-        score_table(probes[start : start + CHUNK], stack, layout) for start in range(0, len(probes), CHUNK)
+        score_table(probes[start : start + CHUNK], stack, layout, kinds)
+        for start in range(0, len(probes), CHUNK)
     ]
     return ScoreTable(
         *(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(ScoreTable))

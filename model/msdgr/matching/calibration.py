@@ -1,8 +1,8 @@
 """From raw scores to one that means the same for any two images: −log10 of an impostor's chance.
 
-Impostors score higher when both images hide the same parts, or when both are poor. So the raw
-score is first measured against the level and spread that impostors have under the pair's
-conditions, and only then looked up in one table of the impostors' tail.
+Impostors score higher when both images hide the same parts, when both are poor, and among some
+kinds of people. So the raw score is first measured against the level and spread that impostors
+have under the pair's conditions, and only then looked up in one table of the impostors' tail.
 """
 
 import math
@@ -11,15 +11,16 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from msdgr.arrays import Floats
+from msdgr.arrays import Flags, Floats
 from msdgr.matching.graph import Stack
+from msdgr.matching.kinds import Kinds
 from msdgr.matching.layout import Frozen, Layout
 
 CONDITIONS = 6
 
 
-def conditions(probes: Stack, references: Stack, layout: Layout) -> Floats:
-    """(probes, references, 6). Swapping the two images of a pair changes nothing."""
+def conditions(probes: Stack, references: Stack, layout: Layout, kinds: Kinds | None = None) -> Floats:
+    """(probes, references, 6), and a seventh with `kinds`. Swapping a pair's images changes nothing."""
     ours, theirs = probes.seen, references.seen
     shared = (ours * layout.importance) @ theirs.T
     both_hide = ((1 - ours) * layout.importance) @ (1 - theirs).T
@@ -32,6 +33,10 @@ def conditions(probes: Stack, references: Stack, layout: Layout) -> Floats:
         poor + other_poor,
         poor * other_poor,
     ]
+    if kinds:
+        terms.append(
+            kinds.reach(probes.embeddings).max(1)[:, None] + kinds.reach(references.embeddings).max(1)
+        )
     return np.stack(terms, -1)
 
 
@@ -42,11 +47,12 @@ class Calibration(Frozen):
     log_spread: tuple[float, ...]  # from that mean to their top 0.1%, by condition
     tail: tuple[tuple[float, float], ...]  # (standardised raw score, calibrated score), rising
     slope: float  # of that table past its end
+    kinds: Kinds | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not len(self.level) == len(self.log_spread) == CONDITIONS:
-            raise ValueError(f"level and log_spread need {CONDITIONS} values")
+        if not len(self.level) == len(self.log_spread) == (count := CONDITIONS + bool(self.kinds)):
+            raise ValueError(f"level and log_spread need {count} values")
         if len(self.tail) < 2 or (np.diff(self.tail, axis=0) <= 0).any() or self.slope <= 0:
             raise ValueError("the tail must rise")
         return self
@@ -56,11 +62,20 @@ class Calibration(Frozen):
         """The highest score that the calibration data itself supports."""
         return self.tail[-1][1]
 
+    def standardised(self, raw: Floats, terms: Floats) -> Floats:
+        level, log_spread = (np.array(weights, terms.dtype) for weights in (self.level, self.log_spread))
+        standard: Floats = (raw - terms @ level) / np.exp(terms @ log_spread)
+        return standard
+
+    def has_evidence(self, terms: Floats) -> Flags:
+        enough: Flags = 1 - terms[..., 1] >= self.least_shared
+        return enough
+
     def score(self, raw: Floats, terms: Floats) -> Floats:
-        standard = (raw - terms @ self.level) / np.exp(terms @ self.log_spread)
+        standard = self.standardised(raw, terms)
         steps, scores = np.array(self.tail).T
         calibrated = np.interp(standard, steps, scores) + self.slope * np.maximum(standard - steps[-1], 0)
-        return np.where(1 - terms[..., 1] < self.least_shared, 0, calibrated)
+        return np.where(self.has_evidence(terms), calibrated, 0)
 
 
 def fuse(

@@ -66,7 +66,7 @@ class NodePairs:
         return (weight * self.similarity) @ membership / np.maximum(total, 1e-12), total
 
 
-def _similarities(probes: Stack, references: Stack) -> Floats:
+def node_similarities(probes: Stack, references: Stack) -> Floats:
     scales = zip(probes.nodes, references.nodes, strict=True)
     return np.concatenate([np.einsum("...d,...d->...", ours, theirs) for ours, theirs in scales], -1)
 
@@ -78,7 +78,7 @@ def pair_nodes(probes: Stack, references: Stack, layout: Layout) -> NodePairs:
     impostor's luckiest half.
     """
     return NodePairs(
-        _similarities(probes, references),
+        node_similarities(probes, references),
         layout.importance * probes.visibility * references.visibility,
         (probes.visibility >= VISIBLE) & (references.visibility >= VISIBLE),
     )
@@ -93,34 +93,3 @@ def all_graph_scores(probes: Stack, references: Stack, layout: Layout) -> Floats
         total += rows @ (right * theirs[:, span, None]).reshape(len(references), -1).T
     scores: Floats = total / np.maximum(ours @ theirs.T, 1e-12)
     return scores
-
-
-def adjacency(places: Floats, reach: float, wrap: float | None = None) -> Floats:
-    """Eq. 2: places (nodes, 2) to (nodes, nodes). With `wrap`, x runs round a circle that long."""
-    across, down = np.abs(places[:, None] - places).transpose(2, 0, 1)
-    if wrap:
-        across = np.minimum(across % wrap, wrap - across % wrap)
-    squared = (across**2 + down**2) / reach**2
-    edges: Floats = np.exp(-squared / 2) * (squared < 1)
-    return edges
-
-
-def paper_match(probe: Template, reference: Template, layout: Layout) -> tuple[float, NodePairs]:
-    """The paper's own rule and score, for comparison with ours.
-
-    Eq. 14 and 15 drop each scale's pairs below its mean. Eq. 11 is the cosine of all that is left,
-    joined with the global feature. Eq. 12 is a distance, so it is subtracted in Eq. 10.
-    """
-    ours, theirs = Stack.of([probe]), Stack.of([reference])
-    similarity = _similarities(ours, theirs)[0]
-    kept = np.concatenate([similarity[span] >= similarity[span].mean() - 1e-6 for span in layout.spans])
-    cosine = (similarity[kept].sum() + ours.embeddings[0] @ theirs.embeddings[0]) / (kept.sum() + 1)
-    distances = []
-    for scale, span in zip(layout.scales, layout.spans, strict=True):
-        first, second = (
-            adjacency(t.places[span][kept[span]].astype(np.float64), scale.reach, layout.wraps * layout.width)
-            for t in (probe, reference)
-        )
-        distances.append(np.linalg.norm(first - second) / len(first) ** 2)
-    pairs = NodePairs(similarity[None], np.ones_like(similarity)[None], kept[None])
-    return float(cosine - np.mean(distances)), pairs

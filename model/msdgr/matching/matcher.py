@@ -8,6 +8,7 @@ import numpy as np
 from msdgr.arrays import Flags, Floats, Ints
 from msdgr.matching.calibration import Calibration, conditions, fuse
 from msdgr.matching.graph import NodePairs, Stack, all_graph_scores, pair_nodes
+from msdgr.matching.kinds import Kinds
 from msdgr.matching.layout import Layout
 from msdgr.matching.template import Template
 
@@ -28,7 +29,9 @@ class ScoreTable:
         return calibration.score(self.raw(calibration.graph_share), self.terms)
 
 
-def score_table(probes: Sequence[Sequence[Template]], references: Stack, layout: Layout) -> ScoreTable:
+def score_table(
+    probes: Sequence[Sequence[Template]], references: Stack, layout: Layout, kinds: Kinds | None = None
+) -> ScoreTable:
     """Each probe comes as its views: one of a face, and one at each tilt of an iris.
 
     Against each reference, the view whose graph matches best is the one that counts.
@@ -39,7 +42,7 @@ def score_table(probes: Sequence[Sequence[Template]], references: Stack, layout:
     best = graph.argmax(1)
     rows, columns = np.ogrid[: len(probes), : len(references)]
     cosines = (views.embeddings @ references.embeddings.T).reshape(shape)
-    terms = conditions(views, references, layout).reshape(*graph.shape, -1)
+    terms = conditions(views, references, layout, kinds).reshape(*graph.shape, -1)
     return ScoreTable(
         cosines[rows, best, columns], graph[rows, best, columns], terms[rows, best, columns], best
     )
@@ -54,6 +57,7 @@ class Comparisons:
     graph_score: Floats
     raw: Floats
     score: Floats
+    evidence: Flags  # whether the two show enough of the same parts to be compared
     pairs: NodePairs
     region_scores: Floats  # 0 where the two show too little of the region
     region_visible: Flags
@@ -71,8 +75,13 @@ def compare(
 ) -> Comparisons:
     if len({template.pack_id for template in (*probe, *references)}) != 1:
         raise ValueError("templates from different packs cannot be compared")
-    stack = Stack.of(references)
-    table = score_table([probe], stack, layout)
+    return compare_stack(probe, Stack.of(references), layout, calibration)
+
+
+def compare_stack(
+    probe: Sequence[Template], stack: Stack, layout: Layout, calibration: Calibration
+) -> Comparisons:
+    table = score_table([probe], stack, layout, calibration.kinds)
     chosen = table.view[0]
     pairs = pair_nodes(Stack.of(probe).take(chosen), stack, layout)
     return Comparisons(
@@ -81,6 +90,7 @@ def compare(
         table.graph_score[0],
         table.raw(calibration.graph_share)[0],
         table.calibrated(calibration)[0],
+        calibration.has_evidence(table.terms[0]),
         pairs,
         *regions_of(pairs, layout),
     )

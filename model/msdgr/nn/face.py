@@ -1,11 +1,16 @@
 """The face network's shape."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import torch
+from torch import Tensor, nn
 
 from msdgr.capture.geometry import FACE_SIDE
 from msdgr.nn.edgenext import WIDTHS, EdgeNeXt
 from msdgr.nn.graph import Grid
 from msdgr.nn.network import Network
+from msdgr.nn.resnet import ResNet
 
 FEATURES = WIDTHS[-1]
 # Centres in an aligned face. Left and right are the person's own.
@@ -35,10 +40,29 @@ def _grid(name: str, tap: int, shape: tuple[int, int, int], side: int, inset: fl
     )
 
 
-def face_network() -> Network:
-    grids = [
-        _grid("small", 8, (14, 14, WIDTHS[1]), side=8, inset=2, corners=True),
-        _grid("medium", 18, (7, 7, WIDTHS[2]), side=6, inset=2, corners=False),
-        _grid("large", 21, (3, 3, WIDTHS[3]), side=4, inset=8, corners=True),
+def face_grids(taps: Sequence[int], maps: Sequence[Tensor], sides: Sequence[int] = (8, 6, 4)) -> list[Grid]:
+    """64, 32 and 16 nodes, on three of a backbone's channels-last maps."""
+    scales = zip(("small", "medium", "large"), taps, sides, (2, 2, 8), strict=True)
+    return [
+        _grid(
+            name,
+            tap,
+            (maps[tap].shape[1], maps[tap].shape[2], maps[tap].shape[3]),
+            side,
+            inset,
+            name != "medium",
+        )
+        for name, tap, side, inset in scales
     ]
-    return Network(EdgeNeXt(FEATURES), FEATURES, grids, REGIONS)
+
+
+def on_backbone(backbone: nn.Module, taps: Sequence[int] = (0, 1, 2)) -> Network:
+    with torch.no_grad():
+        maps = backbone.eval()(torch.zeros(1, FACE_SIDE, FACE_SIDE, 3))
+    return Network(backbone, maps[-1].shape[1], face_grids(taps, maps), REGIONS)
+
+
+def face_network(name: str = "edgenext") -> Network:
+    if name == "edgenext":
+        return on_backbone(EdgeNeXt(FEATURES), taps=(8, 18, 21))
+    return on_backbone(ResNet(name), taps=(1, 2, 3))

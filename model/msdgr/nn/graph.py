@@ -28,6 +28,8 @@ class Grid:
     size: tuple[int, int]  # the input's width and height
     wraps: bool = False
     sln_kernel: int = 5
+    excite: bool = True  # This and the next are off only in ablations.
+    residual: bool = True
 
 
 class Nodes(NamedTuple):
@@ -118,7 +120,9 @@ class GraphBlock(nn.Module):
         # By cell as well as by channel: inputs are aligned, so each cell has its own usual value.
         self.standardise = nn.BatchNorm1d(math.prod(grid.shape), eps=1e-6, momentum=0.02, affine=False)
         self.sln = SpatialLocationNetwork(grid)
-        self.excites = nn.ModuleList(SqueezeExcite(channels) for _ in range(2))
+        self.excites = nn.ModuleList(
+            SqueezeExcite(channels) if grid.excite else nn.Identity() for _ in range(2)
+        )
         self.attentions = nn.ModuleList(GraphAttention(channels) for _ in range(2))
         self.reduce = nn.Linear(channels, NODE_FEATURES, bias=False)
         # A face's places differ, so each adds a reduction of its own. An iris is alike all the way round.
@@ -128,6 +132,7 @@ class GraphBlock(nn.Module):
         self.place_code = nn.Parameter(torch.zeros(nodes, 32))
         self.describe = nn.Linear(2 * channels, 32)
         self.visible = nn.Linear(32, 1)
+        nn.init.constant_(self.visible.bias, 1.5)  # Until it has learnt otherwise, a node shows.
 
     def forward(self, maps: Tensor) -> Nodes:
         """`maps` is (batch, height, width, channels)."""
@@ -137,10 +142,11 @@ class GraphBlock(nn.Module):
         sampled = nodes = sample(maps, places, self.grid.size)
         for excite, attention in zip(self.excites, self.attentions, strict=True):
             nodes = attention(excite(nodes), edges)
-        reduced = self.reduce(sampled + nodes)  # Eq. 9, kept linear so that a node can be centred
+        joined = sampled + nodes if self.grid.residual else nodes
+        reduced = self.reduce(joined)  # Eq. 9, kept linear so that a node can be centred
         if self.own is not None:
             own = self.own.unflatten(0, (-1, NODE_FEATURES))
-            reduced = reduced + torch.einsum("bnc,nfc->bnf", sampled + nodes, own)
+            reduced = reduced + torch.einsum("bnc,nfc->bnf", joined, own)
         features = self.centre(reduced.flatten(1)).unflatten(1, (-1, NODE_FEATURES))
         described = self.describe(torch.cat([sampled, nodes], -1)) + self.place_code
         logits = self.visible(described.relu())

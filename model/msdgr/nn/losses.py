@@ -28,6 +28,16 @@ def graph_scores(features: Features, importance: Tensor) -> Tensor:
     return weighted @ weighted.T / (weights @ weights.T + 0.02)
 
 
+def margin_classification(
+    cosines: Tensor, person: Tensor, relatives: Tensor, sharpness: float = 40, margin: float = 0.25
+) -> Tensor:
+    """CosFace (Wang et al., 2018), for each row of (batch, people) cosines. Relatives are not rivals."""
+    own = F.one_hot(person, cosines.shape[1]).bool()
+    return F.cross_entropy(
+        sharpness * (cosines - margin * own).masked_fill(relatives & ~own, -1), person, reduction="none"
+    )
+
+
 def graph_triplet(scores: Tensor, same: Tensor, different: Tensor, margin: float = 1.0) -> Tensor:
     """Eq. 13, for every positive pair against its anchor's hardest negative."""
     hardest = scores.masked_fill(~different, -2).amax(1, keepdim=True)

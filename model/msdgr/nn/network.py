@@ -29,7 +29,7 @@ class Graphs(nn.Module):
 
     def __init__(self, grids: Sequence[Grid], features: int) -> None:
         super().__init__()
-        self.grids = tuple(grids)
+        self.grids, self.features = tuple(grids), features
         self.blocks = nn.ModuleList(GraphBlock(grid) for grid in grids)
         nodes = sum(len(grid.anchors) for grid in grids)
         self.importance_logits = nn.Parameter(torch.zeros(nodes))

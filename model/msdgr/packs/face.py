@@ -10,12 +10,15 @@ from msdgr.capture import geometry
 from msdgr.capture.decoding import decode
 from msdgr.capture.face_detection import Face, FaceDetector
 from msdgr.capture.face_quality import measure
+from msdgr.capture.quality import Assessment
+from msdgr.capture.yunet import YuNet
 from msdgr.errors import Code, MsdgrError
 from msdgr.matching.template import Template
 from msdgr.packs.extractor import Box, Extractor, FaceChoice, Sample
 from msdgr.packs.manifest import Manifest
 from msdgr.packs.runtime import Device
 
+DETECTOR_FILES = {"msdgr": ("proposer.onnx", "refiner.onnx"), "yunet": ("yunet.onnx",)}
 COMPARABLE_AREA = 0.5
 SMALLEST_FACE = 20
 LEAST_SHOWN = 0.12
@@ -24,7 +27,12 @@ LEAST_SHOWN = 0.12
 class FaceExtractor(Extractor):
     def __init__(self, folder: Path, manifest: Manifest, device: Device = "auto", threads: int = 1) -> None:
         super().__init__(folder, manifest, device, threads)
-        self.detector = FaceDetector(self._load("proposer.onnx"), self._load("refiner.onnx"))
+        files = DETECTOR_FILES[manifest.detector]
+        self.detector = (
+            YuNet(manifest.file(folder, *files))
+            if manifest.detector == "yunet"
+            else FaceDetector(*map(self._load, files))
+        )
 
     def extract(self, image: bytes, face: FaceChoice = "largest") -> Sample:
         pixels = decode(image)
@@ -33,16 +41,23 @@ class FaceExtractor(Extractor):
         if chosen.size.max() < SMALLEST_FACE:
             raise MsdgrError(Code.LOW_QUALITY, f"The face is under {SMALLEST_FACE} pixels. Move closer.")
         aligned, into = align(pixels, chosen)
-        template = self.template_of(aligned, geometry.invert(into))
-        shown = self._shown(template)
-        if shown < LEAST_SHOWN:
-            raise MsdgrError(Code.LOW_QUALITY, "Too little of the face shows. Uncover it.")
-        found = measure(aligned, geometry.scale_of(into), shown)
+        template, found = self.assessed(aligned, into)
         cos, sin = abs(math.cos(chosen.angle)), abs(math.sin(chosen.angle))
         upright_size = chosen.size if cos >= sin else chosen.size[::-1]
         box = Box.around(chosen.centre, upright_size, pixels.shape)
         quality = round(min(self._quality(template), found.ceiling), 3)
         return Sample((template,), box, len(faces), quality, found.weakness, found.measures)
+
+    def assessed(self, aligned: Pixels, into: Floats) -> tuple[Template, Assessment]:
+        """Refuses a face that gives too little evidence."""
+        template = self.template_of(aligned, geometry.invert(into))
+        shown = self._shown(template)
+        if shown < LEAST_SHOWN:
+            raise MsdgrError(Code.LOW_QUALITY, "Too little of the face shows. Uncover it.")
+        found = measure(aligned, geometry.scale_of(into), shown)
+        if found.ceiling <= 0:
+            raise MsdgrError(Code.LOW_QUALITY, found.weakness)
+        return template, found
 
     def template_of(self, aligned: Pixels, back: Floats) -> Template:
         embedding, nodes, places, visibility, utility = (

@@ -1,6 +1,7 @@
 """A pack's `manifest.json`, and the checked reading of its files."""
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,6 +13,8 @@ from msdgr.matching.layout import Frozen, Layout
 Modality = Literal["face", "iris"]
 # What an iris template holds: the network's nodes, Gabor codes cut at its places, or both.
 IrisFeatures = Literal["network", "gabor", "fusion"]
+FaceNetwork = Literal["edgenext", "resnet-50", "resnet-101", "borrowed"]
+FaceDetectorName = Literal["msdgr", "yunet"]
 PACK_ID = r"^[A-Za-z0-9._-]{1,64}$"
 EMBEDDED = Path(__file__).parent / "embedded"
 FILE_NAME = "manifest.json"
@@ -24,6 +27,8 @@ class Manifest(Frozen):
     preprocessing: str
     layout: Layout
     features: IrisFeatures = "network"
+    network: FaceNetwork = "edgenext"  # for a face pack, as is the next
+    detector: FaceDetectorName = "msdgr"
     utility_range: tuple[float, float]  # the utilities that count as quality 0 and 1
     files: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], str]  # SHA-256 by name
     training_data: str
@@ -38,7 +43,8 @@ class Manifest(Frozen):
             raise SetupError(f"{folder} is not a pack that this msdgr can read: {error}") from error
 
     def write(self, folder: Path) -> None:
-        (folder / FILE_NAME).write_text(self.model_dump_json(indent=1) + "\n")
+        others = {"features"} if self.modality == "face" else {"network", "detector"}
+        (folder / FILE_NAME).write_text(self.model_dump_json(indent=1, exclude=others) + "\n", "utf-8")
 
     def file(self, folder: Path, name: str) -> bytes:
         path = folder / name
@@ -48,6 +54,14 @@ class Manifest(Frozen):
                 f"{path} is missing, or is not the file that its manifest lists. Restore the pack."
             )
         return data
+
+
+def seal(manifest: Manifest, folder: Path, names: Iterable[str]) -> Manifest:
+    """Write the manifest, with these files' hashes added."""
+    files = {**manifest.files, **{name: digest((folder / name).read_bytes()) for name in names}}
+    sealed = manifest.model_copy(update={"files": files})
+    sealed.write(folder)
+    return sealed
 
 
 def digest(data: bytes) -> str:

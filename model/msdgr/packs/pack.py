@@ -26,6 +26,9 @@ class Scoring(Frozen):
     calibration: Calibration
     fapsm: Fapsm
 
+    def write(self, folder: Path) -> None:
+        (folder / SCORING_FILE).write_text(self.model_dump_json(exclude_none=True) + "\n")
+
 
 def embedded_ids() -> list[str]:
     return sorted(path.name for path in EMBEDDED.iterdir() if path.is_dir())

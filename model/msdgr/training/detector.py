@@ -29,6 +29,7 @@ from msdgr.nn.detector import Proposer, Refiner
 from msdgr.training.degrade import blend, recolour, spoil
 from msdgr.training.face_views import FaceViews
 from msdgr.training.faces import WIDE_SIDE
+from msdgr.training.machine import tensor
 from msdgr.training.run import Run
 from msdgr.training.soap import Soap
 from msdgr.training.surroundings import continued, set_in
@@ -52,20 +53,23 @@ class Scenes:
 
     def __init__(self, views: FaceViews) -> None:
         self._views, self._rng = views, views.rng
+        self._really_covered = np.flatnonzero(views.faces.cover)
         self._heads = [self._new_head() for _ in range(POOL // 5)]
         self._lookalikes: list[Pixels] = []
         self._fade = cv2.blur(np.pad(np.full((68, 68), 255, np.uint8), 6), (11, 11))
 
     def _new_head(self) -> Head:
         views, faces = self._views, self._views.faces
-        index = self._rng.choice(faces.whole) if self._rng.random() < 0.12 else self._rng.integers(len(faces))
+        kind = self._rng.random()
+        pool = faces.whole if kind < 0.12 else self._really_covered if kind < 0.22 else ()
+        index = self._rng.choice(pool) if len(pool) else self._rng.integers(len(faces))
         crop, points = views.wide(int(index))
         if self._rng.random() < 0.75:
             face = continued(crop, self._rng)
             pixels = set_in(face, self._backdrop(), points[5], faces.sizes[index], self._rng)
         else:
             pixels = views.surrounded(crop)
-        if faces.cover[index] == 0 and self._rng.random() < 0.35:
+        if faces.cover[index] == 0 and self._rng.random() < 0.45:
             pixels, _ = views.covered(pixels, points)
         pixels = recolour(pixels, self._rng, 1.4)
         if self._rng.random() < 0.25:
@@ -184,7 +188,7 @@ class Scenes:
 
 def _batch(samples: list[tuple[Pixels, Floats]]) -> tuple[Tensor, Tensor]:
     pixels, targets = zip(*samples, strict=True)
-    return torch.from_numpy(np.stack(pixels)), torch.from_numpy(np.stack(targets)).float()
+    return tensor(np.stack(pixels)), tensor(np.stack(targets)).float()
 
 
 def _proposer_losses(net: Proposer, pixels: Tensor, target: Tensor) -> dict[str, Tensor]:
@@ -206,7 +210,7 @@ def _refiner_losses(net: Refiner, pixels: Tensor, target: Tensor) -> dict[str, T
 
 
 def _on_arrays(net: Proposer | Refiner) -> Network:
-    return torch.no_grad()(lambda pixels: net.eval()(torch.from_numpy(pixels)).numpy())
+    return torch.no_grad()(lambda pixels: net.eval()(tensor(pixels)).numpy(force=True))
 
 
 def train_proposer(net: Proposer, views: FaceViews, held_out: FaceViews, path: Path, minutes: float) -> None:

@@ -18,6 +18,7 @@ from msdgr.nn.face import FEATURES
 from msdgr.nn.precision import fast
 from msdgr.training.face_views import FaceViews
 from msdgr.training.faces import FaceSet
+from msdgr.training.machine import tensor
 from msdgr.training.run import Run
 from msdgr.training.soap import Soap
 
@@ -39,6 +40,12 @@ class Teacher(nn.Module):
         embeddings = torch.cat([self.net(batch)[-1] for batch in faces.split(32)])
         basis = torch.linalg.svd(embeddings).Vh[:FEATURES].T
         self.basis = basis * basis.sum(0).sign()
+
+    def turn_to(self, wanted: Tensor, faces: Tensor) -> None:
+        """Rotate the outputs onto a trained student's, which other faces' rotation gave."""
+        own = torch.cat([self(batch)[-1] for batch in faces.split(32)])
+        left, _, right = torch.linalg.svd(F.normalize(own).T @ F.normalize(wanted))
+        self.basis = self.basis @ left @ right
 
     def forward(self, faces: Tensor) -> list[Tensor]:
         with fast():
@@ -65,7 +72,7 @@ def _by_cell(maps: Tensor) -> Tensor:
 
 def sample_of(faces: FaceSet, count: int = 512) -> Tensor:
     """The same evenly spaced faces every time."""
-    return torch.from_numpy(faces.aligned(np.linspace(0, len(faces) - 1, count).astype(int))).float()
+    return tensor(faces.aligned(np.linspace(0, len(faces) - 1, count).astype(int))).float()
 
 
 @torch.no_grad()
@@ -114,7 +121,7 @@ def distil(
     student: EdgeNeXt, teacher: Teacher, views: FaceViews, held_out: FaceSet, path: Path, minutes: float
 ) -> None:
     def fresh(count: int) -> Tensor:
-        return torch.from_numpy(np.stack([views.anyone() for _ in range(count)])).float()
+        return tensor(np.stack([views.anyone() for _ in range(count)])).float()
 
     checked = sample_of(held_out, 192)
     wanted = teacher(checked)[-1]

@@ -1,5 +1,6 @@
 """Torch to ONNX and back. The files hold half-precision weights, and compute in single."""
 
+import copy
 import logging
 import warnings
 from collections.abc import Sequence
@@ -9,8 +10,11 @@ import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
-from torch import nn
+from torch import Tensor, nn
 
+from msdgr.training.machine import on_the_cpu
+
+OPSET = 18
 HALF = ".half"
 # Smaller tensors stay exact: they cost little, and hold variances that half precision would lose.
 SMALLEST_HALVED = 512
@@ -21,19 +25,32 @@ def _is_halved(name: str, size: int) -> bool:
 
 
 def export(net: nn.Module, shape: Sequence[int | None], outputs: Sequence[str], path: Path) -> None:
-    """Write `net`, first rounding its own weights as the file's are. None is an axis of any size."""
-    weights = net.eval().state_dict()
-    for name, tensor in weights.items():
-        if _is_halved(name, tensor.numel()):
-            tensor.copy_(tensor.half())
-    example = torch.zeros([2, *(size or 64 for size in shape)], dtype=torch.uint8)
-    free = {axis: torch.export.Dim.DYNAMIC for axis, size in enumerate([None, *shape]) if size is None}
+    """Write a network of pixels. None is an axis of any size."""
+    example = torch.zeros([2, *(size or 64 for size in shape)], dtype=torch.uint8, device="cpu")
+    free = [axis for axis, size in enumerate([None, *shape]) if size is None]
+    onnx.save(exported(net, {"pixels": example}, outputs, free=free), path)
+
+
+def exported(
+    net: nn.Module,
+    examples: dict[str, Tensor],
+    outputs: Sequence[str],
+    opset: int = OPSET,
+    free: Sequence[int] = (0,),
+) -> onnx.ModelProto:
+    """`net`'s own weights are first rounded as the file's are."""
+    for name, values in net.eval().state_dict().items():
+        if _is_halved(name, values.numel()):
+            values.copy_(values.half())
+    net = copy.deepcopy(net).cpu()
+    weights = net.state_dict()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), on_the_cpu():
         # Unoptimised, the weights keep their names, so training can resume from the file.
         program = torch.onnx.export(
-            net, (example,), input_names=["pixels"], output_names=list(outputs),
-            dynamic_shapes=[free], opset_version=18, optimize=False, verbose=False,
+            net, tuple(examples.values()), input_names=list(examples), output_names=list(outputs),
+            dynamic_shapes=[dict.fromkeys(free, torch.export.Dim.DYNAMIC) for _ in examples],
+            opset_version=opset, optimize=False, verbose=False,
         )  # fmt: skip
     assert program is not None
     model = program.model_proto
@@ -57,7 +74,7 @@ def export(net: nn.Module, shape: Sequence[int | None], outputs: Sequence[str], 
         graph.ClearField(field)
     graph.node.extend(nodes)
     onnx.checker.check_model(model)
-    onnx.save(model, path)
+    return model
 
 
 def load_weights(net: nn.Module, path: Path) -> None:

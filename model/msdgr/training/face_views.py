@@ -10,7 +10,7 @@ from msdgr.arrays import Floats, Pixels
 from msdgr.capture import geometry
 from msdgr.training.degrade import blend, recolour, spoil
 from msdgr.training.faces import MARGIN, WIDE_SIDE, FaceSet
-from msdgr.training.occluders import Occluders
+from msdgr.training.occluders import Occluders, real_cover_shown
 from msdgr.training.scenery import Scenery
 
 
@@ -54,6 +54,19 @@ class FaceViews:
     def camera(self, pixels: Pixels, spoiled: float) -> Pixels:
         pixels = recolour(pixels, self.rng, 0.7)
         return spoil(pixels, self.rng) if self.rng.random() < spoiled else pixels
+
+    def aligned(self, index: int, covered: bool) -> tuple[Pixels, Floats]:
+        """An aligned face, and how much of each of its pixels shows."""
+        cover = self.faces.cover[index]
+        crop, points = self.wide(index)
+        pixels, shown = self.surrounded(crop), real_cover_shown(cover)
+        if covered and not cover:
+            pixels, alpha = self.covered(pixels, points)
+            shown = 1 - alpha.astype(np.float32) / 255
+        into = self.misalignment(2.2 if covered else 1.2)
+        pixels = self.camera(geometry.warp(pixels, into, geometry.FACE_SIDE), 0.3)
+        softened = cv2.GaussianBlur(geometry.warp(shown, into, geometry.FACE_SIDE), (5, 5), 2)
+        return pixels, np.asarray(softened, np.float32)
 
     def anyone(self, covered: float = 0.2) -> Pixels:
         """An aligned face, a third of the time a blend of two: more people than the data has."""

@@ -1,6 +1,7 @@
-"""Folders of faces, labelled once by the YuNet teacher and kept aligned on disk."""
+"""Folders of faces, labelled once by a detector and kept aligned on disk."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from msdgr.arrays import Flags, Floats, Ints, Pixels
 from msdgr.capture import geometry
 from msdgr.capture.decoding import decode
+from msdgr.capture.face_detection import Face
 from msdgr.errors import Code, MsdgrError
 from msdgr.evaluation.folders import Photo, read_folder
 
@@ -18,7 +20,8 @@ log = logging.getLogger(__name__)
 
 MARGIN = 24
 WIDE_SIDE = geometry.FACE_SIDE + 2 * MARGIN
-TEACHER_SIDE = 160
+LABELLED_SIDE = 160
+Finder = Callable[[Pixels], list[Face]]
 
 
 @dataclass(frozen=True)
@@ -52,52 +55,57 @@ class FaceSet:
         return self.crops[index, MARGIN:-MARGIN, MARGIN:-MARGIN, :3]
 
 
-class YuNet:
-    """The detector that labels the training faces."""
-
-    def __init__(self, path: Path) -> None:
-        self._net = cv2.FaceDetectorYN.create(str(path), "", (TEACHER_SIDE, TEACHER_SIDE), 0.5)
-
-    def rows(self, pixels: Pixels) -> Floats:
-        """One row a face: the box's corner and size, five landmarks and the confidence."""
-        self._net.setInputSize(pixels.shape[1::-1])
-        rows = self._net.detect(np.ascontiguousarray(pixels[..., ::-1]))[1]
-        return np.zeros((0, 15)) if rows is None else np.asarray(rows, np.float64)
-
-    def label(self, pixels: Pixels) -> tuple[Floats, Floats] | None:
-        """The main face's points (6, 2) and size (2,), averaged over a plain and a mirrored view."""
-        size = np.array(pixels.shape[1::-1], np.float64)
-        centre = np.full(2, (TEACHER_SIDE - 1) / 2)
-        views = []
-        for fill, mirrored in ((0.7, False), (0.85, True)):
-            scale = fill * TEACHER_SIDE / size.max()
-            into = geometry.similarity((size - 1) / 2, centre, scale)
-            view = geometry.warp(pixels, into, TEACHER_SIDE)
-            rows = self.rows(view[:, ::-1] if mirrored else view)
-            if not len(rows):
-                return None
-            row = rows[np.argmax(rows[:, 2] * rows[:, 3])]
-            points = np.vstack([row[4:14].reshape(5, 2), row[:2] + row[2:4] / 2])
-            if mirrored:
-                points = points[[*geometry.MIRRORED_POINTS, 5]] * [-1, 1] + [TEACHER_SIDE - 1, 0]
-            views.append((geometry.apply(geometry.invert(into), points), row[2:4] / scale))
-        (first, first_size), (second, second_size) = views
-        if np.linalg.norm(first - second, axis=1).mean() > 0.1 * first_size.max():
+def label(find: Finder, pixels: Pixels) -> tuple[Floats, Floats] | None:
+    """The main face's points (6, 2) and size (2,), averaged over a plain and a mirrored view."""
+    size = np.array(pixels.shape[1::-1], np.float64)
+    centre = np.full(2, (LABELLED_SIDE - 1) / 2)
+    views = []
+    for fill, mirrored in ((0.7, False), (0.85, True)):
+        scale = fill * LABELLED_SIDE / size.max()
+        into = geometry.similarity((size - 1) / 2, centre, scale)
+        view = geometry.warp(pixels, into, LABELLED_SIDE)
+        face = max(find(cv2.flip(view, 1) if mirrored else view), key=lambda face: face.area, default=None)
+        if face is None or face.landmarks is None:
             return None
-        return (first + second) / 2, (first_size + second_size) / 2
+        points = np.vstack([face.landmarks, face.centre])
+        if mirrored:
+            points = points[[*geometry.MIRRORED_POINTS, 5]] * [-1, 1] + [LABELLED_SIDE - 1, 0]
+        views.append((geometry.apply(geometry.invert(into), points), face.size / scale))
+    (first, first_size), (second, second_size) = views
+    if np.linalg.norm(first - second, axis=1).mean() > 0.1 * first_size.max():
+        return None
+    return (first + second) / 2, (first_size + second_size) / 2
 
 
-def load_faces(folder: Path, cache: Path, teacher: Path) -> FaceSet:
+def _labelled(find: Finder, pixels: Pixels) -> tuple[Floats, Floats] | None:
+    """A face that is small in its photo, as in a door camera's frame, is labelled in a crop around it."""
+    if max(pixels.shape) > 2 * LABELLED_SIDE:
+        shrink = min(640 / max(pixels.shape), 1)
+        faces = find(cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA))
+        face = max(faces, key=lambda face: face.area, default=None)
+        if face and face.size.max() < 0.3 * shrink * max(pixels.shape):
+            into = geometry.similarity(
+                face.centre / shrink, np.full(2, LABELLED_SIDE / 2), 100 * shrink / face.size.max()
+            )
+            found = label(find, geometry.warp(pixels, into, LABELLED_SIDE))
+            return found and (
+                geometry.apply(geometry.invert(into), found[0]),
+                found[1] / geometry.scale_of(into),
+            )
+    return label(find, pixels)
+
+
+def load_faces(folder: Path, cache: Path, find: Finder) -> FaceSet:
     """The faces in a folder of identities. The first call fills `cache`; later ones read it."""
     labels, crops = cache.with_suffix(".npz"), cache.with_suffix(".npy")
     if not labels.exists():
-        _prepare(read_folder(folder), YuNet(teacher), labels, crops)
+        _prepare(read_folder(folder), find, labels, crops)
     with np.load(labels) as columns:
         pixels = np.asarray(np.load(crops, mmap_mode="r"))
         return FaceSet(pixels[: len(columns["person"])], **columns)
 
 
-def _prepare(photos: list[Photo], teacher: YuNet, labels: Path, crops: Path) -> None:
+def _prepare(photos: list[Photo], find: Finder, labels: Path, crops: Path) -> None:
     crops.parent.mkdir(parents=True, exist_ok=True)
     shape = (len(photos), WIDE_SIDE, WIDE_SIDE, 4)
     store = np.lib.format.open_memmap(crops, "w+", np.uint8, shape)
@@ -110,9 +118,9 @@ def _prepare(photos: list[Photo], teacher: YuNet, labels: Path, crops: Path) -> 
         except MsdgrError as error:
             log.warning("skipped %s: %s", photo.path, error)
             continue
-        if (label := teacher.label(pixels)) is None:
+        if (found := _labelled(find, pixels)) is None:
             continue
-        points, size = label
+        points, size = found
         into = geometry.fit_similarity(points[:5], geometry.FACE_POINTS + MARGIN)
         scale = geometry.scale_of(into)
         store[len(rows)] = geometry.warp(cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA), into, WIDE_SIDE)

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from msdgr.evaluation.metrics import Scores
 from msdgr.nn import losses
-from msdgr.nn.network import Features, Network
+from msdgr.nn.network import Features, Graphs, Network
 from msdgr.training.graphs import Labels, graph_losses
+from msdgr.training.machine import tensor, together
 from msdgr.training.run import Run
 from msdgr.training.soap import Soap
 from msdgr.training.strips import Disguise, StripSet, StripViews
@@ -34,14 +35,16 @@ def _validate(net: Network, strips: StripSet) -> float:
         rows = np.flatnonzero(strips.sensor == sensor)[:1000]
         pixels = strips.pixels[rows, strips.rows]
         pixels[::2] = [views.view(row, Disguise(), covered=True)[0] for row in rows[::2].tolist()]
-        parts = [net(batch) for batch in torch.from_numpy(pixels).split(32)]
+        parts = [net(batch) for batch in tensor(pixels).split(32)]
         features = Features(*map(torch.cat, zip(*parts, strict=True)))
         same = strips.person[rows, None] == strips.person[rows]
         tables = (
             losses.graph_scores(features, net.graphs.importance()),
             features.embedding @ features.embedding.T,
         )
-        graph, whole = (Scores(t.numpy()[np.triu(same, 1)], t.numpy()[np.triu(~same)]) for t in tables)
+        graph, whole = (
+            Scores(t.numpy(force=True)[np.triu(same, 1)], t.numpy(force=True)[np.triu(~same)]) for t in tables
+        )
         log.info(
             "sensor %d: EER %.4f by the graph, %.4f by the global feature", sensor, graph.eer(), whole.eer()
         )
@@ -59,33 +62,56 @@ def _node_contrast(features: Features, labels: Labels) -> Tensor:
     return (F.softplus((rival - logits)[:, labels.same]) * weights).sum() / weights.sum()
 
 
+class StripBatches:
+    def __init__(self, views: StripViews) -> None:
+        self._views, strips = views, views.strips
+        self.albums = [
+            kept for album in strips.albums if len(kept := album[strips.distance[album] < STRAY]) >= STRIPS
+        ]
+        # A sensor with few eyes is drawn more often than its share, but less often than an even one.
+        sensors = np.array([strips.sensor[album[0]] for album in self.albums])
+        chances = np.bincount(sensors)[sensors] ** -0.4
+        self._chances = chances / chances.sum()
+
+    def draw(self) -> tuple[Tensor, Labels, Tensor]:
+        """The strips, their labels, and which are so little disguised that they are still that eye."""
+        views, rng, albums = self._views, self._views.rng, self.albums
+        eyes = rng.choice(len(albums), min(EYES, len(albums)), replace=False, p=self._chances)
+        disguises = [Disguise.any(rng) for _ in eyes]
+        drawn = [
+            views.view(i, disguise, rng.random() < 0.3)
+            for eye, disguise in zip(eyes, disguises, strict=True)
+            for i in rng.choice(albums[eye], STRIPS, replace=False)
+        ]
+        pixels, shown = (tensor(np.stack(part)) for part in zip(*drawn, strict=True))
+        person = tensor(eyes.repeat(STRIPS))
+        labels = Labels(person, person, F.avg_pool2d(shown, (3, 7), 1, (1, 3), count_include_pad=False))
+        own = [abs(each.roll) < 8 and not (each.mirrored or each.negated) for each in disguises]
+        return pixels, labels, tensor(np.repeat(own, STRIPS))
+
+
+def iris_graph_losses(graphs: Graphs, features: Features, labels: Labels) -> dict[str, Tensor]:
+    shared = graph_losses(graphs, features, labels, SHARPNESS, margin=0.2)
+    return {**shared, "nodes": 0.3 * _node_contrast(features, labels)}
+
+
 def train_iris_network(
     net: Network, views: StripViews, held_out: StripSet, path: Path, minutes: float
 ) -> None:
-    strips, rng = views.strips, views.rng
-    albums = [kept for album in strips.albums if len(kept := album[strips.distance[album] < STRAY]) >= STRIPS]
-    # A sensor with few eyes is drawn more often than its share, but less often than an even one.
-    sensors = np.array([strips.sensor[album[0]] for album in albums])
-    chances = np.bincount(sensors)[sensors] ** -0.4
-    run = Run(net, path, minutes, lambda: _validate(net, held_out))
-    soap = Soap(net.parameters())
-    for rate in run.rates():
-        eyes = rng.choice(len(albums), min(EYES, len(albums)), replace=False, p=chances / chances.sum())
-        drawn = []
-        for eye in eyes:
-            disguise = Disguise.any(rng)
-            drawn += [
-                views.view(i, disguise, rng.random() < 0.3)
-                for i in rng.choice(albums[eye], STRIPS, replace=False)
-            ]
-        pixels, shown = (torch.from_numpy(np.stack(part)) for part in zip(*drawn, strict=True))
-        person = torch.from_numpy(eyes.repeat(STRIPS))
-        labels = Labels(person, person, F.avg_pool2d(shown, (3, 7), 1, (1, 3), count_include_pad=False))
-        features = net(pixels)
-        cosines = features.embedding @ features.embedding.T
-        run.descend(
-            **graph_losses(net.graphs, features, labels, SHARPNESS, margin=0.2),
-            nodes=0.3 * _node_contrast(features, labels),
-            shortlist=0.15 * losses.contrast(cosines, labels.same, labels.different, 20, margin=0.15),
-        )
-        soap.step(5e-3 * rate, decay=0.05)
+    batches = StripBatches(views)
+    centres = nn.Linear(net.graphs.features, len(batches.albums), bias=False)
+    trained = nn.ModuleDict({"net": net, "centres": centres})
+    run, soap = Run(trained, path, minutes, lambda: _validate(net, held_out)), Soap(trained.parameters())
+    with together(trained):
+        for rate in run.rates():
+            pixels, labels, own = batches.draw()
+            features = net(pixels)
+            cosines = features.embedding @ features.embedding.T
+            classes = features.embedding @ F.normalize(centres.weight).T
+            margin = losses.margin_classification(classes, labels.person, torch.zeros_like(classes).bool())
+            run.descend(
+                **iris_graph_losses(net.graphs, features, labels),
+                shortlist=0.15 * losses.contrast(cosines, labels.same, labels.different, 20, margin=0.15),
+                margin=0.05 * (margin * own).mean(),
+            )
+            soap.step(5e-3 * rate, decay=0.05)

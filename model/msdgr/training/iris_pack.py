@@ -1,6 +1,7 @@
 """An iris pack, from folders of eye images: segmenter, self-training, network, then scoring."""
 
 import logging
+import shutil
 
 import cv2
 import numpy as np
@@ -13,12 +14,14 @@ from msdgr.matching.layout import Layout
 from msdgr.nn.iris import SHAPES, iris_network
 from msdgr.nn.segmenter import Segmenter
 from msdgr.packs.iris import MEDIUM_NODES, IrisExtractor, Strip
-from msdgr.packs.manifest import IrisFeatures, Manifest
+from msdgr.packs.manifest import IrisFeatures, Manifest, seal
+from msdgr.packs.pack import pack_folder
 from msdgr.packs.runtime import Model
 from msdgr.training.export import export
 from msdgr.training.eye_labels import Eye, from_mask, from_segmenter, read_grey
 from msdgr.training.iris_network import train_iris_network
-from msdgr.training.packing import Job, export_network, fit_scoring, seal
+from msdgr.training.machine import is_leader, leader_first
+from msdgr.training.packing import Job, export_network, fit_scoring
 from msdgr.training.segmenter import EyeViews, train_segmenter
 from msdgr.training.strips import Disguise, StripSet, StripViews, load_strips
 
@@ -29,15 +32,20 @@ SELF_LABELLED = 3000
 
 
 def train_iris_pack(job: Job, shape: str = "narrow", features: IrisFeatures = "network") -> None:
-    segmenter = _segmenter(job)
-    train, validation, calibration = (
-        load_strips(job.data / part, job.work / f"{part}-{shape}.npz", segmenter, SHAPES[shape].height)
-        for part in ("train", "validation", "calibration")
-    )
+    with leader_first():
+        if is_leader():
+            _train_segmenter(job)
+        segmenter = IrisSegmenter(Model((job.out / "segmenter.onnx").read_bytes()))
+        train, validation, calibration = (
+            load_strips(job.data / part, job.work / f"{part}-{shape}.npz", segmenter, SHAPES[shape].height)
+            for part in ("train", "validation", "calibration")
+        )
     net = iris_network(shape)
     job.started(net, "network.onnx")
     views = StripViews(train, np.random.default_rng())
     train_iris_network(net, views, validation, job.checkpoint("network"), job.minutes["network"])
+    if not is_leader():
+        return
     export_network(net, (), job.out)
     manifest = Manifest(
         id=job.pack_id,
@@ -55,8 +63,16 @@ def train_iris_pack(job: Job, shape: str = "narrow", features: IrisFeatures = "n
     fit_scoring(job.out, population(extractor, validation), population(extractor, calibration), graph_share)
 
 
-def _segmenter(job: Job) -> IrisSegmenter:
-    """Taught by the masks that there are, and then also by its own surest answers on the rest."""
+def _train_segmenter(job: Job) -> None:
+    """Taught by the masks that there are, and then also by its own surest answers on the rest.
+
+    Without masks, the segmenter of the pack that training starts from, or of the embedded one, is kept.
+    """
+    if not (job.data / "masks").is_dir():
+        shutil.copyfile(
+            (job.start_from or pack_folder("iris")) / "segmenter.onnx", job.out / "segmenter.onnx"
+        )
+        return
     net, rng = Segmenter(), np.random.default_rng()
     job.started(net, "segmenter.onnx")
 
@@ -96,7 +112,7 @@ def _segmenter(job: Job) -> IrisSegmenter:
         log.info("the segmenter is sure of %d of %d eyes without masks", len(taught), len(chosen))
         groups += [taught] * len(groups) if taught else []
     train("self-training")
-    return exported()
+    exported()
 
 
 def layout_for(network: Layout, features: IrisFeatures) -> Layout:

@@ -70,7 +70,7 @@ def cut_out(crop: Pixels, cover: str) -> Pixels | None:
 class Occluders:
     """Real masks and sunglasses, moved by landmarks, and drawn stand-ins for everything else."""
 
-    def __init__(self, faces: FaceSet, scenery: Scenery, each: int = 150) -> None:
+    def __init__(self, faces: FaceSet, scenery: Scenery, each: int = 400) -> None:
         self._scenery = scenery
         self.real: dict[str, list[tuple[Pixels, Floats]]] = {}
         for index, cover in enumerate(COVERS[1:], 1):

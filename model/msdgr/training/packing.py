@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +12,14 @@ from torch import nn
 from msdgr.errors import SetupError
 from msdgr.evaluation.folders import read_folder
 from msdgr.evaluation.population import Population
+from msdgr.fitting.calibration import choose_graph_share, fit_calibration
+from msdgr.fitting.fapsm import Shortlists, choose_fapsm
+from msdgr.matching.kinds import Kinds
 from msdgr.nn.network import Features, Network
-from msdgr.packs.manifest import PACK_ID, Manifest, digest
+from msdgr.packs.manifest import PACK_ID, Manifest, digest, seal
 from msdgr.packs.pack import SCORING_FILE, Scoring
+from msdgr.packs.runtime import Device
 from msdgr.training.export import export, load_weights
-from msdgr.training.fit_calibration import choose_graph_share, fit_calibration
-from msdgr.training.fit_fapsm import Shortlists, choose_fapsm
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,29 @@ class Job:
     pack_id: str
     minutes: Mapping[str, float]  # by stage
     start_from: Path | None = None  # a pack whose weights to go on from
+    device: Device = "auto"
 
-    def checked(self, modality: str) -> "Job":
+    def checked(self, modality: str, recipe: object) -> "Job":
         """Refuse now what would otherwise fail after hours, and make the folders."""
         if not re.fullmatch(PACK_ID, self.pack_id):
             raise SetupError("A pack's id is 1 to 64 letters, digits, dots, hyphens and underscores.")
         if self.start_from and Manifest.read(self.start_from).modality != modality:
             raise SetupError(f"{self.start_from} is not for the modality {modality}.")
+        if self.start_from and self.out.resolve() == self.start_from.resolve():
+            raise SetupError(
+                "--out would overwrite the pack that training starts from. Choose another folder."
+            )
+        listing: list[object] = [recipe, self.start_from and Manifest.read(self.start_from).files]
+        owners: dict[str, str] = {}
         for part in ("train", "validation", "calibration"):
             photos = read_folder(self.data / part)
+            for photo in photos:
+                place = photo.path.relative_to(self.data)
+                listing.append((str(place), photo.path.stat().st_size))
+                if (other := owners.setdefault(place.parts[1], part)) != part:
+                    raise SetupError(
+                        f"{place.parts[1]} is in both {other} and {part}. Keep each person in one part."
+                    )
             counts = Counter((photo.family, photo.person) for photo in photos)
             if len({family for (family, _), count in counts.items() if count >= 3}) < 4:
                 raise SetupError(
@@ -44,6 +60,12 @@ class Job:
                 )
         for folder in (self.work, self.out):
             folder.mkdir(parents=True, exist_ok=True)
+        mark, fingerprint = self.work / "job.txt", digest(ascii(listing).encode())
+        if mark.exists() and mark.read_text() != fingerprint:
+            raise SetupError(
+                f"{self.work} holds a run on other data or models. Delete it, or give another --work."
+            )
+        mark.write_text(fingerprint)
         return self
 
     def checkpoint(self, stage: str) -> Path:
@@ -59,26 +81,21 @@ def export_network(net: Network, channels: tuple[int, ...], folder: Path) -> Non
     export(net, (height, width, *channels), Features._fields, folder / "network.onnx")
 
 
-def seal(manifest: Manifest, folder: Path, names: Iterable[str]) -> Manifest:
-    """Write the manifest, with these files' hashes added."""
-    files = {**manifest.files, **{name: digest((folder / name).read_bytes()) for name in names}}
-    sealed = manifest.model_copy(update={"files": files})
-    sealed.write(folder)
-    return sealed
-
-
 def fit_scoring(
     folder: Path,
     validation: Population,
     calibration: Population,
     graph_share: tuple[float, float] | None = None,
+    kinds: Kinds | None = None,
 ) -> None:
     """Finish a pack. Choices are made on the validation people, and rates measured on the others."""
     manifest = Manifest.read(folder)
     layout = manifest.layout
-    fitted = fit_calibration(calibration, layout, graph_share or choose_graph_share(validation, layout))
+    fitted = fit_calibration(
+        calibration, layout, graph_share or choose_graph_share(validation, layout, kinds), kinds
+    )
     fapsm = choose_fapsm(*(Shortlists.of(people, layout, fitted) for people in (calibration, validation)))
-    (folder / SCORING_FILE).write_text(Scoring(calibration=fitted, fapsm=fapsm).model_dump_json() + "\n")
+    Scoring(calibration=fitted, fapsm=fapsm).write(folder)
     # Quality is 1 for the best tenth of plain captures, and 0 at a tenth of their utility.
     utilities = [
         views[0].utility for views, plain in zip(validation.views, validation.plain, strict=True) if plain

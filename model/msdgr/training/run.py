@@ -12,10 +12,13 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from msdgr.training.machine import is_leader, leaders
+
 log = logging.getLogger(__name__)
 
 WARM_UP_STEPS = 40
 CHECKS = 8
+PROGRESS_SECONDS = 60
 
 
 @dataclass
@@ -37,7 +40,8 @@ class Run:
         budget, spent, best = self.minutes * 60, 0.0, float("inf")
         if latest.exists():
             spent, best = self._load(latest)
-        step = 0
+            log.info("%s: going on from %.1f of %.1f minutes", self.path.stem, spent / 60, self.minutes)
+        step, told = 0, spent
         while spent < budget:
             self.model.train()
             start = time.monotonic() - spent
@@ -45,8 +49,13 @@ class Run:
             while spent < until:
                 step += 1
                 yield min(step / WARM_UP_STEPS, 1, 1.6 * (1 - spent / budget))
-                spent = time.monotonic() - start
+                (spent,) = leaders(time.monotonic() - start)
+                if spent - told > PROGRESS_SECONDS:
+                    told = spent
+                    log.info("%s: %.0f of %.0f minutes", self.path.stem, spent / 60, self.minutes)
             self.model.eval()
+            if not is_leader():
+                continue
             with torch.no_grad():
                 loss = self.validate()
             if loss < best:
@@ -59,7 +68,7 @@ class Run:
                 self.path.stem, min(100 * spent / budget, 100), step, loss, means,
             )  # fmt: skip
             self._losses.clear()
-        if self.path.exists():
+        if is_leader() and self.path.exists():
             self._load(self.path)
         self.model.eval()
 
@@ -70,7 +79,7 @@ class Run:
             self._losses[name].append(loss.item())
 
     def _save(self, path: Path, spent: float, best: float) -> None:
-        weights = {name: tensor.contiguous() for name, tensor in self.model.state_dict().items()}
+        weights = {name: tensor.contiguous().cpu() for name, tensor in self.model.state_dict().items()}
         partial = path.with_suffix(".partial")
         save_file(weights, partial, {"spent": str(spent), "best": str(best)})
         partial.replace(path)

@@ -12,13 +12,31 @@ from msdgr.arrays import Pixels
 from msdgr.capture import geometry
 from msdgr.errors import Code, MsdgrError
 from msdgr.evaluation.folders import images_in
-from msdgr.training.faces import YuNet
+from msdgr.training.faces import Finder
 
 
 @dataclass(frozen=True)
 class Scenery:
     scenes: list[Pixels]  # RGB
     things: list[Pixels]  # RGBA, cut out
+
+    @classmethod
+    def painted(cls) -> "Scenery":
+        """Blotches of colour: enough for covers and surroundings, but not to train a detector."""
+        rng = np.random.default_rng(0)
+
+        def blotches(channels: int, most: int) -> Pixels:
+            cells = rng.normal(rng.uniform(40, 215, channels), 60, (*rng.integers(3, most, 2), channels))
+            painted: Pixels = cv2.resize(
+                cells.clip(0, 255).astype(np.uint8), (160, 160), interpolation=cv2.INTER_CUBIC
+            )
+            return painted
+
+        shapes = (blotches(1, 6) for _ in range(64))
+        things = [
+            np.dstack([blotches(3, 20), (shape > np.median(shape)) * np.uint8(255)]) for shape in shapes
+        ]
+        return cls([blotches(3, 40) for _ in range(128)], things)
 
     def patch(self, rng: Generator, side: int) -> Pixels:
         """A square of some scene, at any angle and size."""
@@ -38,15 +56,17 @@ class Scenery:
         return cv2.warpAffine(thing, into, (side, side))
 
 
-def load_scenery(folder: Path, cache: Path, teacher: Path) -> Scenery:
+def load_scenery(folder: Path, cache: Path, find: Finder) -> Scenery:
     """Opaque pictures are scenes, and ones with transparency are things. Those with a face go."""
     if not cache.exists():
-        detector, kept = YuNet(teacher), []
+        kept = []
         for path in images_in(folder):
             with Image.open(path) as image:
                 image.thumbnail((640, 640))
                 rgba = np.asarray(image.convert("RGBA"))
-            if min(rgba.shape[:2]) < 48 or (detector.rows(rgba[..., :3])[:, 14] > 0.75).any():
+            if min(rgba.shape[:2]) < 48 or any(
+                face.logit > 1.1 for face in find(np.ascontiguousarray(rgba[..., :3]))
+            ):
                 continue
             if (rgba[..., 3] < 128).mean() > 0.05:
                 shrink = min(160 / max(rgba.shape), 1)

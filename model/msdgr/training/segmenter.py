@@ -7,7 +7,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
@@ -28,6 +27,7 @@ from msdgr.capture.iris_segmentation import (
 from msdgr.nn.segmenter import Segmenter
 from msdgr.training.degrade import spoil
 from msdgr.training.eye_labels import Eye
+from msdgr.training.machine import tensor
 from msdgr.training.run import Run
 from msdgr.training.soap import Soap
 
@@ -170,7 +170,7 @@ class EyeViews:
 
 def _batch(views: EyeViews, count: int) -> tuple[Tensor, Tensor]:
     pixels, targets = zip(*(views.draw() for _ in range(count)), strict=True)
-    return torch.from_numpy(np.stack(pixels)), torch.from_numpy(np.stack(targets))
+    return tensor(np.stack(pixels)), tensor(np.stack(targets))
 
 
 def _losses(net: Segmenter, pixels: Tensor, targets: Tensor) -> dict[str, Tensor]:

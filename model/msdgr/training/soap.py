@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from msdgr.training.machine import average
+
 MOMENTUM, DECAY = 0.9, 0.99
 COVARIANCE_EVERY, BASIS_EVERY = 2, 40
 LARGEST_SIDE = 800
@@ -62,6 +64,7 @@ class Soap:
     def step(self, rate: float, decay: float = 0.0) -> None:
         """Apply the gradients, and clear them. `decay` shrinks matrices, as in AdamW."""
         self._steps += 1
+        average(parameter.grad for parameter, _ in self._states if parameter.grad is not None)
         correction = (1 - DECAY**self._steps) ** 0.5 / (1 - MOMENTUM**self._steps)
         for parameter, state in self._states:
             if parameter.grad is None:

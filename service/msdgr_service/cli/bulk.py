@@ -11,7 +11,16 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from msdgr.errors import SetupError
 from msdgr_client.client import DEFAULT_URL
-from msdgr_service.cli.options import Allow, AsJson, GalleryName, Url, WhichFace, WhichModality, flag
+from msdgr_service.cli.options import (
+    Allow,
+    AsJson,
+    Encoding,
+    GalleryName,
+    Url,
+    WhichFace,
+    WhichModality,
+    flag,
+)
 from msdgr_service.cli.outcomes import connect, exit_codes
 from msdgr_service.importing.enrolling import Tally, enrol_all
 from msdgr_service.importing.folders import read_folder
@@ -31,7 +40,7 @@ def import_images(
         "msdgr-refused.csv"
     ),
     jobs: Annotated[int, flag("jobs", "Subjects enrolled at once.", min=1, max=64)] = 4,
-    encoding: Annotated[str, flag("encoding", "The CSV's, such as cp1252 or utf-16.")] = "utf-8-sig",
+    encoding: Encoding = "utf-8-sig",
     face: WhichFace = None,
     allow: Allow = None,
     as_json: AsJson = False,

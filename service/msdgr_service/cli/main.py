@@ -6,7 +6,7 @@ import sys
 import typer
 
 from msdgr.errors import MsdgrError, SetupError
-from msdgr_service.cli import bulk, compare, keys, maintenance, remote, serve, train
+from msdgr_service.cli import bulk, compare, keys, maintenance, measuring, remote, serve, train
 
 app = typer.Typer(
     help="Face and iris matching that holds up when part of the face or eye is covered.",
@@ -18,7 +18,7 @@ app = typer.Typer(
 for command in (
     serve.serve, compare.compare, remote.enroll, remote.verify, remote.identify,
     maintenance.export, maintenance.restore, maintenance.reextract, maintenance.rotate_key,
-    train.train,
+    measuring.evaluate, measuring.calibrate, measuring.publish, train.train,
 ):  # fmt: skip
     app.command()(command)
 app.command("import")(bulk.import_images)

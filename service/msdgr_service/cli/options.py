@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from msdgr.packs.runtime import Device
+
 
 def flag(name: str, help: str, **checks: Any) -> Any:
     return typer.Option(f"--{name}", envvar="MSDGR_" + name.upper().replace("-", "_"), help=help, **checks)
@@ -20,4 +22,6 @@ Allow = Annotated[
     flag("allow", "A check to waive: low_quality, duplicate or subject_mismatch. May repeat."),
 ]
 WhichFace = Annotated[Literal["largest", "center"] | None, flag("face", "Which of several faces to enrol.")]
+Encoding = Annotated[str, flag("encoding", "A CSV's, such as cp1252 or utf-16.")]
+WhichDevice = Annotated[Device, flag("device", "auto uses a GPU where there is one.")]
 ImageFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]

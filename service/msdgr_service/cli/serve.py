@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-from msdgr.packs.runtime import Device
-from msdgr_service.cli.options import DataDir, flag
+from msdgr_service.cli.options import DataDir, WhichDevice, flag
 from msdgr_service.logs import JsonFormatter
 from msdgr_service.settings import IndexKind, Settings, secrets_in_environment
 
@@ -19,7 +18,7 @@ def serve(
         int, flag("grpc-port", "For gRPC; 0 takes a free one.", min=0, max=65535)
     ] = Settings.grpc_port,
     data_dir: DataDir = Settings.data_dir,
-    device: Annotated[Device, flag("device", "auto uses a GPU where there is one.")] = Settings.device,
+    device: WhichDevice = Settings.device,
     workers: Annotated[int, flag("workers", "Calls worked on at once.", min=1)] = os.cpu_count() or 1,
     queue: Annotated[int, flag("queue", "Calls that may wait for a worker.", min=0)] = Settings.queue,
     streams: Annotated[int, flag("streams", "Camera streams that may be open.", min=0)] = Settings.streams,

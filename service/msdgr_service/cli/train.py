@@ -1,6 +1,7 @@
 """`msdgr train`."""
 
 import importlib.util
+import logging
 import secrets
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,7 +11,7 @@ import typer
 from msdgr.errors import SetupError
 from msdgr.packs.manifest import IrisFeatures, Modality
 from msdgr.packs.pack import pack_folder
-from msdgr_service.cli.options import flag
+from msdgr_service.cli.options import WhichDevice, flag
 
 
 def train(
@@ -27,37 +28,61 @@ def train(
     ] = None,
     start_from: Annotated[str | None, flag("start-from", "Go on from a pack's weights.")] = None,
     pack_id: Annotated[str | None, flag("pack-id", "Names the feature space. Random by default.")] = None,
+    device: WhichDevice = "auto",
+    face_network: Annotated[
+        Literal["edgenext", "resnet-50", "resnet-101"], flag("face-network", "The ResNets are the paper's.")
+    ] = "edgenext",
+    backbone: Annotated[
+        str | None,
+        flag("backbone", "Faces: a frozen ONNX model, as a path or OWNER/REPOSITORY/FILE on huggingface.co."),
+    ] = None,
+    detector: Annotated[
+        str | None, flag("detector", "Faces: YuNet for the pack, named like --backbone.")
+    ] = None,
     teacher: Annotated[
         Path | None, flag("teacher", "Faces: EdgeFace-XS, as safetensors.", exists=True)
     ] = None,
     detector_teacher: Annotated[
-        Path | None, flag("detector-teacher", "Faces: YuNet, as ONNX.", exists=True)
+        Path | None,
+        flag("detector-teacher", "Faces: YuNet, as ONNX, to train our own detector.", exists=True),
     ] = None,
     iris_network: Annotated[
         Literal["narrow", "paper"], flag("iris-network", "paper is its Table II.")
     ] = "narrow",
     iris_features: Annotated[IrisFeatures, flag("iris-features", "What an iris template holds.")] = "network",
 ) -> None:
-    """Train a pack from folders of images."""
+    """Train a pack from folders of images. For several GPUs: torchrun --no-python ... msdgr train ..."""
     if importlib.util.find_spec("torch") is None:
         raise SetupError('Training needs the train extra. In a clone, run: pip install ".[train]"')
     from msdgr.training import face_pack, iris_pack
+    from msdgr.training.hub import model_file
+    from msdgr.training.machine import is_leader, leader_first, training_on
     from msdgr.training.packing import Job
 
-    stages = dict(face_pack.MINUTES if modality == "face" else iris_pack.MINUTES)
+    if modality == "iris" and (backbone or detector or teacher or detector_teacher):
+        raise SetupError("--backbone, --detector and the teachers are for faces.")
+    usual = face_pack.FINE_TUNING_MINUTES if start_from else face_pack.MINUTES
+    stages = dict(usual if modality == "face" else iris_pack.MINUTES)
     for given in minutes or []:
         stage, _, amount = given.partition("=")
         if stage not in stages or not amount.replace(".", "", 1).isdecimal():
             raise SetupError(f"--minutes takes STAGE=MINUTES, and the stages are {', '.join(stages)}.")
         stages[stage] = float(amount)
     source = pack_folder(start_from) if start_from else None
-    job = Job(data, work / modality, out, pack_id or f"{modality}-{secrets.token_hex(4)}", stages, source)
-    if modality == "iris":
-        iris_pack.train_iris_pack(job.checked(modality), iris_network, iris_features)
-    elif teacher and detector_teacher:
-        face_pack.train_face_pack(job.checked(modality), teacher, detector_teacher)
-    else:
-        raise SetupError(
-            "Training on faces needs --teacher and --detector-teacher; docs/training.md names them."
-        )
-    print(f"The pack is in {out}. Serve it with: msdgr serve --{modality}-pack {out}")
+    job = Job(
+        data, work / modality, out, pack_id or f"{modality}-{secrets.token_hex(4)}", stages, source, device
+    )
+    with training_on(device):
+        if not is_leader():
+            logging.getLogger("msdgr").setLevel(logging.WARNING)
+        with leader_first():
+            if modality == "face":
+                frozen, yunet = (model_file(each) if each else None for each in (backbone, detector))
+                recipe = face_pack.Recipe(face_network, teacher, frozen, yunet, detector_teacher).checked(job)
+            job.checked(modality, recipe if modality == "face" else iris_network)
+        if modality == "face":
+            face_pack.train_face_pack(job, recipe)
+        else:
+            iris_pack.train_iris_pack(job, iris_network, iris_features)
+        if is_leader():
+            print(f"The pack is in {out}. Serve it with: msdgr serve --{modality}-pack {out}")

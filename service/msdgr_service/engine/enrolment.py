@@ -4,8 +4,12 @@ import hashlib
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+import numpy as np
+
 from msdgr.errors import Code, MsdgrError
 from msdgr.matching.calibration import threshold_for
+from msdgr.matching.resemblance import Resemblance
+from msdgr.matching.search import search_threshold
 from msdgr.matching.template import Template
 from msdgr.packs.extractor import Sample
 from msdgr_service.engine.installation import Installation
@@ -141,9 +145,11 @@ class Enroller:
             )
         if not request.waives(Code.DUPLICATE):
             hits, searched = against_gallery(method, sample, gallery, self.indexes)
+            scores = np.array([hit.best.score for hit in hits])
+            threshold = search_threshold(DUPLICATE_FPIR, searched, scores, Resemblance())
             for hit in hits:
                 other = hit.enrolled.subject.profile.subject_id
-                if other != request.subject_id and hit.best.score >= threshold_for(DUPLICATE_FPIR, searched):
+                if other != request.subject_id and hit.best.score >= threshold:
                     whom = f"the subject {other!r}" if key.may(Scope.READ) else "another subject"
                     raise refusal(Code.DUPLICATE, f"It matches {whom}.")
         # A person's two irises are as unlike as two strangers', so only faces are held to this.

@@ -1,20 +1,26 @@
 """Verify and identify. A match is a calibrated score at or above the threshold for the rate asked.
 
+That threshold rises where the gallery's own people resemble each other more than the calibration's.
+
 A subject who is suspended, expired or due for erasure scores 0. No decision is given unless the
 audit trail has it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from pydantic import JsonValue
 
 from msdgr.errors import Code, MsdgrError
 from msdgr.matching.calibration import all_of, threshold_for
+from msdgr.matching.resemblance import Resemblance
+from msdgr.matching.search import search_threshold
 from msdgr.packs.extractor import Sample
 from msdgr_service.engine.installation import Installation
 from msdgr_service.engine.packs import Method, Packs
 from msdgr_service.engine.requests import IdentifyRequest, VerifyRequest
+from msdgr_service.engine.resemblances import Resemblances
 from msdgr_service.engine.results import (
     Candidate,
     Identification,
@@ -59,7 +65,8 @@ class _Side:
     method: Method
     probe: Sample
     best: Best
-    template_id: str | None
+    template_id: str | None = None
+    resemblance: Resemblance = field(default_factory=Resemblance)
 
     def details(self, explain: bool) -> dict[str, Any]:
         explanation = self.best.explanation(self.method) if explain else None
@@ -73,6 +80,7 @@ class Recognition:
     packs: Packs
     indexes: Indexes
     limits: Limits
+    resemblances: Resemblances = field(default_factory=Resemblances)
 
     def verify(self, key: Key, request: VerifyRequest) -> Verification | Verdict:
         """Is this the subject, or the person in the reference image?"""
@@ -82,7 +90,15 @@ class Recognition:
         fmr = _rate(key, "fmr", request.fmr, key.fmr or methods["image"].options.fmr or DEFAULT_FMR)
         subject, sides = self._sides(key, request, methods)
         first, iris = sides[0], sides[1] if len(sides) > 1 else None
-        earned, threshold = all_of([side.best.score for side in sides]), threshold_for(fmr)
+        if not all(side.best.comparisons.evidence[side.best.row] for side in sides):
+            raise MsdgrError(
+                Code.LOW_QUALITY,
+                "The probe and the reference show too little of the same parts. Uncover more.",
+            )
+        earned = all_of([side.best.score for side in sides])
+        threshold = len(sides) * max(
+            side.resemblance.raised(threshold_for(fmr) / len(sides)) for side in sides
+        )
         barred = subject.profile.barred(self.site.today()) if subject else None
         score = 0.0 if barred else earned
         match = score >= threshold
@@ -131,19 +147,18 @@ class Recognition:
                 reference = extract(
                     method, getattr(request, f"reference_{name}"), f"reference_{name}"
                 ).template
-                sides.append(
-                    _Side(method, probes[name], against_person(method, probes[name], [reference]), None)
-                )
+                sides.append(_Side(method, probes[name], against_person(method, probes[name], [reference])))
             return None, sides
         with stage("read"), self.site.store.reading(request.gallery) as gallery:
             subject = find_subject(gallery, request.subject_id)
             enrolled = gallery.templates([subject])
-        albums = {name: _of_modality(enrolled, method) for name, method in methods.items()}
+            albums = {name: _of_modality(enrolled, method) for name, method in methods.items()}
+            alike = {name: self.resemblances.of(gallery, methods[name], probes[name]) for name in methods}
         if not key.may(Scope.ADMIN):
             self.limits.count_attempt(subject)
         for name, method in methods.items():
             best = against_person(method, probes[name], [each.template for each in albums[name]])
-            sides.append(_Side(method, probes[name], best, albums[name][best.row].template_id))
+            sides.append(_Side(method, probes[name], best, albums[name][best.row].template_id, alike[name]))
         return subject, sides
 
     def identify(self, key: Key, request: IdentifyRequest) -> Identification | Verdict:
@@ -153,7 +168,9 @@ class Recognition:
         probe = extract(method, request.image, "image")
         with self.site.store.reading(request.gallery) as gallery:
             hits, searched = against_gallery(method, probe, gallery, self.indexes, request.top_k)
-        threshold, today = threshold_for(fpir, searched), self.site.today()
+            alike = self.resemblances.of(gallery, method, probe)
+        threshold = search_threshold(fpir, searched, np.array([hit.best.score for hit in hits]), alike)
+        today = self.site.today()
 
         def candidate(hit: Hit, explain: bool = False) -> Candidate:
             barred = hit.enrolled.subject.profile.barred(today)

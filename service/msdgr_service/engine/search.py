@@ -1,6 +1,5 @@
 """How a probe scores against people: against one, and against a gallery."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from msdgr.errors import Code, MsdgrError
 from msdgr.matching.calibration import best_of
 from msdgr.matching.explanation import Explanation, explain
 from msdgr.matching.matcher import Comparisons, compare
+from msdgr.matching.search import SHORTLIST, rank
 from msdgr.matching.template import Template
 from msdgr.packs.extractor import FaceChoice, Sample
 from msdgr_service.engine.packs import Method
@@ -17,8 +17,6 @@ from msdgr_service.index.follower import Indexes
 from msdgr_service.store.gallery import Gallery
 from msdgr_service.store.records import Enrolled
 from msdgr_service.trace import stage
-
-SHORTLIST = 64
 
 
 @dataclass(frozen=True)
@@ -70,13 +68,10 @@ def _compare(method: Method, probe: Sample, references: Sequence[Template]) -> C
         return compare(probe.views, references, method.extractor.manifest.layout, method.scoring.calibration)
 
 
-def _best(comparisons: Comparisons, references: Sequence[Template], rows: Sequence[int]) -> Best:
-    row = max(rows, key=lambda row: comparisons.score[row])
-    return Best(comparisons, row, references[row], best_of(float(comparisons.score[row]), len(rows)))
-
-
 def against_person(method: Method, probe: Sample, references: Sequence[Template]) -> Best:
-    return _best(_compare(method, probe, references), references, range(len(references)))
+    found = _compare(method, probe, references)
+    row = int(np.lexsort((found.score, found.evidence))[-1])
+    return Best(found, row, references[row], best_of(float(found.score[row]), len(references)))
 
 
 def against_gallery(
@@ -95,11 +90,11 @@ def against_gallery(
         return [], shortlist.gallery_size
     references = [each.template for each in enrolled]
     comparisons = _compare(method, probe, references)
-    rows_by_subject = defaultdict(list)
-    for row, each in enumerate(enrolled):
-        rows_by_subject[each.subject.id].append(row)
-    bests = [_best(comparisons, references, rows) for rows in rows_by_subject.values()]
-    rows = [best.row for best in bests]
-    votes = method.scoring.fapsm.scores(comparisons.region_scores[rows], comparisons.raw[rows])
-    hits = [Hit(enrolled[best.row], best, vote) for best, vote in zip(bests, votes.tolist(), strict=True)]
+    ranking = rank(comparisons, (each.subject.id for each in enrolled), method.scoring.fapsm)
+    hits = [
+        Hit(enrolled[row], Best(comparisons, row, references[row], score), vote)
+        for row, score, vote in zip(
+            ranking.rows, ranking.scores.tolist(), ranking.votes.tolist(), strict=True
+        )
+    ]
     return sorted(hits, key=lambda hit: -hit.fapsm), shortlist.gallery_size

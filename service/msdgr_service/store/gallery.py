@@ -72,16 +72,30 @@ class Gallery:
             yield from page
             after = page[-1].since
 
+    def sample(self, count: int, modality: str) -> list[int]:
+        """One template each of the subjects whose keyed hashes come first, so that it seldom changes."""
+        first = (
+            select(func.min(TemplateRow.id))
+            .where(TemplateRow.subject == SubjectRow.id, TemplateRow.modality == modality)
+            .scalar_subquery()
+        )
+        query = select(first).select_from(SubjectRow).where(SubjectRow.gallery == self.id, first.is_not(None))
+        return list(self.session.scalars(query.order_by(SubjectRow.lookup).limit(count)))
+
     def _subjects(self, where: ColumnElement[bool], limit: int | None = None) -> list[Subject]:
         return subjects_where(self.session, self._keyring, where & (SubjectRow.gallery == self.id), limit)
 
-    def templates(self, subjects: Sequence[Subject], modality: str | None = None) -> list[Enrolled]:
+    def templates(
+        self, subjects: Sequence[Subject], modality: str | None = None, ids: Sequence[int] | None = None
+    ) -> list[Enrolled]:
         """Oldest first."""
         owners, row = {subject.id: subject for subject in subjects}, TemplateRow
         query = select(row.id, row.subject, row.sealed_notes, row.sealed_template, ImageRow.template)
         query = query.outerjoin_from(row, ImageRow).where(row.subject.in_(owners))
         if modality:
             query = query.where(row.modality == modality)
+        if ids is not None:
+            query = query.where(row.id.in_(ids))
         found = []
         for template, owner, notes, body, image in self.session.execute(query):
             cipher = owners[owner].cipher
@@ -98,7 +112,7 @@ class Gallery:
 
     def templates_by_id(self, ids: Sequence[int]) -> dict[int, Enrolled]:
         owners = self._subjects(SubjectRow.id.in_(select(TemplateRow.subject).where(TemplateRow.id.in_(ids))))
-        return {each.id: each for each in self.templates(owners) if each.id in ids}
+        return {each.id: each for each in self.templates(owners, ids=ids)}
 
     def template_ids(self, after: int, limit: int, modality: str | None) -> Sequence[int]:
         query = select(TemplateRow.id).join(SubjectRow)

@@ -83,11 +83,12 @@ class Store:
         with self.database.reading() as session:
             return [(name, subject) for name, subject in session.execute(query.limit(100))]
 
-    def publish_scoring(self, session: Session, pack_id: str, scoring: Scoring) -> None:
-        """Make it the pack's newest version, unless it has been a version before."""
-        body = scoring.model_dump_json()
-        known = session.scalars(select(ScoringRow.body).where(ScoringRow.pack_id == pack_id)).all()
-        if body not in known:
+    def publish_scoring(self, session: Session, pack_id: str, scoring: Scoring, again: bool = False) -> None:
+        """Make it the pack's newest version. One that has been a version before comes back only `again`."""
+        body = scoring.model_dump_json(exclude_none=True)
+        query = select(ScoringRow.body).where(ScoringRow.pack_id == pack_id).order_by(ScoringRow.version)
+        known = [Scoring.model_validate_json(each) for each in session.scalars(query)]
+        if body not in (each.model_dump_json(exclude_none=True) for each in known[-1 if again else 0 :]):
             insert_if_absent(session, ScoringRow, pack_id=pack_id, version=len(known) + 1, body=body)
 
     def scoring(self, pack_id: str) -> tuple[int, Scoring]:

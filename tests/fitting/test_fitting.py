@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from msdgr.training.fit_calibration import fit_tail
-from msdgr.training.fit_fapsm import fit_kernel, fit_linear, fit_patch_weights
+from msdgr.fitting.calibration import fit_tail
+from msdgr.fitting.fapsm import fit_kernel, fit_linear, fit_patch_weights
 
 
 def test_ridge_regression_worked_out_on_paper():

@@ -13,11 +13,11 @@ from msdgr.matching.calibration import Calibration
 from msdgr.matching.fapsm import Fapsm, Matrix, gaussian_kernel, local_matches
 from msdgr.matching.graph import Stack
 from msdgr.matching.layout import Layout
-from msdgr.matching.matcher import compare
+from msdgr.matching.matcher import compare_stack
+from msdgr.matching.search import SHORTLIST
 
 log = logging.getLogger(__name__)
 
-SHORTLIST = 64
 KERNEL_SAMPLES = 400
 MOST_PROBES = 3000
 
@@ -33,16 +33,14 @@ class Shortlists:
         """Each person's first plain capture is enrolled, and their other photos search for it."""
         plain = np.flatnonzero(people.plain)
         enrolled = plain[np.unique(people.person[plain], return_index=True)[1]]
-        gallery = Stack.of([people.views[row][0] for row in enrolled]).embeddings
+        gallery = Stack.of([people.views[row][0] for row in enrolled])
         probes = np.flatnonzero(people.same[:, enrolled].any(1))
         rows = []
         for probe in probes[:: len(probes) // MOST_PROBES + 1]:
-            nearness = (Stack.of(people.views[probe]).embeddings @ gallery.T).max(0)
-            listed = enrolled[np.argsort(-nearness)[:SHORTLIST]]
-            found = compare(
-                people.views[probe], [people.views[row][0] for row in listed], layout, calibration
-            )
-            mates = np.flatnonzero(people.person[listed] == people.person[probe])
+            nearness = (Stack.of(people.views[probe]).embeddings @ gallery.embeddings.T).max(0)
+            nearest = np.argsort(-nearness)[:SHORTLIST]
+            found = compare_stack(people.views[probe], gallery.take(nearest), layout, calibration)
+            mates = np.flatnonzero(people.person[enrolled[nearest]] == people.person[probe])
             rows.append((found.region_scores, found.raw, mates[0] if len(mates) else -1))
         return cls(*map(np.array, zip(*rows, strict=True)))
 

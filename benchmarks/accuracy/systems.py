@@ -1,0 +1,106 @@
+"""msdgr and the peer, behind the same few calls. A failed capture is an empty tuple."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from msdgr import MsdgrError, Pack
+from msdgr.arrays import Floats, Pixels, unit
+from msdgr.capture import geometry
+from msdgr.capture.decoding import decode
+from msdgr.capture.yunet import YuNet
+from msdgr.evaluation.captures import attempt, capture_all, with_progress
+from msdgr.evaluation.scorers import Scorer, Views, among_captured, scorer
+from msdgr.packs.extractor import FaceChoice
+from msdgr.packs.face import align, choose
+
+
+@dataclass(frozen=True)
+class Ours:
+    maker: Pack
+
+    def capture(self, images: Sequence[Path | bytes], face: FaceChoice) -> Views:
+        return [each.views for each in capture_all(self.maker, images, face)]
+
+    def of_aligned(self, aligned: Pixels, into: Floats) -> tuple:
+        return attempt(lambda: self.maker.extractor.assessed(aligned, into)[:1]).views
+
+    def scorer(self, views: Views) -> Scorer:
+        return scorer(self.maker, views)
+
+
+@dataclass(frozen=True)
+class Embedded:
+    embedding: Floats
+    transform: Floats
+
+
+def in_floats(path: Path) -> bytes:
+    """A block-quantised copy with its weights expanded once. A copy in floats stays as it is."""
+    model = onnx.load(path)
+    graph, stored = model.graph, {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
+    for node in list(graph.node):
+        if node.op_type in ("DequantizeLinear", "Reshape") and all(name in stored for name in node.input):
+            values, *terms = (stored[name] for name in node.input)
+            if node.op_type == "Reshape":
+                values = values.reshape(terms[0])
+            else:
+                given = {attribute.name: attribute.i for attribute in node.attribute}
+                axis = given.get("axis", 1)
+                scale, zero = (
+                    term.repeat(given["block_size"], axis).take(range(values.shape[axis]), axis)
+                    for term in terms
+                )
+                values = (values.astype(np.float32) - zero) * scale
+            stored[node.output[0]] = values
+            graph.node.remove(node)
+    used = {name for node in graph.node for name in node.input}
+    inputs = [value for value in graph.input if value.name in used - stored.keys()]
+    for field in ("initializer", "input", "value_info"):
+        graph.ClearField(field)
+    graph.input.extend(inputs)
+    graph.initializer.extend(numpy_helper.from_array(stored[name], name) for name in stored if name in used)
+    return model.SerializeToString()
+
+
+@dataclass(frozen=True)
+class Peer:
+    """YuNet and SFace, by the cosine. Images are shrunk and padded as YuNet likes them."""
+
+    maker: tuple[Path, Path]
+
+    @cached_property
+    def _models(self) -> tuple[YuNet, object]:
+        from onnxruntime import InferenceSession, SessionOptions  # after msdgr has turned its telemetry off
+
+        (yunet, sface), options = map(in_floats, self.maker), SessionOptions()
+        options.intra_op_num_threads = 1
+        return YuNet(yunet), InferenceSession(sface, options)
+
+    def capture(self, images: Sequence[Path], face: FaceChoice) -> Views:
+        def one(path: Path) -> tuple:
+            pixels = decode(path.read_bytes())
+            try:
+                return self.of_aligned(
+                    *align(pixels, choose(self._models[0].find(pixels), face, pixels.shape))
+                )
+            except MsdgrError:
+                return ()
+
+        return [one(path) for path in with_progress(images, "Reading with the peer")]
+
+    def of_aligned(self, aligned: Pixels, into: Floats) -> tuple:
+        (features,) = self._models[1].run(None, {"data": cv2.dnn.blobFromImage(aligned)})
+        return (Embedded(unit(features[0]), geometry.invert(into)),)
+
+    def scorer(self, views: Views) -> Scorer:
+        found = np.array([each[0].embedding for each in views if each])
+        return among_captured(
+            [bool(each) for each in views], lambda ours, theirs: found[ours] @ found[theirs].T
+        )

@@ -1,0 +1,97 @@
+"""A report as one HTML page that needs nothing else."""
+
+import base64
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+import jinja2
+from PIL import Image
+
+from msdgr.capture.decoding import decode
+from msdgr.errors import MsdgrError
+from msdgr.evaluation import plots
+from msdgr.evaluation.intervals import Estimate
+from msdgr.evaluation.report import WORST, Figures, Report
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.2f}" if share >= 0.01 else f"{100 * share:.2g}"
+
+
+def in_words(figure: Estimate | float | None) -> str:
+    """A rate in percent, with its interval. A count as it is."""
+    if isinstance(figure, Estimate):
+        return f"{percent(figure.value)} ({percent(figure.low)}–{percent(figure.high)})"
+    return "" if figure is None else f"{figure:,}" if isinstance(figure, int) else percent(figure)
+
+
+def lines(figures: Figures) -> Iterator[tuple[str, Estimate | float | None]]:
+    """A part's figures, each with its name."""
+    yield from (("images", figures["images"]), ("people", figures["people"]))
+    yield "not captured", figures["failure_to_capture"]
+    if pairs := figures.get("verification"):
+        yield from (("genuine pairs", pairs["genuine_pairs"]), ("impostor pairs", pairs["impostor_pairs"]))
+        yield from (("EER", pairs["eer"]), ("accuracy over the folds", pairs.get("accuracy")))
+        yield from ((f"TAR at FMR {100 * fmr:g}%", tar) for fmr, tar in pairs["tar_at_fmr"].items())
+        yield from _stated("two images, fmr", pairs["at_stated_fmr"], "fmr", "fnmr")
+    if searches := figures.get("identification"):
+        yield from (("subjects enrolled", searches["subjects"]), ("searches", searches["probes"]))
+        yield from ((f"rank-{k}", rate) for k, rate in searches["rank"].items())
+        yield from (
+            (f"FNIR at FPIR {100 * fpir:g}%", fnir) for fpir, fnir in searches["fnir_at_fpir"].items()
+        )
+        yield "shortlist recall", searches.get("shortlist_recall")
+        yield "rank-1 as served", searches.get("rank_1_with_fapsm")
+        yield "the same without FAPSM", searches.get("rank_1_without_fapsm")
+        yield from _stated("verify in the gallery, fmr", searches.get("at_stated_fmr", {}), "fmr", "fnmr")
+        yield from _stated("identify, fpir", searches.get("at_stated_fpir", {}), "fpir", "fnir")
+
+
+def _stated(
+    call: str, rates: dict[float, Figures], false: str, missed: str
+) -> Iterator[tuple[str, Estimate]]:
+    for asked, found in rates.items():
+        yield f"{call} {100 * asked:g}%: measured", found[false]
+        yield f"{call} {100 * asked:g}%: missed", found[missed]
+
+
+def _address(kind: str, data: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def _thumbnail(path: str) -> str | None:
+    try:
+        image, file = Image.fromarray(decode(Path(path).read_bytes())), io.BytesIO()
+    except MsdgrError:
+        return None
+    image.thumbnail((160, 160))
+    image.save(file, "JPEG", quality=80)
+    return _address("jpeg", file.getvalue())
+
+
+def page(report: Report) -> str:
+    parts = [("everybody", report.everybody), *report.covers.items(), *report.groups.items()]
+    columns = [dict(lines(part.figures)) for _, part in parts]
+    rows = {
+        name: [in_words(column.get(name)) for column in columns]
+        for name, value in columns[0].items()
+        if value is not None
+    }
+    assert report.everybody.trials
+    figures = {
+        "DET curve": plots.det([(name, part.trials) for name, part in parts if part.trials]),
+        "Score histograms": plots.histograms(report.everybody.trials),
+    }
+    if ranked := [(name, part.ranks) for name, part in parts if part.ranks]:
+        figures["CMC curve"] = plots.cmc(ranked)
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("msdgr.evaluation", "."), autoescape=True)
+    return pages.get_template("page.html").render(
+        about=report.about,
+        names=[name for name, _ in parts],
+        rows=rows,
+        figures={title: _address("svg+xml", svg) for title, svg in figures.items()},
+        worst=report.worst,
+        refused=report.worst["not_captured"][: 2 * WORST],
+        thumbnail=_thumbnail,
+    )

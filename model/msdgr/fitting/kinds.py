@@ -1,0 +1,35 @@
+"""Finding kinds: a mixture of low-rank Gaussians, by hard expectation-maximisation."""
+
+import numpy as np
+from scipy.cluster.vq import kmeans2
+
+from msdgr.arrays import Floats
+from msdgr.matching.kinds import Kinds
+
+MOST_KINDS, AXES, ROUNDS = 24, 24, 20
+# A covariance from fewer is mostly noise.
+EACH = 900
+
+
+def fit_kinds(embeddings: Floats) -> Kinds | None:
+    """From the unit global features of many people. None if they are too few for several kinds."""
+    count, features = min(MOST_KINDS, len(embeddings) // EACH), embeddings.shape[1]
+    if count < 4:
+        return None
+    widest = np.linalg.eigh(embeddings.T @ embeddings).eigenvectors[:, -12:]
+    member = kmeans2(embeddings @ widest, count, minit="++", rng=0)[1]
+    for _ in range(ROUNDS):
+        vectors, rests, likelihoods = [], [], []
+        for kind in np.flatnonzero(np.bincount(member) > 8 * AXES):
+            mean = embeddings[member == kind].mean(0)
+            variances, axes = np.linalg.eigh(np.cov(embeddings[member == kind].T, dtype=np.float32))
+            rest, variances, axes = variances[:-AXES].mean(), variances[-AXES:], axes[:, -AXES:]
+            offsets = embeddings - mean
+            distances = np.square(offsets).sum(1) / rest - np.square(offsets @ axes) @ (
+                1 / rest - 1 / variances
+            )
+            likelihoods.append(-distances - np.log(variances).sum() - (features - AXES) * np.log(rest))
+            vectors.append(np.vstack([mean, (axes * np.sqrt(variances - rest)).T]))
+            rests.append(round(float(rest), 7))
+        member = np.argmax(likelihoods, 0)
+    return Kinds(features=features, vectors=np.array(vectors, "<f2").tobytes(), rest=tuple(rests))

@@ -1,0 +1,101 @@
+"""A pack's scoring, refitted on one site's labelled images. The networks, and so the templates, stay."""
+
+import math
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from msdgr.errors import SetupError
+from msdgr.evaluation.population import Population
+from msdgr.fitting.calibration import MOST_PAIRS, Pairs, tail_of
+from msdgr.fitting.fapsm import Shortlists, choose_fapsm
+from msdgr.matching.calibration import Calibration, threshold_for
+from msdgr.matching.fapsm import Fapsm
+from msdgr.packs.manifest import seal
+from msdgr.packs.pack import SCORING_FILE, Pack, Scoring
+
+# A rate is supported if this many pairs of images, and of people, are expected above its threshold.
+IMAGE_PAIRS_ABOVE, PEOPLE_PAIRS_ABOVE = 30, 3
+SHALLOWEST = 1.5
+FEWEST_SEARCHES = 50  # in each half of the people
+
+
+@dataclass(frozen=True)
+class Refit:
+    scoring: Scoring
+    people: int
+    impostor_pairs: int
+    supported_fmr: float  # the lowest
+    fmr_before: dict[float, float]  # measured at each stated one that is supported
+    misses: dict[float, tuple[float, float]]  # of genuine pairs at each, before and after
+    rank_1: tuple[float, float] | None  # before and after; None with too few searches to refit FAPSM
+
+
+def refit(pack: Pack, people: Population) -> Refit:
+    """Only the tail is refitted. The effects of covers and poor images take more data than a site has."""
+    people, before = people.take(np.flatnonzero(people.captured)), pack.scoring.calibration
+    families, deepest, impostors = len(np.unique(people.family)), 0.0, 0
+    if families > 1:
+        pairs = Pairs.among([people], pack.manifest.layout, before.kinds, MOST_PAIRS)
+        impostors = int((~pairs.same).sum())
+        independent = min(impostors / IMAGE_PAIRS_ABOVE, math.comb(families, 2) / PEOPLE_PAIRS_ABOVE)
+        deepest = math.log10(max(independent, 1))
+    if deepest < SHALLOWEST:
+        raise SetupError(
+            f"{families} people and {impostors} impostor pairs support no useful rate. Calibrating takes "
+            "at least 15 people and 1,000 pairs, such as 15 people with 4 images each."
+        )
+    raw = pairs.raw(before.graph_share)
+    tail, slope = tail_of(before.standardised(raw[~pairs.same], pairs.terms[~pairs.same]), deepest)
+    after = Calibration.model_validate(dict(before) | {"tail": tail, "slope": _slope(tail, slope, before)})
+    scores = [each.score(raw, pairs.terms) for each in (before, after)]
+    stated = {fmr: threshold_for(fmr) for fmr in (10.0**-n for n in range(1, int(after.measured_up_to) + 1))}
+    fapsm, rank_1 = _refit_fapsm(pack, people, after)
+    return Refit(
+        Scoring(calibration=after, fapsm=fapsm),
+        len(np.unique(people.person)),
+        impostors,
+        10**-after.measured_up_to,
+        {fmr: float(np.mean(scores[0][~pairs.same] >= threshold)) for fmr, threshold in stated.items()},
+        {
+            fmr: (
+                float(np.mean(scores[0][pairs.same] < threshold)),
+                float(np.mean(scores[1][pairs.same] < threshold)),
+            )
+            for fmr, threshold in stated.items()
+            if pairs.same.any()
+        },
+        rank_1,
+    )
+
+
+def _slope(tail: tuple[tuple[float, float], ...], fitted: float, before: Calibration) -> float:
+    """Past the site's data, the score rises no faster than the pack's own did from there."""
+    steps, scores = np.array(before.tail).T
+    start = min(tail[-1][1], scores[-1] - 1)
+    own = (scores[-1] - start) / (steps[-1] - np.interp(start, scores, steps))
+    return round(min(fitted, before.slope, float(own)), 4)
+
+
+def _refit_fapsm(
+    pack: Pack, people: Population, calibration: Calibration
+) -> tuple[Fapsm, tuple[float, float] | None]:
+    """Fitted on half of the people, and kept only if it beats the pack's own on the other half."""
+    own, odd = pack.scoring.fapsm, np.unique(people.family, return_inverse=True)[1] % 2 == 1
+    halves = [people.take(np.flatnonzero(side)) for side in (odd, ~odd)]
+    for half in halves:
+        enrolled = np.unique(half.person[half.plain])
+        if np.isin(half.person, enrolled).sum() - len(enrolled) < FEWEST_SEARCHES:
+            return own, None
+    fitted_on, chosen_on = (Shortlists.of(half, pack.manifest.layout, calibration) for half in halves)
+    best = max([own, choose_fapsm(fitted_on, chosen_on)], key=chosen_on.rank_1)
+    return best, (chosen_on.rank_1(own), chosen_on.rank_1(best))
+
+
+def write_pack(source: Path, pack: Pack, scoring: Scoring, out: Path) -> None:
+    """A copy with the same id, since it makes the same templates."""
+    shutil.copytree(source, out, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    scoring.write(out)
+    seal(pack.manifest, out, [SCORING_FILE])

@@ -1,0 +1,45 @@
+"""How high strangers of a person's own kind score against them.
+
+A network tells some kinds of people apart less well than others, usually those that it met least.
+A kind is a cluster of global features, found without any labels.
+"""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from pydantic import ConfigDict, PositiveFloat, PositiveInt, model_validator
+
+from msdgr.arrays import Floats
+from msdgr.matching.layout import Frozen
+
+
+class Kinds(Frozen):
+    """Each kind is a Gaussian: a mean, its widest axes, and one variance for all other directions."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    features: PositiveInt
+    vectors: bytes  # (kinds, 1 + axes, features) in little-endian fp16: the mean, then the scaled axes
+    rest: tuple[PositiveFloat, ...]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not np.isfinite(self._vectors).all():
+            raise ValueError("the kinds' vectors must be finite")
+        return self
+
+    @cached_property
+    def _vectors(self) -> Floats:
+        return (
+            np.frombuffer(self.vectors, "<f2").astype(np.float32).reshape(len(self.rest), -1, self.features)
+        )
+
+    def reach(self, embeddings: Floats) -> Floats:
+        """(embeddings, kinds): the cosine that is three deviations above each kind's mean."""
+        along = (embeddings @ self._vectors.reshape(-1, self.features).T).reshape(
+            len(embeddings), len(self.rest), -1
+        )
+        variance = np.square(along[..., 1:]).sum(-1) + np.array(self.rest, np.float32)
+        reach: Floats = along[..., 0] + 3 * np.sqrt(variance)
+        return reach

@@ -1,0 +1,66 @@
+"""huggingface.co's own client, against a stand-in for the hub on loopback."""
+
+import json
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from examples.local_service import environment
+
+MODEL = b"the model"
+SCRIPT = """
+import sys
+from msdgr import SetupError
+from msdgr.training.hub import model_file
+for source in sys.argv[1:]:
+    try:
+        print(model_file(source).read_text())
+    except SetupError as error:
+        print(error)
+"""
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_GET(self):
+        files = [
+            {"type": "file", "path": name, "size": 9, "oid": "0"} for name in ("onnx/m.onnx", "README.md")
+        ]
+        listing, model = (
+            self.path.startswith("/api/models/maker/face/tree"),
+            self.path.endswith("main/onnx/m.onnx"),
+        )
+        body = json.dumps(files).encode() if listing else MODEL if model else b""
+        self.send_response(200 if body else 404)
+        for name, value in {"Content-Length": len(body), "ETag": '"abc"', "X-Repo-Commit": "1" * 40}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body if self.command == "GET" else b"")
+
+    do_HEAD = do_GET
+
+
+@pytest.fixture
+def hub():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_model_is_named_in_any_of_the_usual_ways(hub, tmp_path):
+    sources = [
+        "maker/face",
+        "maker/face/onnx/m.onnx",
+        "https://huggingface.co/maker/face/blob/main/onnx/m.onnx",
+        "maker/face/other.onnx",
+    ]
+    variables = environment(HF_ENDPOINT=hub, HF_HOME=str(tmp_path), HF_HUB_DISABLE_TELEMETRY="1")
+    done = subprocess.run(
+        [sys.executable, "-c", SCRIPT, *sources], env=variables, capture_output=True, text=True, timeout=120
+    )
+    *found, missing = done.stdout.splitlines()
+    assert found == [MODEL.decode()] * 3, done.stderr
+    assert "did not give it" in missing
