@@ -40,9 +40,9 @@ def test_unlike_people_never_lower_a_threshold(subjects):
 
 def test_people_enrolled_under_several_names_are_not_taken_for_strangers():
     scores, person = impostors((120, 120), shift=-0.3), np.arange(120) // 6
-    scores[person[:, None] == person] = 20
+    scores[person[:, None] == person] = np.random.default_rng(0).uniform(4.5, 12, 720)
     assert Resemblance.in_gallery(scores).raised(4) == 4
-    assert Resemblance.in_search(np.sort(scores[0])[-64:], 120).raised(4) == 4
+    assert Resemblance.in_search(np.sort(scores[0])[-64:], 120).raised(4) < 4.3
 
 
 def test_no_gallery_can_raise_a_threshold_without_end():

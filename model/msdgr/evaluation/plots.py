@@ -47,7 +47,7 @@ def cmc(parts: list[tuple[str, Ranks]]) -> bytes:
     axes, lines, ks = _axes("rank", "true subject within that rank"), [], np.arange(1, 21)
     for _, ranks in parts[:MOST_LINES]:
         lines += axes.plot(ks, (ranks.rank <= ks[:, None]).mean(1), marker=".")
-    axes.set(xticks=[1, 5, 10, 15, 20])
+    axes.set(xticks=[1, 5, 10, 15, 20], ylim=(None, 1.002))
     return _svg(axes, [*lines], [name for name, _ in parts[:MOST_LINES]])
 
 

@@ -17,8 +17,8 @@ from msdgr.evaluation.folders import Photo, images_in, read_folder
 from msdgr.sheets import Row, read_lines, read_rows
 
 ANSWERS = {
-    **dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y", "same"), True),
-    **dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n", "different"), False),
+    **dict.fromkeys(("true", "yes", "y", "same"), True),
+    **dict.fromkeys(("false", "no", "n", "different"), False),
 }
 
 
@@ -102,6 +102,13 @@ def _filled(file: Path, row: Row, columns: tuple[str, str]) -> list[str]:
     return [row.cells[column] for column in columns]
 
 
+def _answer(cell: str) -> bool | None:
+    try:
+        return {1.0: True, 0.0: False}.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return ANSWERS.get(cell.lower())
+
+
 def _csv_pair(file: Path, row: Row, images: Path) -> tuple[Path, Path, bool]:
     probe, reference = (
         images / name.replace("\\", "/") for name in _filled(file, row, ("probe", "reference"))
@@ -109,7 +116,7 @@ def _csv_pair(file: Path, row: Row, images: Path) -> tuple[Path, Path, bool]:
     for path in (probe, reference):
         if not path.is_file():
             raise SetupError(f"{file}, line {row.line}: {path} is not a file. Check --images.")
-    same = ANSWERS.get(row.cells["same"].lower()) if "same" in row.cells else probe.parent == reference.parent
+    same = _answer(row.cells["same"]) if "same" in row.cells else probe.parent == reference.parent
     if same is None:
         raise SetupError(f"{file}, line {row.line}: same is 1 or 0, not {row.cells['same']!r}.")
     return probe, reference, same
@@ -131,5 +138,7 @@ def read_groups(file: Path, source: Source, encoding: str = "utf-8-sig") -> dict
                     f"{file}, line {row.line}: no folder of the images is named {name!r}. "
                     "Check its letter case and leading zeros."
                 )
-            groups[spellings.setdefault(group.casefold(), group)].update(albums[name])
+            groups[
+                spellings.setdefault(unicodedata.normalize("NFKC", group).casefold().rstrip("."), group)
+            ].update(albums[name])
     return {group: np.array(sorted(rows)) for group, rows in sorted(groups.items())}

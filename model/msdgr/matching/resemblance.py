@@ -14,7 +14,7 @@ import numpy as np
 from msdgr.arrays import Floats
 
 # A score this high is taken for one person under two names, and says nothing of strangers.
-SAME_PERSON = 8.0
+SAME_PERSON, OUTLIER = 8.0, 5.0
 MOST_RAISE, MOST_STRETCH = 4.0, 1.5
 GALLERY_SAMPLE = 200
 PAIRS_FOR_STRETCH = 200
@@ -45,7 +45,13 @@ class Resemblance:
 
         A stored template is one view, where a probe has `views` chances.
         """
-        distinct = ~np.tril(scores >= SAME_PERSON, -1).any(1)
+        lower = np.tri(len(scores), k=-1, dtype=bool)
+        if not lower.any():
+            return cls()
+        # A pair far above what the bulk of the pairs predicts is one person, too.
+        found, expected = _deviates(np.array([10 ** -np.quantile(scores[lower], 0.9), 1 - 0.9**views]))
+        one_person = min(cls(found - expected).raised(OUTLIER), SAME_PERSON)
+        distinct = ~(lower & (scores >= one_person)).any(1)
         pairs = np.sort(scores[np.ix_(distinct, distinct)][np.tri(distinct.sum(), k=-1, dtype=bool)])[::-1]
         # No one person, who is in many pairs, may decide the highest rank alone.
         first, last = max(FIRST_RANK, distinct.sum() // 4), len(pairs) // (4 * views)
@@ -68,4 +74,4 @@ class Resemblance:
         if len(ranks) < 3:
             return cls()
         excess = _deviates(10.0 ** -strangers[ranks - 1]) - _deviates((ranks - 0.5) / others)
-        return cls(float(excess.mean()) - SEARCH_NOISE - 0.5 / len(ranks))
+        return cls(float(np.median(excess)) - SEARCH_NOISE - 0.5 / len(ranks))

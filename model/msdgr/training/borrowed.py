@@ -38,7 +38,8 @@ def read_backbone(path: Path) -> onnx.ModelProto:
     except Exception as error:  # Protobuf's, or the external data's.
         raise SetupError(f"{path} is not an ONNX model: {error}") from None
     graph, weights = model.graph, {stored.name for stored in model.graph.initializer}
-    inputs = [value for value in graph.input if value.name not in weights]
+    used = {name for node in graph.node for name in node.input}  # Some models list their weights as inputs.
+    inputs = [value for value in graph.input if value.name in used - weights]
     if [(value.type.tensor_type.elem_type, _sizes(value)[1:]) for value in inputs] != [
         (TensorProto.FLOAT, [3, FACE_SIDE, FACE_SIDE])
     ]:

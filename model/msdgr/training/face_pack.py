@@ -34,6 +34,7 @@ from msdgr.training.packing import Job, export_network
 from msdgr.training.scenery import Scenery, load_scenery
 
 MINUTES = {"proposer": 6.5, "refiner": 70.0, "backbone": 40.0, "network": 240.0, "graphs": 10.0}
+BORROWED_MINUTES = 120.0  # Its graph blocks start from nothing, and read wider maps.
 FINE_TUNING_MINUTES = {"proposer": 2.0, "refiner": 10.0, "backbone": 0.0, "network": 20.0, "graphs": 5.0}
 
 

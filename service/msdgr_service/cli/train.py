@@ -63,6 +63,8 @@ def train(
         raise SetupError("--backbone, --detector and the teachers are for faces.")
     usual = face_pack.FINE_TUNING_MINUTES if start_from else face_pack.MINUTES
     stages = dict(usual if modality == "face" else iris_pack.MINUTES)
+    if backbone:
+        stages["graphs"] = face_pack.BORROWED_MINUTES
     for given in minutes or []:
         stage, _, amount = given.partition("=")
         if stage not in stages or not amount.replace(".", "", 1).isdecimal():
