@@ -11,9 +11,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+from benchmarks.captures import capture
 from PIL import Image, ImageDraw
 
-from benchmarks.captures import capture
 from examples.orl import encoded
 from msdgr import Pack
 from msdgr.arrays import unit

@@ -2,7 +2,6 @@
 
 import hashlib
 import pickle
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from benchmarks.page import write_table
 from msdgr import Pack
 from msdgr.arrays import Ints
 from msdgr.evaluation.intervals import Estimate
@@ -43,16 +43,7 @@ class Bench:
         return pickle.loads(path.read_bytes())
 
     def table(self, name: str, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-        """Replace the table that follows the page's marker of that name."""
-        lines = [header, *([_cell(cell) for cell in row] for row in rows)]
-        text = [f"| {' | '.join(line)} |\n" for line in lines]
-        table = "".join([text[0], "|---" * len(header) + "|\n", *text[1:]])
-        print(f"{name}\n{table}", flush=True)
-        marker = f"<!-- {name} -->\n"
-        page, found = re.subn(rf"{marker}(\|.*\n)*", lambda _: marker + table, self.page.read_text())
-        if not found:
-            raise SystemExit(f"{self.page} has no marker {marker}")
-        self.page.write_text(page)
+        write_table(self.page, name, header, ([_cell(cell) for cell in row] for row in rows))
 
 
 def _percent(share: float) -> str:

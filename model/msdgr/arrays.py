@@ -13,5 +13,6 @@ Flags = NDArray[np.bool_]
 
 def unit(vectors: Floats) -> Floats:
     """Scale the last axis to length 1. Zero vectors stay zero."""
-    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
+    scaled: Floats = vectors * (1 / np.maximum(lengths, 1e-12))[..., None]
     return scaled

@@ -22,6 +22,14 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 def decode(data: bytes) -> Pixels:
     """RGB pixels (height, width, 3), turned as the file's EXIF orientation says."""
+    return decode_reduced(data, None)[0]
+
+
+def decode_reduced(data: bytes, least_side: int | None) -> tuple[Pixels, int]:
+    """The pixels, and their reduction. A JPEG decodes faster at a half, a quarter or an eighth.
+
+    The longer side stays `least_side` or more.
+    """
     if not data:
         raise MsdgrError(Code.BAD_IMAGE, "The image is empty. Send the bytes of an image file.")
     if len(data) > MAX_BYTES:
@@ -30,8 +38,14 @@ def decode(data: bytes) -> Pixels:
         image = Image.open(io.BytesIO(data), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
+        longer = max(image.size)
+        if least_side and image.format in ("JPEG", "MPO"):
+            image.draft(
+                None,
+                (max(image.width * least_side // longer, 1), max(image.height * least_side // longer, 1)),
+            )
         ImageOps.exif_transpose(image, in_place=True)
-        return _rgb(image)
+        return _rgb(image), round(longer / max(image.size))
     except Image.DecompressionBombError:
         raise MsdgrError(Code.TOO_LARGE, "The image is over 50 megapixels. Scale it down.") from None
     except UnidentifiedImageError:

@@ -1,14 +1,20 @@
-"""Faces and their five landmarks: proposals from an image pyramid, then a closer look at each."""
+"""Faces and their five landmarks: proposals from an image pyramid, then a closer look at each.
 
+Large faces are looked for first, since they are far cheaper to find than small ones.
+"""
+
+import cmath
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from msdgr.arrays import Floats, Pixels
 from msdgr.capture import geometry
+from msdgr.capture.pyramid import Pyramid
 
 Network = Callable[[Pixels], Floats]
 
@@ -23,6 +29,12 @@ DOUBTFUL_LOGIT, SURER_BY = 4.5, 3.0
 MAX_LOOKS = 4
 # How far, as a share of its size, a face may move in one look and count as settled.
 SLACK, LAST_SLACK = 0.04, 0.1
+# As shares of the image's longer side: where the search starts, and where it ends at the latest.
+FIRST_SHARE, LAST_SHARE, LEAST_PIXELS = 1 / 6, 1 / 40, 28
+# It ends sooner at this share of a sure face. The proposer sees a little under its range, so to a third.
+BESIDE_SHARE = 0.38
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+_UPRIGHT = ((geometry.FACE_POINTS - geometry.FACE_POINTS.mean(0)) @ [1, 1j]).conj()
 
 
 @dataclass(frozen=True)
@@ -33,13 +45,23 @@ class Face:
     logit: float
     landmarks: Floats | None = None  # (5, 2); a proposal has none
 
+    @cached_property
+    def side(self) -> float:
+        return float(max(self.size.tolist()))
+
     @property
     def area(self) -> float:
         return float(self.size.prod())
 
     def into_crop(self) -> Floats:
         middle = np.full(2, (CROP_SIDE - 1) / 2)
-        return geometry.similarity(self.centre, middle, CROP_FACE / self.size.max(), -self.angle)
+        return geometry.similarity(self.centre, middle, CROP_FACE / self.side, -self.angle)
+
+    def moved(self, transform: Floats) -> "Face":
+        """`transform` scales and shifts, and does not turn."""
+        landmarks = None if self.landmarks is None else geometry.apply(transform, self.landmarks)
+        centre, size = geometry.apply(transform, self.centre), self.size * geometry.scale_of(transform)
+        return Face(centre, size, self.angle, self.logit, landmarks)
 
 
 @dataclass(frozen=True)
@@ -47,21 +69,39 @@ class FaceDetector:
     proposer: Network
     refiner: Network
 
-    def find(self, pixels: Pixels) -> list[Face]:
-        """Every face, at any angle, whose size is at least a fortieth of the image's."""
-        faces = self._settle(pixels, propose(self.proposer, pixels))
+    def find(self, pixels: Pixels, every: bool = False, reduced: int = 1) -> list[Face]:
+        """Faces at any angle, down to a fortieth of the image's size, best first.
+
+        Unless `every` one is wanted, those under a third of the largest's size may be passed over.
+        `pixels` are the image's own, or `reduced` by that factor.
+        """
+        pyramid, longer = Pyramid(pixels), max(pixels.shape[:2])
+        last = max(LAST_SHARE * longer, min(LEAST_PIXELS / reduced, longer / 2))
+        smallest, largest = max(FIRST_SHARE * longer, last), math.inf
+        faces: list[Face] = []
+        while smallest < largest:
+            sure = [face for face in faces if face.logit > DOUBTFUL_LOGIT]
+            guesses = propose(self.proposer, pyramid, smallest, largest)
+            fresh = [guess for guess in guesses if not any(_within(guess, face) for face in sure)]
+            faces = _distinct(faces + self._settle(pyramid, fresh), 0.4)
+            sides = [face.side for face in faces if face.logit > DOUBTFUL_LOGIT and not every]
+            smallest, largest = max(smallest / 2, last, BESIDE_SHARE * max(sides, default=0)), smallest
         if not faces:
-            return [face for face in self._settle(pixels, _filling(pixels)) if face.logit > DOUBTFUL_LOGIT]
+            return [face for face in self._settle(pyramid, _filling(pixels)) if face.logit > DOUBTFUL_LOGIT]
         # Beside a much surer face, a doubtful one is most often a pattern in the background.
         return [face for face in faces if face.logit > min(DOUBTFUL_LOGIT, faces[0].logit - SURER_BY)]
 
-    def _settle(self, pixels: Pixels, unsettled: list[Face]) -> list[Face]:
+    def closer(self, pixels: Pixels, face: Face) -> Face:
+        """A face that was found in a reduced copy of `pixels`, as they show it."""
+        return next(iter(self._settle(Pyramid(pixels), [face])), face)
+
+    def _settle(self, pyramid: Pyramid, unsettled: list[Face]) -> list[Face]:
         """The guesses that come to rest on a face, best first."""
         faces = []
         for look in range(MAX_LOOKS):
             if not unsettled:
                 break
-            moves = zip(unsettled, self.look_at(pixels, unsettled), strict=True)
+            moves = zip(unsettled, self.look_at(pyramid, unsettled), strict=True)
             unsettled = []
             for before, after in moves:
                 slack = LAST_SLACK if look == MAX_LOOKS - 1 else SLACK
@@ -72,51 +112,47 @@ class FaceDetector:
             unsettled = _distinct(unsettled, 0.15)
         return _distinct(faces, 0.4)
 
-    def look_at(self, pixels: Pixels, faces: list[Face]) -> list[Face]:
-        """Each face again, as the refiner sees it in its own crop."""
-        transforms = [face.into_crop() for face in faces]
-        rows = self.refiner(np.stack([geometry.warp(pixels, t, CROP_SIDE) for t in transforms]))
-        seen = []
-        for into, row in zip(transforms, rows, strict=True):
-            points = geometry.apply(geometry.invert(into), (row[1:13].reshape(6, 2) + 0.5) * CROP_SIDE)
-            size = np.exp(row[13:].clip(-1, 1)) * CROP_FACE / geometry.scale_of(into)
-            upright = geometry.fit_similarity(geometry.FACE_POINTS, points[:5])
-            angle = math.atan2(upright[1, 0], upright[0, 0])
-            seen.append(Face(points[5], size, angle, float(row[0]), points[:5]))
-        return seen
+    def look_at(self, pyramid: Pyramid, faces: list[Face]) -> list[Face]:
+        """Each face again, as the refiner sees it in its own crop. Points here are complex numbers."""
+        centres = [complex(*face.centre.tolist()) for face in faces]
+        steps = [cmath.rect(face.side / CROP_FACE, face.angle) for face in faces]
+        crops = [pyramid.crop(centre, step, CROP_SIDE) for centre, step in zip(centres, steps, strict=True)]
+        rows, step = self.refiner(np.array(crops)).astype(np.float64), np.array(steps)[:, None]
+        offsets = (rows[:, 1:13] * CROP_SIDE + 0.5).view(complex)
+        points = offsets * step + np.array(centres)[:, None]
+        sizes = np.exp(rows[:, 13:].clip(-1, 1)) * (CROP_FACE * abs(step))
+        angles = np.angle(points[:, :5] @ _UPRIGHT).tolist()
+        seen = zip(points.view(np.float64).reshape(-1, 6, 2), sizes, angles, rows[:, 0].tolist(), strict=True)
+        return [Face(places[5], size, angle, logit, places[:5]) for places, size, angle, logit in seen]
 
 
-def propose(proposer: Network, pixels: Pixels) -> list[Face]:
-    """Likely faces, best first. All levels of the pyramid share one canvas and one pass."""
-    full = np.array(pixels.shape[1::-1])
-    smallest_face = max(full.max() / 40, min(28, full.max() / 2))
-    sizes = [np.maximum(np.round(full * LEVEL_FACE / smallest_face), 1).astype(int)]
-    while sizes[-1].max() > 1.5 * LEVEL_FACE:
-        sizes.append((sizes[-1] + 1) // 2)
-    gap = 2 * STRIDE
-    corners = [np.array([STRIDE, STRIDE]), np.array([sizes[0][0] + STRIDE + gap, STRIDE])]
-    for size in sizes[1:-1]:
-        corners.append(corners[-1] + [0, size[1] + gap])
-    levels = list(zip(corners, sizes, strict=False))
-    extent = np.max([corner + size for corner, size in levels], axis=0) + STRIDE
-    canvas = np.zeros((extent[1], extent[0], 3), np.uint8)
-    level = pixels
-    for (left, top), (width, height) in levels:
-        level = _shrink(level, width, height)
-        canvas[top : top + height, left : left + width] = level
+def propose(proposer: Network, pyramid: Pyramid, smallest: float, largest: float = math.inf) -> list[Face]:
+    """Likely faces between those sizes, best first. All the levels share one canvas and one pass."""
+    full_height, full_width = pyramid.pixels.shape[:2]
+    levels: list[tuple[int, int, int, int]] = []
+    left, top, side = STRIDE, STRIDE, smallest
+    while side < largest and (not levels or max(levels[-1][2:]) > 1.5 * LEVEL_FACE):
+        width, height = (max(round(full * LEVEL_FACE / side), 1) for full in (full_width, full_height))
+        levels.append((left, top, width, height))
+        left, top = (left, top + height + 2 * STRIDE) if levels[1:] else (left + width + 2 * STRIDE, top)
+        side *= 2
+    right, bottom = max(x + width for x, _, width, _ in levels), max(y + height for _, y, _, height in levels)
+    canvas = np.zeros((bottom + STRIDE, right + STRIDE, 3), np.uint8)
+    for x, y, width, height in levels:
+        canvas[y : y + height, x : x + width] = pyramid.shrunk(width, height)
 
     cells = proposer(canvas[None])[0]
     logits = np.ascontiguousarray(cells[..., 0])
-    peaks = (logits > PROPOSAL_LOGIT) & (logits >= cv2.dilate(logits, np.ones((3, 3), np.uint8)))
-    best = np.argsort(-logits[peaks])[:MAX_PROPOSALS]
+    rows, columns = np.nonzero((logits > PROPOSAL_LOGIT) & (logits >= cv2.dilate(logits, _NEIGHBOURS)))
+    peaks = sorted(zip(cells[rows, columns].tolist(), rows.tolist(), columns.tolist(), strict=True))
     faces = []
-    for (row, column), cell in zip(np.argwhere(peaks)[best], cells[peaks][best], strict=True):
-        centre = (np.array([column, row]) + cell[1:3]) * STRIDE
-        for corner, size in levels:
-            if (corner - 2 <= centre).all() and (centre < corner + size + 2).all():
-                step = full / size
-                side = math.exp(cell[3]) * LEVEL_FACE * step.min()
-                faces.append(Face((centre - corner + 0.5) * step - 0.5, np.full(2, side), 0, cell[0]))
+    for (logit, across, down, growth), row, column in peaks[-MAX_PROPOSALS:]:
+        for left, top, width, height in levels:
+            x, y = (column + across) * STRIDE - left, (row + down) * STRIDE - top
+            if -2 <= x < width + 2 and -2 <= y < height + 2:
+                centre = [(x + 0.5) * full_width / width - 0.5, (y + 0.5) * full_height / height - 0.5]
+                side = math.exp(growth) * LEVEL_FACE * min(full_width / width, full_height / height)
+                faces.append(Face(np.array(centre), np.array([side, side]), 0, logit))
     return _distinct(faces, 0.15)
 
 
@@ -126,18 +162,15 @@ def _filling(pixels: Pixels) -> list[Face]:
     return [Face((size - 1) / 2, size * share, angle, 0) for share in (0.85, 1.1) for angle in (-0.3, 0, 0.3)]
 
 
-def _shrink(pixels: Pixels, width: int, height: int) -> Pixels:
-    # Bilinear resizing by two at most averages nearly as well as INTER_AREA, and is far faster.
-    while pixels.shape[1] > 2 * width + 1 and pixels.shape[0] > 2 * height + 1:
-        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2))
-    return cv2.resize(pixels, (width, height))
-
-
 def _settled(before: Face, after: Face, slack: float) -> bool:
-    moved = np.linalg.norm(after.centre - before.centre) / after.size.max()
+    moved = math.dist(after.centre, before.centre) / after.side
     turned = abs(math.remainder(after.angle - before.angle, math.tau))
-    grown = abs(math.log(after.size.max() / before.size.max()))
-    return bool(max(moved, turned / 2.5, grown / 2.2) < slack)
+    grown = abs(math.log(after.side / before.side))
+    return max(moved, turned / 2.5, grown / 2.2) < slack
+
+
+def _within(guess: Face, face: Face) -> bool:
+    return math.dist(guess.centre, face.centre) < 0.35 * face.side
 
 
 def _distinct(faces: list[Face], apart: float) -> list[Face]:
@@ -150,5 +183,5 @@ def _distinct(faces: list[Face], apart: float) -> list[Face]:
 
 
 def _same(face: Face, other: Face, apart: float) -> bool:
-    small, large = sorted((face.size.max(), other.size.max()))
-    return bool(math.dist(face.centre, other.centre) < apart * large and small > (1 - 2 * apart) * large)
+    small, large = sorted((face.side, other.side))
+    return small > (1 - 2 * apart) * large and math.dist(face.centre, other.centre) < apart * large

@@ -26,6 +26,11 @@ def similarity(source: Floats, target: Floats, scale: float, angle: float = 0.0)
     return np.column_stack([linear, target - linear @ source])
 
 
+def enlargement(factor: float) -> Floats:
+    """From a reduced copy to the image."""
+    return similarity(np.full(2, -0.5), np.full(2, -0.5), factor)
+
+
 def fit_similarity(source: Floats, target: Floats) -> Floats:
     """The least-squares similarity from the points `source` (n, 2) to `target` (n, 2)."""
     before, after = ((points - points.mean(0)) @ [1, 1j] for points in (source, target))

@@ -6,7 +6,7 @@ import threading
 import cv2
 import numpy as np
 
-from msdgr.arrays import Floats, Pixels
+from msdgr.arrays import Pixels
 from msdgr.capture import geometry
 from msdgr.capture.face_detection import Face
 from msdgr.errors import SetupError
@@ -15,12 +15,6 @@ LEAST_CONFIDENCE = 0.5
 SURE_LOGIT = 1.4
 # It knows faces of about 10 to 300 pixels, and wants some room around them.
 SIDES, SMALLEST_SIDE, PADDING = (640, 128), 128, 0.12
-
-
-def _moved(face: Face, transform: Floats) -> Face:
-    assert face.landmarks is not None
-    centre, landmarks = (geometry.apply(transform, points) for points in (face.centre, face.landmarks))
-    return Face(centre, face.size * geometry.scale_of(transform), 0, face.logit, landmarks)
 
 
 class YuNet:
@@ -52,7 +46,10 @@ class YuNet:
             for row in (() if rows is None else rows.astype(np.float64))
         ]
 
-    def find(self, pixels: Pixels) -> list[Face]:
+    def closer(self, pixels: Pixels, face: Face) -> Face:
+        return face
+
+    def find(self, pixels: Pixels, every: bool = False, reduced: int = 1) -> list[Face]:
         """Upright faces, best first. If none is sure, it looks again for one that fills the frame."""
         size, looks = np.array(pixels.shape[1::-1]), []
         for side in dict.fromkeys(min(max(size.max(), SMALLEST_SIDE), most) for most in SIDES):
@@ -61,7 +58,7 @@ class YuNet:
             view = cv2.resize(pixels, shrunk, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
             back = geometry.similarity(np.full(2, margin - 0.5), np.full(2, -0.5), 1 / scale)
             found = self.faces_in(np.pad(view, ((margin, margin), (margin, margin), (0, 0))))
-            looks.append([_moved(face, back) for face in found])
+            looks.append([face.moved(back) for face in found])
             if looks[-1] and looks[-1][0].logit > SURE_LOGIT:
                 break
         faces = max(looks, key=lambda faces: faces[0].logit if faces else -math.inf)

@@ -6,6 +6,7 @@ have under the pair's conditions, and only then looked up in one table of the im
 """
 
 import math
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -62,8 +63,16 @@ class Calibration(Frozen):
         """The highest score that the calibration data itself supports."""
         return self.tail[-1][1]
 
+    @cached_property
+    def _arrays(self) -> tuple[Floats, Floats, Floats]:
+        return (
+            np.array(self.level, np.float32),
+            np.array(self.log_spread, np.float32),
+            np.array(self.tail).T.copy(),
+        )
+
     def standardised(self, raw: Floats, terms: Floats) -> Floats:
-        level, log_spread = (np.array(weights, terms.dtype) for weights in (self.level, self.log_spread))
+        level, log_spread, _ = self._arrays
         standard: Floats = (raw - terms @ level) / np.exp(terms @ log_spread)
         return standard
 
@@ -73,7 +82,7 @@ class Calibration(Frozen):
 
     def score(self, raw: Floats, terms: Floats) -> Floats:
         standard = self.standardised(raw, terms)
-        steps, scores = np.array(self.tail).T
+        steps, scores = self._arrays[2]
         calibrated = np.interp(standard, steps, scores) + self.slope * np.maximum(standard - steps[-1], 0)
         return np.where(self.has_evidence(terms), calibrated, 0)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import starmap
 
 from msdgr.arrays import Floats
 from msdgr.matching.layout import Layout
@@ -9,14 +10,15 @@ from msdgr.matching.matcher import Comparisons
 from msdgr.matching.template import Template
 
 
-@dataclass(frozen=True)
+# An answer has some 1,700 of the next two, and frozen ones take three times as long to make.
+@dataclass(unsafe_hash=True)
 class Circle:
     x: float
     y: float
     radius: float
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class NodePair:
     scale: str
     node: int
@@ -51,11 +53,12 @@ def explain(
 ) -> Explanation:
     """`locate` gives each node of a template as x, y and radius in its image."""
     ours, theirs = (
-        [Circle(*circle) for circle in locate(template).round(2).tolist()]
+        starmap(Circle, locate(template).round(2).tolist())
         for template in (comparisons.views[row], reference)
     )
     pairs = comparisons.pairs
-    names = [(scale.name, node) for scale in layout.scales for node in range(scale.nodes)]
+    scales = [scale.name for scale in layout.scales for _ in range(scale.nodes)]
+    nodes = [node for scale in layout.scales for node in range(scale.nodes)]
     values = (array[row].tolist() for array in (pairs.similarity, pairs.weight, pairs.kept))
     regions = zip(
         layout.regions,
@@ -64,6 +67,6 @@ def explain(
         strict=True,
     )
     return Explanation(
-        [NodePair(*name, *rest) for name, *rest in zip(names, ours, theirs, *values, strict=True)],
+        list(map(NodePair, scales, nodes, ours, theirs, *values)),
         [Region(*region) for region in regions],
     )

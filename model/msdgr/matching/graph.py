@@ -5,12 +5,13 @@ Equation numbers are those of the MS-DGR paper.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from msdgr.arrays import Flags, Floats, Ints, unit
 from msdgr.matching.layout import Layout
-from msdgr.matching.template import Template
+from msdgr.matching.template import Template, as_records
 
 VISIBLE = 0.5
 
@@ -34,6 +35,20 @@ class Stack:
             np.array([template.utility for template in templates], np.float32),
         )
 
+    @classmethod
+    def of_stored(cls, stored: Sequence[bytes], pack_id: str) -> "Stack":
+        """From what `Template.to_bytes` made."""
+        records = as_records(stored)
+        if records["pack_id"].tobytes() != pack_id.encode() * len(stored):
+            raise ValueError("templates from different packs cannot be compared")
+        scales = sum(name.startswith("nodes") for name in records.dtype.names or ())
+        return cls(
+            unit(records["embedding"].astype(np.float32)),
+            tuple(unit(records[f"nodes{index}"].astype(np.float32)) for index in range(scales)),
+            records["visibility"].astype(np.float32) / 255,
+            records["utility"][:, 0].copy(),
+        )
+
     def __len__(self) -> int:
         return len(self.utility)
 
@@ -41,7 +56,7 @@ class Stack:
         nodes = tuple(scale[rows] for scale in self.nodes)
         return Stack(self.embeddings[rows], nodes, self.visibility[rows], self.utility[rows])
 
-    @property
+    @cached_property
     def seen(self) -> Floats:
         """Visibility, with hidden nodes at zero."""
         return self.visibility * (self.visibility >= VISIBLE)
@@ -57,7 +72,7 @@ class NodePairs:
 
     def score(self) -> Floats:
         """(comparisons,): the kept pairs' weighted mean similarity, or 0 if none is kept."""
-        return self.by_group(np.ones((self.kept.shape[1], 1)))[0][:, 0]
+        return self.by_group(np.ones((self.kept.shape[1], 1), self.weight.dtype))[0][:, 0]
 
     def by_group(self, membership: Floats) -> tuple[Floats, Floats]:
         """The same mean, and the kept weight, within each column of (nodes, groups)."""

@@ -81,16 +81,19 @@ def compare(
 def compare_stack(
     probe: Sequence[Template], stack: Stack, layout: Layout, calibration: Calibration
 ) -> Comparisons:
-    table = score_table([probe], stack, layout, calibration.kinds)
-    chosen = table.view[0]
-    pairs = pair_nodes(Stack.of(probe).take(chosen), stack, layout)
+    views, columns = Stack.of(probe), np.arange(len(stack))
+    chosen = all_graph_scores(views, stack, layout).argmax(0) if probe[1:] else np.zeros_like(columns)
+    pairs = pair_nodes(views.take(chosen) if probe[1:] else views, stack, layout)
+    cosines, graph = (views.embeddings @ stack.embeddings.T)[chosen, columns], pairs.score()
+    terms = conditions(views, stack, layout, calibration.kinds)[chosen, columns]
+    raw = fuse(cosines, graph, terms, calibration.graph_share)
     return Comparisons(
-        [probe[view] for view in chosen],
-        table.global_score[0],
-        table.graph_score[0],
-        table.raw(calibration.graph_share)[0],
-        table.calibrated(calibration)[0],
-        calibration.has_evidence(table.terms[0]),
+        [probe[view] for view in chosen.tolist()],
+        cosines,
+        graph,
+        raw,
+        calibration.score(raw, terms),
+        calibration.has_evidence(terms),
         pairs,
         *regions_of(pairs, layout),
     )

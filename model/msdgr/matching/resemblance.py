@@ -7,7 +7,7 @@ resemble each other more, those deviates are shifted and stretched, and the thre
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
+from statistics import NormalDist, median
 
 import numpy as np
 
@@ -21,10 +21,11 @@ PAIRS_FOR_STRETCH = 200
 # In a search, the highest two may be the person and a relative.
 FIRST_RANK, LAST_RANK = 3, 24
 SEARCH_NOISE = 0.15
+_NORMAL = NormalDist()
 
 
 def _deviates(chances: Floats) -> Floats:
-    return -np.array([NormalDist().inv_cdf(chance) for chance in chances.clip(1e-300, 0.999).tolist()])
+    return -np.array(list(map(_NORMAL.inv_cdf, chances.clip(1e-300, 0.999).tolist())))
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Resemblance:
     def raised(self, threshold: float) -> float:
         if self == Resemblance():
             return threshold
-        deviate = self.shift + self.stretch * _deviates(np.array([10**-threshold]))[0]
+        deviate = self.shift + self.stretch * -_NORMAL.inv_cdf(min(max(10**-threshold, 1e-300), 0.999))
         wanted = -math.log10(max(math.erfc(deviate / math.sqrt(2)) / 2, 1e-300))
         return min(max(wanted, threshold), threshold + MOST_RAISE)
 
@@ -74,4 +75,4 @@ class Resemblance:
         if len(ranks) < 3:
             return cls()
         excess = _deviates(10.0 ** -strangers[ranks - 1]) - _deviates((ranks - 0.5) / others)
-        return cls(float(np.median(excess)) - SEARCH_NOISE - 0.5 / len(ranks))
+        return cls(median(excess.tolist()) - SEARCH_NOISE - 0.5 / len(ranks))

@@ -29,6 +29,8 @@ def rank(found: Comparisons, owners: Iterable[Hashable], fapsm: Fapsm) -> Rankin
     for row, owner in enumerate(owners):
         albums[owner].append(row)
     scores = found.score.tolist()
+    if len(albums) == len(scores):
+        return Ranking(list(range(len(scores))), found.score, fapsm.scores(found.region_scores, found.raw))
     rows = [max(album, key=scores.__getitem__) for album in albums.values()]
     best = [best_of(scores[row], len(album)) for row, album in zip(rows, albums.values(), strict=True)]
     return Ranking(rows, np.array(best), fapsm.scores(found.region_scores[rows], found.raw[rows]))

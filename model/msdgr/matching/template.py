@@ -1,6 +1,9 @@
 """What is kept of one image, and its stored form."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,7 @@ from safetensors.numpy import load, save
 from msdgr.arrays import Floats
 
 VERSION = 1
+_TYPES = {"U8": "u1", "I8": "i1", "F16": "<f2", "F32": "<f4"}
 
 
 @dataclass(frozen=True)
@@ -99,3 +103,30 @@ class Template:
             )
         except (SafetensorError, KeyError, TypeError) as error:
             raise ValueError("these bytes are not a template") from error
+
+
+def as_records(stored: Sequence[bytes]) -> NDArray[np.void]:
+    """Stored templates of one pack as one array, with a field for each part. Far faster than opening each."""
+    header = stored[0][: 8 + int.from_bytes(stored[0][:8], "little")]
+    if not all(each.startswith(header) for each in stored):
+        # Another release of safetensors may have laid the same arrays out in another order.
+        stored = [Template.from_bytes(each).to_bytes() for each in stored]
+        header = stored[0][: 8 + int.from_bytes(stored[0][:8], "little")]
+        if not all(each.startswith(header) for each in stored):
+            raise ValueError("templates from different packs cannot be compared")
+    records = np.frombuffer(b"".join(stored), _record_type(header))
+    if (version := records["version"].max()) != VERSION:
+        raise ValueError(f"a template has version {version}; upgrade msdgr to read it")
+    return records
+
+
+@lru_cache(16)
+def _record_type(header: bytes) -> np.dtype[np.void]:
+    parts = json.loads(header[8:])
+    return np.dtype(
+        {
+            "names": list(parts),
+            "formats": [(_TYPES[part["dtype"]], tuple(part["shape"])) for part in parts.values()],
+            "offsets": [len(header) + part["data_offsets"][0] for part in parts.values()],
+        }
+    )

@@ -28,6 +28,15 @@ def _mlp(width: int) -> nn.Sequential:
     )
 
 
+def _add_scaled(x: Tensor, gamma: Tensor, mlp: nn.Sequential, normed: Tensor) -> Tensor:
+    """x + gamma · mlp(normed). Once trained, the gain goes into the last weights, and costs nothing."""
+    if mlp.training:
+        return torch.addcmul(x, gamma, mlp(normed))
+    first, activation, last = mlp
+    assert isinstance(last, nn.Linear)
+    return x + F.linear(activation(first(normed)), gamma[:, None] * last.weight, gamma * last.bias)
+
+
 def _layer_scale(width: int) -> nn.Parameter:
     return nn.Parameter(torch.full((width,), 0.3))
 
@@ -70,7 +79,7 @@ class ConvBlock(nn.Module):
         self.gamma = _layer_scale(width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.addcmul(x, self.gamma, self.mlp(self.norm(self.conv_dw(x))))
+        return _add_scaled(x, self.gamma, self.mlp, self.norm(self.conv_dw(x)))
 
 
 class FourierPosition(nn.Module):
@@ -102,12 +111,13 @@ class ChannelAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         _, height, width, channels = x.shape
-        heads = self.qkv(x).reshape(-1, height * width, 3, HEADS, channels // HEADS)
-        query, key, value = heads.permute(2, 0, 3, 4, 1).unbind(0)
+        # Cells last, by multiplying from the left: ONNX Runtime transposes five axes slowly.
+        heads = self.qkv.weight @ x.reshape(-1, height * width, channels).mT + self.qkv.bias[:, None]
+        query, key, value = (part.unflatten(1, (HEADS, -1)) for part in heads.split(channels, 1))
         affinity = F.normalize(query, dim=-1) @ F.normalize(key, dim=-1).transpose(-2, -1)
         mixed = (affinity * self.temperature).softmax(-1) @ value
-        output: Tensor = self.proj(mixed.permute(0, 3, 1, 2).reshape(-1, height, width, channels))
-        return output
+        output: Tensor = self.proj(mixed.flatten(1, 2).mT)
+        return output.reshape(-1, height, width, channels)
 
 
 class AttentionBlock(nn.Module):
@@ -132,7 +142,7 @@ class AttentionBlock(nn.Module):
             cascade.append(conv(part + cascade[-1] if cascade else part.contiguous()))
         y = self.pos_embd(torch.cat([*cascade, untouched], -1))
         y = torch.addcmul(y, self.gamma_xca, self.xca(self.norm_xca(y)))
-        return torch.addcmul(x, self.gamma, self.mlp(self.norm(y)))
+        return _add_scaled(x, self.gamma, self.mlp, self.norm(y))
 
 
 class Stage(nn.Module):

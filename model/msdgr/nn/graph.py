@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 NODE_FEATURES = 32
+FEW_CELLS = 256
 
 
 @dataclass(frozen=True)
@@ -72,13 +73,36 @@ def sample(maps: Tensor, places: Tensor, size: tuple[int, int]) -> Tensor:
     return sampled[:, :, 0].transpose(1, 2)
 
 
+def sample_small(maps: Tensor, places: Tensor, size: tuple[int, int]) -> Tensor:
+    """The same of channels-last maps, as one product. That is faster where they have few cells."""
+    weights = []
+    for axis, cells in ((1, maps.shape[1]), (0, maps.shape[2])):
+        at = ((places[..., axis : axis + 1] + 0.5) * (cells / size[axis]) - 0.5).clamp(0, cells - 1)
+        weights.append((1 - (at - torch.arange(cells, dtype=at.dtype, device=at.device)).abs()).relu())
+    return (weights[0][..., None] * weights[1][:, :, None]).flatten(2) @ maps.flatten(1, 2)
+
+
 def adjacency(places: Tensor, grid: Grid) -> Tensor:
     """Eq. 2: (batch, nodes, 2) to (batch, nodes, nodes)."""
-    across, down = ((axis[:, :, None] - axis[:, None]).abs() for axis in places.unbind(-1))
+    across, down = (axis - axis.mT for axis in (places / grid.reach).split(1, -1))
     if grid.wraps:
-        across = torch.minimum(across, grid.size[0] - across)
-    squared = (across.square() + down.square()) / grid.reach**2
-    return (-squared / 2).exp() * (squared < 1)
+        across = torch.minimum(across.abs(), grid.size[0] / grid.reach - across.abs())
+    squared = across * across + down * down
+    return (-0.5 * squared).exp() * (squared < 1)
+
+
+class Standardise(nn.BatchNorm1d):
+    """Batch normalisation without gains. Once trained it is plain arithmetic, which exports faster."""
+
+    def __init__(self, features: int, eps: float = 1e-5) -> None:
+        super().__init__(features, eps, momentum=0.02, affine=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training:
+            return super().forward(input)
+        assert self.running_mean is not None
+        assert self.running_var is not None
+        return (input - self.running_mean) * (self.running_var + self.eps).rsqrt()
 
 
 class SqueezeExcite(nn.Module):
@@ -104,9 +128,9 @@ class GraphAttention(nn.Module):
 
     def forward(self, nodes: Tensor, edges: Tensor) -> Tensor:
         projected = self.project(nodes)
-        own, other = self.attend(projected).unbind(-1)
-        logits = F.leaky_relu(edges * (own[:, :, None] + other[:, None]), 0.2)
-        return F.leaky_relu(torch.where(edges > 0, logits, -1e4).softmax(-1) @ projected, 0.2)
+        own, other = self.attend(projected).split(1, -1)
+        logits = F.leaky_relu(edges * (own + other.mT), 0.2) - 1e4 * (edges <= 0).to(edges.dtype)
+        return F.leaky_relu(logits.softmax(-1) @ projected, 0.2)
 
 
 class GraphBlock(nn.Module):
@@ -118,7 +142,7 @@ class GraphBlock(nn.Module):
         nodes, channels = len(grid.anchors), grid.shape[2]
         self.register_buffer("anchors", torch.tensor(grid.anchors), persistent=False)
         # By cell as well as by channel: inputs are aligned, so each cell has its own usual value.
-        self.standardise = nn.BatchNorm1d(math.prod(grid.shape), eps=1e-6, momentum=0.02, affine=False)
+        self.standardise = Standardise(math.prod(grid.shape), eps=1e-6)
         self.sln = SpatialLocationNetwork(grid)
         self.excites = nn.ModuleList(
             SqueezeExcite(channels) if grid.excite else nn.Identity() for _ in range(2)
@@ -128,7 +152,7 @@ class GraphBlock(nn.Module):
         # A face's places differ, so each adds a reduction of its own. An iris is alike all the way round.
         self.own = None if grid.wraps else nn.Parameter(torch.zeros(nodes * NODE_FEATURES, channels))
         # Centred nodes give impostors a similarity near zero at every place.
-        self.centre = nn.BatchNorm1d(nodes * NODE_FEATURES, momentum=0.02, affine=False)
+        self.centre = Standardise(nodes * NODE_FEATURES)
         self.place_code = nn.Parameter(torch.zeros(nodes, 32))
         self.describe = nn.Linear(2 * channels, 32)
         self.visible = nn.Linear(32, 1)
@@ -136,17 +160,21 @@ class GraphBlock(nn.Module):
 
     def forward(self, maps: Tensor) -> Nodes:
         """`maps` is (batch, height, width, channels)."""
-        maps = self.standardise(maps.flatten(1)).unflatten(1, self.grid.shape).permute(0, 3, 1, 2)
-        places = self.anchors + self.grid.drift * self.sln(maps)
+        maps = self.standardise(maps.flatten(1)).unflatten(1, self.grid.shape)
+        planes = maps.permute(0, 3, 1, 2)
+        places = self.anchors + self.grid.drift * self.sln(planes)
         edges = adjacency(places, self.grid)
-        sampled = nodes = sample(maps, places, self.grid.size)
+        few = math.prod(self.grid.shape[:2]) <= FEW_CELLS
+        sampled = nodes = (
+            sample_small(maps, places, self.grid.size) if few else sample(planes, places, self.grid.size)
+        )
         for excite, attention in zip(self.excites, self.attentions, strict=True):
             nodes = attention(excite(nodes), edges)
         joined = sampled + nodes if self.grid.residual else nodes
         reduced = self.reduce(joined)  # Eq. 9, kept linear so that a node can be centred
         if self.own is not None:
             own = self.own.unflatten(0, (-1, NODE_FEATURES))
-            reduced = reduced + torch.einsum("bnc,nfc->bnf", joined, own)
+            reduced = reduced + (joined.transpose(0, 1) @ own.mT).transpose(0, 1)
         features = self.centre(reduced.flatten(1)).unflatten(1, (-1, NODE_FEATURES))
         described = self.describe(torch.cat([sampled, nodes], -1)) + self.place_code
         logits = self.visible(described.relu())

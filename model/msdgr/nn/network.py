@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from msdgr.matching.layout import Layout, Scale
-from msdgr.nn.graph import GraphBlock, Grid, Nodes
+from msdgr.nn.graph import GraphBlock, Grid, Nodes, Standardise
 from msdgr.nn.precision import fast
 
 
@@ -35,7 +35,7 @@ class Graphs(nn.Module):
         self.importance_logits = nn.Parameter(torch.zeros(nodes))
         clues = features + nodes + sum(grid.shape[2] for grid in grids)
         self.utility = nn.Sequential(
-            nn.BatchNorm1d(clues, momentum=0.02, affine=False),
+            Standardise(clues),
             nn.Linear(clues, 32), nn.ReLU(), nn.Linear(32, 1), nn.Sigmoid(),
         )  # fmt: skip
 
@@ -43,7 +43,7 @@ class Graphs(nn.Module):
         scales: list[Nodes] = [block(maps) for block, maps in zip(self.blocks, tapped, strict=True)]
         nodes, places, logits = (torch.cat(parts, 1) for parts in zip(*scales, strict=True))
         visibility = logits.sigmoid()
-        energies = [(maps.square().mean((1, 2)) + 1e-8).log() for maps in tapped]
+        energies = [((maps * maps).mean((1, 2)) + 1e-8).log() for maps in tapped]
         clues = torch.cat([embedding.abs(), visibility, *energies], 1).detach()
         return Features(F.normalize(embedding), nodes, places, visibility, self.utility(clues)[:, 0])
 

@@ -50,7 +50,8 @@ class Extractor(ABC):
     def __init__(self, folder: Path, manifest: Manifest, device: Device, threads: int) -> None:
         self.manifest = manifest
         self._folder, self._device, self._threads = folder, device, threads
-        self.network = self._load("network.onnx")
+        # A borrowed backbone may have been exported for a batch of one.
+        self.network = self._load("network.onnx", batched=manifest.network != "borrowed")
         scales = manifest.layout.scales
         # Neighbouring nodes lie a little over half a reach apart, so these circles about touch.
         self._radii = np.repeat([0.3 * scale.reach for scale in scales], [scale.nodes for scale in scales])
@@ -67,8 +68,8 @@ class Extractor(ABC):
     def locate(self, template: Template) -> Floats:
         """(nodes, 3): each node's x, y and radius in the image that the template came from."""
 
-    def _load(self, name: str) -> Model:
-        return Model(self.manifest.file(self._folder, name), self._device, self._threads)
+    def _load(self, name: str, batched: bool = True) -> Model:
+        return Model(self.manifest.file(self._folder, name), self._device, self._threads, batched)
 
     def _quality(self, template: Template) -> float:
         return round(float(np.interp(template.utility, self.manifest.utility_range, (0, 1))), 3)

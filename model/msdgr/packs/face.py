@@ -7,7 +7,7 @@ import numpy as np
 
 from msdgr.arrays import Floats, Pixels
 from msdgr.capture import geometry
-from msdgr.capture.decoding import decode
+from msdgr.capture.decoding import decode_reduced
 from msdgr.capture.face_detection import Face, FaceDetector
 from msdgr.capture.face_quality import measure
 from msdgr.capture.quality import Assessment
@@ -21,6 +21,8 @@ from msdgr.packs.runtime import Device
 DETECTOR_FILES = {"msdgr": ("proposer.onnx", "refiner.onnx"), "yunet": ("yunet.onnx",)}
 COMPARABLE_AREA = 0.5
 SMALLEST_FACE = 20
+# A large JPEG is searched at about this size, and decoded again if its face is then under the second.
+SEARCHED_SIDE, ALIGNED_FACE = 900, 100
 LEAST_SHOWN = 0.12
 
 
@@ -35,16 +37,26 @@ class FaceExtractor(Extractor):
         )
 
     def extract(self, image: bytes, face: FaceChoice = "largest") -> Sample:
-        pixels = decode(image)
-        faces = self.detector.find(pixels)
+        pixels, reduced = decode_reduced(image, SEARCHED_SIDE)
+        faces = self.detector.find(pixels, face == "center", reduced)
         chosen = choose(faces, face, pixels.shape)
-        if chosen.size.max() < SMALLEST_FACE:
-            raise MsdgrError(Code.LOW_QUALITY, f"The face is under {SMALLEST_FACE} pixels. Move closer.")
+        if reduced > 1 and chosen.side < ALIGNED_FACE:
+            pixels, less = decode_reduced(image, round(max(pixels.shape) * ALIGNED_FACE / chosen.side) + 1)
+            chosen = self.detector.closer(pixels, chosen.moved(geometry.enlargement(reduced / less)))
+            reduced = less
         aligned, into = align(pixels, chosen)
+        if reduced > 1:
+            chosen = chosen.moved(geometry.enlargement(reduced))
+            into = alignment(chosen)
+        if chosen.side < SMALLEST_FACE:
+            raise MsdgrError(Code.LOW_QUALITY, f"The face is under {SMALLEST_FACE} pixels. Move closer.")
         template, found = self.assessed(aligned, into)
         cos, sin = abs(math.cos(chosen.angle)), abs(math.sin(chosen.angle))
         upright_size = chosen.size if cos >= sin else chosen.size[::-1]
-        box = Box.around(chosen.centre, upright_size, pixels.shape)
+        # A reduced copy's last row and column may stand for fewer pixels than the others.
+        box = Box.around(
+            chosen.centre, upright_size, tuple((side - 1) * reduced + 1 for side in pixels.shape)
+        )
         quality = round(min(self._quality(template), found.ceiling), 3)
         return Sample((template,), box, len(faces), quality, found.weakness, found.measures)
 
@@ -74,10 +86,14 @@ class FaceExtractor(Extractor):
         return np.column_stack([geometry.apply(back, template.places), self._radii * geometry.scale_of(back)])
 
 
+def alignment(face: Face) -> Floats:
+    assert face.landmarks is not None
+    return geometry.fit_similarity(face.landmarks, geometry.FACE_POINTS)
+
+
 def align(pixels: Pixels, face: Face) -> tuple[Pixels, Floats]:
     """The aligned face, and the transform to it."""
-    assert face.landmarks is not None
-    into = geometry.fit_similarity(face.landmarks, geometry.FACE_POINTS)
+    into = alignment(face)
     return geometry.warp(pixels, into, geometry.FACE_SIDE), into
 
 

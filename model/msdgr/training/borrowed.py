@@ -12,7 +12,7 @@ from msdgr.arrays import unit
 from msdgr.capture.geometry import FACE_SIDE
 from msdgr.errors import SetupError
 from msdgr.nn.network import Features, Graphs
-from msdgr.packs.runtime import Device, Model
+from msdgr.packs.runtime import BATCH_AXIS, Device, Model
 from msdgr.training.export import OPSET, exported
 from msdgr.training.faces import FaceSet
 from msdgr.training.machine import tensor
@@ -94,7 +94,7 @@ def _opened_up(model: onnx.ModelProto, convention: str) -> onnx.ModelProto:
     whole = helper.make_graph(
         nodes,
         "backbone",
-        [helper.make_tensor_value_info("pixels", TensorProto.UINT8, ["batch", FACE_SIDE, FACE_SIDE, 3])],
+        [helper.make_tensor_value_info("pixels", TensorProto.UINT8, [BATCH_AXIS, FACE_SIDE, FACE_SIDE, 3])],
         [
             helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * rank)
             for name, rank in zip(OUTPUTS, (4, 4, 4, 2), strict=True)
@@ -111,7 +111,7 @@ class Borrowed(nn.Module):
     def __init__(self, model: onnx.ModelProto, convention: str, device: Device) -> None:
         super().__init__()
         self._proto = _opened_up(model, convention)
-        self._model = Model(self._proto.SerializeToString(), device, threads=0)
+        self._model = Model(self._proto.SerializeToString(), device, threads=0, batched=False)
 
     @classmethod
     def fitting(cls, model: onnx.ModelProto, faces: FaceSet, device: Device) -> "Borrowed":

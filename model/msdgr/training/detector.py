@@ -18,6 +18,7 @@ from msdgr.capture import geometry
 from msdgr.capture.face_detection import (
     CROP_FACE,
     CROP_SIDE,
+    LEAST_PIXELS,
     LEVEL_FACE,
     STRIDE,
     Face,
@@ -25,6 +26,7 @@ from msdgr.capture.face_detection import (
     Network,
     propose,
 )
+from msdgr.capture.pyramid import Pyramid
 from msdgr.nn.detector import Proposer, Refiner
 from msdgr.training.degrade import blend, recolour, spoil
 from msdgr.training.face_views import FaceViews
@@ -140,11 +142,12 @@ class Scenes:
         The refiner moves each crop to where it looks most like a face, so those crops are the hardest.
         """
         scene = recolour(self._views.scenery.patch(self._rng, 256), self._rng)
-        found = propose(detector.proposer, scene)[:12]
+        pyramid = Pyramid(scene)
+        found = propose(detector.proposer, pyramid, LEAST_PIXELS)[:12]
         kept = found[:2]
         for _ in range(2):
             if found:
-                found = [face for face in detector.look_at(scene, found) if face.logit > DECEIVED_LOGIT]
+                found = [face for face in detector.look_at(pyramid, found) if face.logit > DECEIVED_LOGIT]
                 kept += found
         crops = [geometry.warp(scene, face.into_crop(), CROP_SIDE) for face in kept]
         self._lookalikes = [*self._lookalikes[-20000:], *crops]

@@ -3,15 +3,19 @@
 import copy
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
+import onnxscript.optimizer
 import torch
 from onnx import helper, numpy_helper
+from onnxscript import opset18
 from torch import Tensor, nn
 
+from msdgr.packs.runtime import BATCH_AXIS
 from msdgr.training.machine import on_the_cpu
 
 OPSET = 18
@@ -22,6 +26,28 @@ SMALLEST_HALVED = 512
 
 def _is_halved(name: str, size: int) -> bool:
     return size >= SMALLEST_HALVED and not name.endswith("running_var")
+
+
+def _gelu(x: Any, approximate: str = "none") -> Any:
+    """In the order that ONNX Runtime fuses into one operator."""
+    return x * (opset18.Erf(x / 2**0.5) + 1.0) * 0.5
+
+
+def _tidied(model: onnx.ModelProto, weights: Collection[str]) -> onnx.ModelProto:
+    """Optimised, with the weights passed off as inputs, so that they keep their names and values.
+
+    Training can then resume from the file, and ONNX Runtime folds the rest when it loads it.
+    """
+    graph, inputs = model.graph, len(model.graph.input)
+    stored = [copy.deepcopy(each) for each in graph.initializer]
+    graph.ClearField("initializer")
+    graph.initializer.extend(each for each in stored if each.name not in weights)
+    apart = [each for each in stored if each.name in weights]
+    graph.input.extend(helper.make_tensor_value_info(each.name, each.data_type, each.dims) for each in apart)
+    model = onnxscript.optimizer.optimize(model)
+    del model.graph.input[inputs:]
+    model.graph.initializer.extend(apart)
+    return model
 
 
 def export(net: nn.Module, shape: Sequence[int | None], outputs: Sequence[str], path: Path) -> None:
@@ -46,15 +72,17 @@ def exported(
     weights = net.state_dict()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), on_the_cpu():
-        # Unoptimised, the weights keep their names, so training can resume from the file.
         program = torch.onnx.export(
             net, tuple(examples.values()), input_names=list(examples), output_names=list(outputs),
             dynamic_shapes=[dict.fromkeys(free, torch.export.Dim.DYNAMIC) for _ in examples],
             opset_version=opset, optimize=False, verbose=False,
+            custom_translation_table={torch.ops.aten.gelu.default: _gelu},
         )  # fmt: skip
     assert program is not None
-    model = program.model_proto
+    model = _tidied(program.model_proto, weights)
     graph = model.graph
+    for value in (*graph.input, *graph.output):
+        value.type.tensor_type.shape.dim[0].dim_param = BATCH_AXIS
     unused = weights.keys() - {stored.name for stored in graph.initializer}
     graph.initializer.extend(
         numpy_helper.from_array(weights[name].numpy(), name)

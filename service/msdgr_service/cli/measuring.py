@@ -138,4 +138,5 @@ def publish(
         with site.database.writing() as session:
             site.store.publish_scoring(session, loaded.id, loaded.scoring, again=True)
             site.audit.write(session, OPERATOR, "publish_scoring", None, pack_id=loaded.id)
-        print(f"{loaded.id} now decides by calibration {site.store.scoring(loaded.id)[0]}.")
+            version, _ = site.store.scoring(session, loaded.id)
+        print(f"{loaded.id} now decides by calibration {version}.")

@@ -4,8 +4,6 @@ import hashlib
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-import numpy as np
-
 from msdgr.errors import Code, MsdgrError
 from msdgr.matching.calibration import threshold_for
 from msdgr.matching.resemblance import Resemblance
@@ -144,12 +142,11 @@ class Enroller:
                 Code.LOW_QUALITY, f"Its quality is {sample.quality}, under {LEAST_QUALITY}. {sample.weakness}"
             )
         if not request.waives(Code.DUPLICATE):
-            hits, searched = against_gallery(method, sample, gallery, self.indexes)
-            scores = np.array([hit.best.score for hit in hits])
-            threshold = search_threshold(DUPLICATE_FPIR, searched, scores, Resemblance())
-            for hit in hits:
-                other = hit.enrolled.subject.profile.subject_id
-                if other != request.subject_id and hit.best.score >= threshold:
+            found = against_gallery(method, sample, gallery, self.indexes)
+            for hit in found.hits(
+                search_threshold(DUPLICATE_FPIR, found.searched, found.scores, Resemblance())
+            ):
+                if (other := hit.subject.profile.subject_id) != request.subject_id:
                     whom = f"the subject {other!r}" if key.may(Scope.READ) else "another subject"
                     raise refusal(Code.DUPLICATE, f"It matches {whom}.")
         # A person's two irises are as unlike as two strangers', so only faces are held to this.

@@ -59,10 +59,12 @@ class Packs:
             found = self._store.galleries(session, gallery)
             collection = found[0].collections.get(modality) if found else None
             options = found[0].options if found else GalleryOptions()
-        pack_id = collection.pack_id if collection else self.defaults[modality].id
-        if (pack := self.by_id(pack_id)) is None:
+            pack_id = collection.pack_id if collection else self.defaults[modality].id
+            if pack := self._loaded.get(pack_id):
+                version, scoring = self._store.scoring(session, pack_id)
+                return Method(pack.extractor, scoring, version, options)
+        if self.by_id(pack_id) is None:
             raise MsdgrError(
                 Code.UNAVAILABLE, f"This server lacks the gallery's pack, {pack_id}. Start it with that pack."
             )
-        version, scoring = self._store.scoring(pack_id)
-        return Method(pack.extractor, scoring, version, options)
+        return self.method(gallery, modality)

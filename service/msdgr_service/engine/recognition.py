@@ -9,7 +9,6 @@ audit trail has it.
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from pydantic import JsonValue
 
 from msdgr.errors import Code, MsdgrError
@@ -167,32 +166,40 @@ class Recognition:
         fpir = _rate(key, "fpir", request.fpir, key.fpir or method.options.fpir or DEFAULT_FPIR)
         probe = extract(method, request.image, "image")
         with self.site.store.reading(request.gallery) as gallery:
-            hits, searched = against_gallery(method, probe, gallery, self.indexes, request.top_k)
+            found = against_gallery(method, probe, gallery, self.indexes, request.top_k)
             alike = self.resemblances.of(gallery, method, probe)
-        threshold = search_threshold(fpir, searched, np.array([hit.best.score for hit in hits]), alike)
-        today = self.site.today()
+        threshold = search_threshold(fpir, found.searched, found.scores, alike)
+        hits, today = found.hits(threshold, max(request.top_k, 2)), self.site.today()
 
-        def candidate(hit: Hit, explain: bool = False) -> Candidate:
-            barred = hit.enrolled.subject.profile.barred(today)
+        def candidate(hit: Hit) -> Candidate:
+            barred = hit.subject.profile.barred(today)
             score = 0.0 if barred else hit.best.score
             return Candidate(
-                subject_id=hit.enrolled.subject.profile.subject_id,
-                template_id=hit.enrolled.template_id,
+                subject_id=hit.subject.profile.subject_id,
+                template_id=hit.template_id,
                 score=score,
-                match=score >= threshold,
+                match=matches(hit),
                 barred=barred,
                 scores=RankedScores(**hit.best.raw_scores, fapsm=hit.fapsm),
-                explanation=hit.best.explanation(method) if explain else None,
+                explanation=hit.best.explanation(method) if request.explain else None,
             )
 
         def party(hit: Hit) -> Party:
-            findings = candidate(hit).model_dump(include={"template_id", "barred"})
-            return self.site.audit.party(hit.enrolled.subject, score=hit.best.score, **findings)
+            findings = {"template_id": hit.template_id, "barred": hit.subject.profile.barred(today)}
+            return self.site.audit.party(hit.subject, score=hit.best.score, **findings)
+
+        def matches(hit: Hit) -> bool:
+            return hit.best.score >= threshold and not hit.subject.profile.barred(today)
 
         # FAPSM always names somebody, so it only orders the hits. Each one's own score decides.
-        hits.sort(key=lambda hit: hit.best.score < threshold or not candidate(hit).match)
-        named = next((each.subject_id for each in map(candidate, hits[:1]) if each.match), None)
-        details = {**_provenance(method, probe), "threshold": threshold, "fpir": fpir, "searched": searched}
+        hits.sort(key=lambda hit: not matches(hit))
+        named = next((hit.subject.profile.subject_id for hit in hits[:1] if matches(hit)), None)
+        details = {
+            **_provenance(method, probe),
+            "threshold": threshold,
+            "fpir": fpir,
+            "searched": found.searched,
+        }
         parties = list(map(party, hits[:2]))
         verdict = self._record(
             key, "identify", request.gallery, probe, named is not None, named, parties, details
@@ -205,7 +212,7 @@ class Recognition:
             fpir=fpir,
             extrapolated=threshold > method.scoring.calibration.measured_up_to,
             quality=probe.quality,
-            candidates=[candidate(hit, request.explain) for hit in hits[: request.top_k]],
+            candidates=[candidate(hit) for hit in hits[: request.top_k]],
         )
 
     def _record(

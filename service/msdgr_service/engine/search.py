@@ -1,21 +1,24 @@
 """How a probe scores against people: against one, and against a gallery."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
+from msdgr.arrays import Floats
 from msdgr.errors import Code, MsdgrError
 from msdgr.matching.calibration import best_of
 from msdgr.matching.explanation import Explanation, explain
-from msdgr.matching.matcher import Comparisons, compare
+from msdgr.matching.graph import Stack
+from msdgr.matching.matcher import Comparisons, compare, compare_stack
 from msdgr.matching.search import SHORTLIST, rank
 from msdgr.matching.template import Template
 from msdgr.packs.extractor import FaceChoice, Sample
 from msdgr_service.engine.packs import Method
 from msdgr_service.index.follower import Indexes
 from msdgr_service.store.gallery import Gallery
-from msdgr_service.store.records import Enrolled
+from msdgr_service.store.records import Subject
 from msdgr_service.trace import stage
 
 
@@ -25,7 +28,7 @@ class Best:
 
     comparisons: Comparisons
     row: int
-    reference: Template
+    reference: Callable[[], Template]
     score: float
 
     @property
@@ -37,15 +40,28 @@ class Best:
         extractor = method.extractor
         with stage("explain"):
             return explain(
-                self.comparisons, self.row, self.reference, extractor.manifest.layout, extractor.locate
+                self.comparisons, self.row, self.reference(), extractor.manifest.layout, extractor.locate
             )
 
 
 @dataclass(frozen=True)
 class Hit:
-    enrolled: Enrolled
+    subject: Subject
+    template_id: str
     best: Best
     fapsm: float
+
+
+@dataclass(frozen=True)
+class Search:
+    searched: int = 0  # subjects
+    scores: Floats = field(default_factory=lambda: np.zeros(0))  # of the shortlisted, in FAPSM's order
+    hit: Callable[[int], Hit] | None = None  # by that order
+
+    def hits(self, threshold: float, first: int = 0) -> list[Hit]:
+        """All that reach the threshold, and the first so many in any case."""
+        wanted = (self.scores >= threshold) | (np.arange(len(self.scores)) < first)
+        return list(map(self.hit, np.flatnonzero(wanted).tolist())) if self.hit else []
 
 
 def pack_changed() -> MsdgrError:
@@ -61,40 +77,36 @@ def extract(method: Method, image: bytes, name: str, face: FaceChoice = "largest
         raise MsdgrError(error.code, f"{name}: {error.detail}") from None
 
 
-def _compare(method: Method, probe: Sample, references: Sequence[Template]) -> Comparisons:
+def against_person(method: Method, probe: Sample, references: Sequence[Template]) -> Best:
     if any(reference.pack_id != probe.template.pack_id for reference in references):
         raise pack_changed()
     with stage("match"):
-        return compare(probe.views, references, method.extractor.manifest.layout, method.scoring.calibration)
-
-
-def against_person(method: Method, probe: Sample, references: Sequence[Template]) -> Best:
-    found = _compare(method, probe, references)
+        found = compare(probe.views, references, method.extractor.manifest.layout, method.scoring.calibration)
     row = int(np.lexsort((found.score, found.evidence))[-1])
-    return Best(found, row, references[row], best_of(float(found.score[row]), len(references)))
+    return Best(found, row, lambda: references[row], best_of(float(found.score[row]), len(references)))
 
 
 def against_gallery(
     method: Method, probe: Sample, gallery: Gallery, indexes: Indexes, at_least: int = 0
-) -> tuple[list[Hit], int]:
-    """One hit for each shortlisted subject, in FAPSM's order, and how many subjects were searched."""
-    modality = method.extractor.manifest.modality
-    vectors = np.array([view.embedding for view in probe.views])
-    if modality in gallery.collections and gallery.collections[modality].pack_id != probe.template.pack_id:
+) -> Search:
+    manifest, vectors = method.extractor.manifest, np.array([view.embedding for view in probe.views])
+    if (collection := gallery.collections.get(manifest.modality)) and collection.pack_id != manifest.id:
         raise pack_changed()
     with stage("shortlist"):
-        shortlist = indexes.shortlist(gallery, modality, vectors, max(SHORTLIST, at_least))
+        shortlist = indexes.shortlist(gallery, manifest.modality, vectors, max(SHORTLIST, at_least))
     with stage("read"):
-        enrolled = gallery.templates(gallery.subjects(shortlist.subjects), modality)
-    if not enrolled:
-        return [], shortlist.gallery_size
-    references = [each.template for each in enrolled]
-    comparisons = _compare(method, probe, references)
-    ranking = rank(comparisons, (each.subject.id for each in enrolled), method.scoring.fapsm)
-    hits = [
-        Hit(enrolled[row], Best(comparisons, row, references[row], score), vote)
-        for row, score, vote in zip(
-            ranking.rows, ranking.scores.tolist(), ranking.votes.tolist(), strict=True
-        )
-    ]
-    return sorted(hits, key=lambda hit: -hit.fapsm), shortlist.gallery_size
+        if not (listed := gallery.shortlisted(shortlist.subjects, manifest.modality)):
+            return Search(shortlist.gallery_size)
+        stack = Stack.of_stored([each.stored for each in listed], manifest.id)
+    with stage("match"):
+        found = compare_stack(probe.views, stack, manifest.layout, method.scoring.calibration)
+        ranking = rank(found, (each.owner for each in listed), method.scoring.fapsm)
+        order = np.argsort(-ranking.votes, kind="stable")
+
+    def hit(place: int) -> Hit:
+        subject = order[place]
+        template = listed[row := ranking.rows[subject]]
+        best = Best(found, row, partial(Template.from_bytes, template.stored), float(ranking.scores[subject]))
+        return Hit(template.subject(), template.template_id, best, float(ranking.votes[subject]))
+
+    return Search(shortlist.gallery_size, ranking.scores[order], hit)

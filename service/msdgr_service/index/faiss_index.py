@@ -1,32 +1,39 @@
-"""The shortlist in this process: exact inner products of global features, in FAISS."""
+"""The shortlist in this process: a scanner's candidates, ranked by their exact inner products."""
 
 import sys
 import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import faiss
 import numpy as np
 
-from msdgr.arrays import Floats
+from msdgr.arrays import Floats, Ints
 from msdgr.errors import SetupError
 from msdgr.packs.runtime import Device, refuse_twins
 from msdgr_service.index.base import Behind
+from msdgr_service.index.scanners import CodeScanner, Scanner, gpu_scanners
 from msdgr_service.store.changes import START, Changes, Mark
 
-GPU_MOST_NEIGHBOURS = 2048
+EXACT_ROWS = 2**14  # at a time
 
 
 class FaissIndex:
-    def __init__(self, device: str) -> None:
-        self._device, self._lock = device, threading.Lock()
-        self.clear()
+    """Its arrays' first rows are in use. The last of those fill any gaps, so nothing is ever compacted."""
+
+    def __init__(self, new_scanner: Callable[[int], Scanner], lock: AbstractContextManager[object]) -> None:
+        self._new_scanner, self._lock = new_scanner, lock
+        self._empty()
+
+    def _empty(self) -> None:
+        self._mark, self._rows = START, 0
+        self._scanner: Scanner | None = None
+        self._vectors = np.zeros((0, 0), np.float16)
+        self._templates, self._subjects = np.zeros(0, np.int64), np.zeros(0, np.int64)
 
     def clear(self) -> None:
         with self._lock:
-            self._mark = START
-            self._index: faiss.Index | None = None
-            # GPU indexes cannot remove, so the GPU gets a fresh copy at the first search after a change.
-            self._copy: faiss.Index | None = None
-            self._owners: dict[int, int] = {}
+            self._empty()
 
     def marks(self) -> set[Mark]:
         return {self._mark}
@@ -35,35 +42,61 @@ class FaissIndex:
         with self._lock:
             if not changes.after <= self._mark < changes.until:
                 return
-            if gone := [each.template for each in changes.removed if each.template in self._owners]:
-                assert self._index is not None
-                self._index.remove_ids(faiss.IDSelectorBatch(np.array(gone, np.int64)))
-                for template in gone:
-                    del self._owners[template]
-            if new := [each for each in changes.added if each.template not in self._owners]:
-                vectors = np.array([changes.added[each] for each in new], np.float32)
-                self._index = self._index or faiss.IndexIDMap(faiss.IndexFlatIP(vectors.shape[1]))
-                self._index.add_with_ids(vectors, np.array([each.template for each in new], np.int64))
-                self._owners.update((each.template, each.subject) for each in new)
-            self._mark, self._copy = changes.until, None
+            try:
+                self._remove([each.template for each in changes.removed])
+                self._add(changes)
+            except BaseException:
+                self._empty()  # Half applied, it could name the wrong subject. The log will rebuild it.
+                raise
+            self._mark = changes.until
+
+    def _rows_of(self, templates: list[int]) -> Ints:
+        return np.flatnonzero(np.isin(self._templates[: self._rows], templates))
+
+    def _remove(self, templates: list[int]) -> None:
+        if not (templates and self._scanner and len(gone := self._rows_of(templates))):
+            return
+        left = self._rows - len(gone)
+        gaps, movers = gone[gone < left], np.setdiff1d(np.arange(left, self._rows), gone)
+        for array in (self._vectors, self._templates, self._subjects):
+            array[gaps], array[left : self._rows] = array[movers], 0
+        self._rows = left
+        self._scanner.mirror(self._vectors[:left], gaps)
+
+    def _add(self, changes: Changes) -> None:
+        new = list(changes.added)
+        if changes.after < self._mark:
+            held = set(self._templates[self._rows_of([each.template for each in new])].tolist())
+            new = [each for each in new if each.template not in held]
+        if not new:
+            return
+        vectors = np.array([changes.added[each] for each in new], np.float16)
+        rows, features = slice(self._rows, self._rows + len(new)), vectors.shape[1]
+        if rows.stop > len(self._subjects):
+            # In place: the system moves a large block by its page table, without a copy.
+            room = rows.stop + min(rows.stop // 8, EXACT_ROWS)
+            self._vectors.resize((room, features), refcheck=False)
+            self._templates.resize(room, refcheck=False)
+            self._subjects.resize(room, refcheck=False)
+        self._vectors[rows] = vectors
+        self._subjects[rows], self._templates[rows] = zip(*new, strict=True)
+        self._rows, self._scanner = rows.stop, self._scanner or self._new_scanner(features)
+        self._scanner.mirror(self._vectors[: self._rows], np.zeros(0, int))
 
     def neighbours(self, vectors: Floats, count: int, needed: Mark) -> list[int]:
+        probes = vectors.astype(np.float32)
         with self._lock:
             if self._mark < needed:
                 raise Behind
-            if not (each := min(count, len(self._owners))):
+            if not (self._scanner and self._rows):
                 return []
-            nearness, templates = self._searched(each).search(vectors.astype(np.float32), each)
-            ranked = templates.ravel()[np.argsort(-nearness.ravel(), kind="stable")[:count]]
-            return [self._owners[template] for template in ranked.tolist()]
-
-    def _searched(self, neighbours: int) -> faiss.Index:
-        assert self._index is not None
-        if self._device == "cpu" or neighbours > GPU_MOST_NEIGHBOURS:
-            return self._index
-        if self._copy is None:
-            self._copy = faiss.index_cpu_to_all_gpus(self._index, ngpu=1)
-        return self._copy
+            found = self._scanner.candidates(probes, count)
+            rows = np.arange(self._rows) if found is None else np.unique(found[found >= 0])
+            parts = (rows[start : start + EXACT_ROWS] for start in range(0, len(rows), EXACT_ROWS))
+            nearness = np.concatenate([self._vectors[part].astype(np.float32) @ probes.T for part in parts])
+            nearest = np.argsort(-nearness.ravel(), kind="stable")[:count] // len(probes)
+            subjects: list[int] = self._subjects[rows[nearest]].tolist()
+        return subjects
 
 
 class FaissBackend:
@@ -77,13 +110,17 @@ class FaissBackend:
                 "The device is cuda, but FAISS found no GPU. Install the GPU build (docs/operations.md), "
                 "or choose the device cpu."
             )
+        self._gpu = (gpu_scanners(), threading.Lock()) if self.device == "cuda" else None
         self._indexes: dict[int, FaissIndex] = {}
 
     def index(self, collection: int) -> FaissIndex:
-        return self._indexes.setdefault(collection, FaissIndex(self.device))
+        if index := self._indexes.get(collection):
+            return index
+        return self._indexes.setdefault(collection, FaissIndex(*self._gpu or (CodeScanner, threading.Lock())))
 
     def collections(self) -> set[int]:
         return set(self._indexes.copy())
 
     def drop(self, collection: int) -> None:
-        self._indexes.pop(collection, None)
+        if index := self._indexes.pop(collection, None):
+            index.clear()

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from msdgr_service import trace
 from msdgr_service.security.keys import Key
-from msdgr_service.store.database import insert_if_absent
+from msdgr_service.store.database import insert_if_absent, rows_of
 from msdgr_service.store.encryption import Keyring
 from msdgr_service.store.records import Barred, Record, Subject
 from msdgr_service.store.tables import AuditRow
@@ -47,6 +47,19 @@ class Entry(Record):
 
 def _microseconds(time: datetime) -> int:
     return (time - EPOCH) // timedelta(microseconds=1)
+
+
+def _columns(entry: Entry) -> dict[str, object]:
+    return {
+        "id": entry.entry_id,
+        "time": _microseconds(entry.time),
+        "key_id": entry.key_id,
+        "action": entry.action,
+        "gallery": entry.gallery,
+        "subject": entry.subject and entry.subject.pseudonym,
+        "runner_up": entry.runner_up and entry.runner_up.pseudonym,
+        "body": entry.model_dump_json(),
+    }
 
 
 @dataclass(frozen=True)
@@ -93,22 +106,13 @@ class Audit:
             runner_up=runner_up,
             details=details,
         )
-        self.insert(session, entry)
+        columns = _columns(entry)
+        places = ",".join("?" * len(columns))
+        rows_of(session, f"INSERT INTO audit ({','.join(columns)}) VALUES ({places})", *columns.values())
         return entry.entry_id
 
     def insert(self, session: Session, entry: Entry) -> None:
-        insert_if_absent(
-            session,
-            AuditRow,
-            id=entry.entry_id,
-            time=_microseconds(entry.time),
-            key_id=entry.key_id,
-            action=entry.action,
-            gallery=entry.gallery,
-            subject=entry.subject and entry.subject.pseudonym,
-            runner_up=entry.runner_up and entry.runner_up.pseudonym,
-            body=entry.model_dump_json(),
-        )
+        insert_if_absent(session, AuditRow, **_columns(entry))
 
     def get(self, session: Session, entry_id: str) -> Entry | None:
         row = session.get(AuditRow, entry_id)

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from msdgr.errors import Code, MsdgrError
-from msdgr_service.store.database import Database
+from msdgr_service.store.database import Database, rows_of
 from msdgr_service.store.records import Record
 from msdgr_service.store.tables import ApiKeyRow
 
@@ -105,7 +105,7 @@ class Keys:
         if self._admin and hmac.compare_digest(digest, self._admin):
             return local_actor("environment")
         with self._database.reading() as session:
-            body = session.scalar(select(ApiKeyRow.body).where(ApiKeyRow.digest == digest))
-        if body is None or (key := Key.model_validate_json(body)).revoked_at:
+            found = rows_of(session, "SELECT body FROM api_keys WHERE digest = ?", digest)
+        if not found or (key := Key.model_validate_json(found[0][0])).revoked_at:
             raise MsdgrError(Code.UNAUTHENTICATED, "The key is unknown or revoked. Ask for a new one.")
         return key

@@ -4,12 +4,23 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import select, tuple_
 from sqlalchemy.orm import Session
 
 from msdgr.arrays import Floats
+from msdgr_service.store.database import rows_of
 from msdgr_service.store.encryption import Keyring
-from msdgr_service.store.tables import ChangeRow, SubjectKeyRow, SubjectRow, TemplateRow
+from msdgr_service.store.tables import ChangeRow
+
+_HEAD = (
+    "SELECT version, template FROM changes WHERE collection = ? ORDER BY version DESC, template DESC LIMIT 1"
+)
+_AFTER = """
+    SELECT c.version, c.template, c.subject, c.added, t.sealed_vector, k.wrapped FROM changes c
+    LEFT JOIN templates t ON t.id = c.template
+    LEFT JOIN subjects s ON s.id = t.subject
+    LEFT JOIN subject_keys k ON k.slot = s.key_slot
+    WHERE c.collection = ? AND (c.version, c.template) > (?, ?) ORDER BY c.version, c.template LIMIT ?
+"""
 
 
 class Mark(NamedTuple):
@@ -44,9 +55,7 @@ class ChangeLog:
     collection: int
 
     def head(self) -> Mark:
-        query = select(ChangeRow.version, ChangeRow.template).where(ChangeRow.collection == self.collection)
-        query = query.order_by(ChangeRow.version.desc(), ChangeRow.template.desc()).limit(1)
-        return Mark(*self.session.execute(query).first() or START)
+        return Mark(*next(iter(rows_of(self.session, _HEAD, self.collection)), START))
 
     def holds(self, mark: Mark) -> bool:
         key = (self.collection, *mark)
@@ -57,29 +66,12 @@ class ChangeLog:
             return later.get(ChangeRow, key) is not None
 
     def after(self, mark: Mark, limit: int) -> Changes:
-        row = ChangeRow
-        query = (
-            select(
-                row.version,
-                row.template,
-                row.subject,
-                row.added,
-                TemplateRow.sealed_vector,
-                SubjectKeyRow.wrapped,
-            )
-            .outerjoin_from(row, TemplateRow, TemplateRow.id == row.template)
-            .outerjoin(SubjectRow, SubjectRow.id == TemplateRow.subject)
-            .outerjoin(SubjectKeyRow)
-            .where(row.collection == self.collection, tuple_(row.version, row.template) > tuple(mark))
-            .order_by(row.version, row.template)
-            .limit(limit)
-        )
-        until, removed, added = mark, [], {}
-        for version, template, subject, came, sealed, wrapped in self.session.execute(query):
-            until = Mark(version, template)
+        rows = rows_of(self.session, _AFTER, self.collection, *mark, limit)
+        removed, added, cipher = [], {}, self.keyring.cipher
+        for _, template, subject, came, sealed, wrapped in rows:
             if not came:
                 removed.append(Member(subject, template))
             elif sealed:
-                plain = self.keyring.cipher(subject, wrapped).open(sealed, f"vector/{template}")
-                added[Member(subject, template)] = np.frombuffer(plain, "<f2").astype(np.float32)
-        return Changes(mark, until, removed, added)
+                plain = cipher(subject, wrapped).open(sealed, f"vector/{template}")
+                added[Member(subject, template)] = np.frombuffer(plain, "<f2")
+        return Changes(mark, Mark(*rows[-1][:2]) if rows else mark, removed, added)

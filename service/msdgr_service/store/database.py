@@ -1,10 +1,12 @@
 """Connections, transactions and migrations, on SQLite or PostgreSQL."""
 
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from alembic import command
 from alembic.config import Config
@@ -31,7 +33,7 @@ class Database:
             url = url.set(drivername=DRIVERS[url.get_backend_name()])
         except (ArgumentError, KeyError, ValueError):
             raise SetupError("The database URL must start with sqlite:/// or postgresql://.") from None
-        self._sqlite = url.drivername == "sqlite"
+        self._sqlite, self._writers = url.drivername == "sqlite", threading.Lock()
         if not self._sqlite:
             url = url.set(query={**POSTGRES_PATIENCE, **url.query})
         self._engine = create_engine(
@@ -77,8 +79,21 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Session]:
         """Committed on leaving, or on an error not at all."""
-        with Session(self._writer) as session, session.begin():
+        with self._turn(), Session(self._writer) as session, session.begin():
             yield session
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """SQLite's writers wait for each other by sleeping and trying again. Ours queue here instead."""
+        if not self._sqlite:
+            yield
+            return
+        if not self._writers.acquire(timeout=BUSY_SECONDS):
+            raise TimeoutError("the database is locked")
+        try:
+            yield
+        finally:
+            self._writers.release()
 
     def scrub(self, patience: float = SCRUB_SECONDS) -> bool:
         """After a delete, empty SQLite's write-ahead log, which still holds the old pages.
@@ -106,6 +121,22 @@ class Database:
         self._engine.dispose()
 
 
+def rows_of(session: Session, statement: str, *values: object) -> list[Any]:
+    """For the few statements of every search, each of which SQLAlchemy would take longer over than SQLite.
+
+    They are plain SQL that both databases know, with a `?` for each value.
+    """
+    connection = session.connection()
+    driver, cursor = connection.dialect.loaded_dbapi, connection.connection.cursor()
+    try:
+        cursor.execute(statement if driver is sqlite3.dbapi2 else statement.replace("?", "%s"), values)
+        return list(cursor.fetchall()) if cursor.description else []
+    except driver.Error as error:
+        raise DBAPIError.instance(statement, None, error, driver.Error) from None
+    finally:
+        cursor.close()
+
+
 def insert_if_absent(session: Session, table: type[Base], **values: object) -> bool:
     """Whether the row is new. Of several replicas that make it at once, one wins and none fails."""
     insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
@@ -125,6 +156,8 @@ def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
 
 def _begin_sqlite(connection: Connection) -> None:
     # A reader that turns writer fails at once if another wrote meanwhile, so writers lock first.
-    connection.exec_driver_sql(
-        "BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN"
-    )
+    writes = connection.get_execution_options().get("writes")
+    try:
+        connection.connection.cursor().execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+    except sqlite3.Error as error:
+        raise DBAPIError.instance("BEGIN", None, error, sqlite3.Error) from None

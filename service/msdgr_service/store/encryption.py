@@ -102,7 +102,10 @@ class Keyring:
         return self.check(session, hold=True).seal(secrets.token_bytes(KEY_BYTES), f"key/{subject}")
 
     def cipher(self, subject: int, wrapped: bytes) -> Cipher:
-        return Cipher(self._unwrap(wrapped, f"key/{subject}")[1])
+        try:
+            return Cipher(self._master.open(wrapped, f"key/{subject}"))
+        except InvalidTag:
+            return Cipher(self._unwrap(wrapped, f"key/{subject}")[1])
 
     def rewrap(self, session: Session, key: bytes) -> int:
         """Put every key under a new master key. Returns how many subjects there were."""

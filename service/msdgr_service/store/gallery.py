@@ -8,9 +8,26 @@ from sqlalchemy.orm import Session
 
 from msdgr.matching.template import Template
 from msdgr_service.store.changes import ChangeLog
+from msdgr_service.store.database import rows_of
 from msdgr_service.store.encryption import Keyring
-from msdgr_service.store.records import Collection, Enrolled, GalleryOptions, Notes, Profile, Subject
-from msdgr_service.store.tables import CollectionRow, ImageRow, SubjectKeyRow, SubjectRow, TemplateRow
+from msdgr_service.store.records import (
+    Collection,
+    Enrolled,
+    GalleryOptions,
+    Notes,
+    Profile,
+    Shortlisted,
+    Subject,
+)
+from msdgr_service.store.tables import ImageRow, SubjectKeyRow, SubjectRow, TemplateRow
+
+_COLLECTIONS = "SELECT modality, id, pack_id, subjects, templates FROM collections WHERE gallery = ?"
+_SHORTLISTED = """
+    SELECT t.id, s.id, s.gallery, s.since, s.sealed, k.wrapped, t.sealed_template FROM templates t
+    JOIN subjects s ON s.id = t.subject
+    JOIN subject_keys k ON k.slot = s.key_slot
+    WHERE t.modality = ? AND t.subject IN ({})
+"""
 
 
 def subjects_where(
@@ -39,10 +56,7 @@ class Gallery:
     @cached_property
     def collections(self) -> dict[str, Collection]:
         """By modality."""
-        row = CollectionRow
-        query = select(row.modality, row.id, row.pack_id, row.subjects, row.templates)
-        rows = self.session.execute(query.where(row.gallery == self.id))
-        return {each.modality: Collection(*each[1:]) for each in rows}
+        return {each[0]: Collection(*each[1:]) for each in rows_of(self.session, _COLLECTIONS, self.id)}
 
     def change_log(self, modality: str) -> ChangeLog:
         return ChangeLog(self.session, self._keyring, self.collections[modality].id)
@@ -109,6 +123,18 @@ class Gallery:
                 )
             )
         return sorted(found, key=lambda enrolled: (enrolled.notes.created_at, enrolled.id))
+
+    def shortlisted(self, subjects: Sequence[int], modality: str) -> list[Shortlisted]:
+        """Those subjects' templates. Nothing is cached, so nothing outlives a delete."""
+        found, query = [], _SHORTLISTED.format(",".join("?" * len(subjects)))
+        rows = rows_of(self.session, query, modality, *subjects) if subjects else []
+        for template, owner, gallery, since, profile, wrapped, body in rows:
+            # As a condition of the query, this would tempt SQLite to walk through the whole gallery.
+            if gallery == self.id:
+                cipher = self._keyring.cipher(owner, wrapped)
+                stored = cipher.open(body, f"template/{template}")
+                found.append(Shortlisted(template, owner, since, cipher, profile, stored))
+        return sorted(found, key=lambda each: (each.since, each.id))
 
     def templates_by_id(self, ids: Sequence[int]) -> dict[int, Enrolled]:
         owners = self._subjects(SubjectRow.id.in_(select(TemplateRow.subject).where(TemplateRow.id.in_(ids))))

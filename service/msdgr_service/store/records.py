@@ -85,3 +85,23 @@ class Enrolled:
     @property
     def template_id(self) -> str:
         return f"{self.id:016x}"
+
+
+@dataclass(repr=False)
+class Shortlisted:
+    """A template as it is stored. A search scores many, and opens few."""
+
+    id: int
+    owner: int
+    since: int
+    cipher: Cipher
+    sealed_profile: bytes
+    stored: bytes
+
+    def subject(self) -> Subject:
+        profile = Profile.model_validate_json(self.cipher.open(self.sealed_profile, "profile"))
+        return Subject(self.owner, self.since, profile, self.cipher)
+
+    @property
+    def template_id(self) -> str:
+        return f"{self.id:016x}"

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
 
-from sqlalchemy import func, select, update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from msdgr.errors import Code, MsdgrError
 from msdgr.packs.pack import Scoring
 from msdgr_service.store.changes import ChangeLog
-from msdgr_service.store.database import Database, insert_if_absent
+from msdgr_service.store.database import Database, insert_if_absent, rows_of
 from msdgr_service.store.encryption import Keyring
 from msdgr_service.store.gallery import Gallery, subjects_where
 from msdgr_service.store.open_gallery import OpenGallery
@@ -18,6 +18,8 @@ from msdgr_service.store.records import new_id
 from msdgr_service.store.tables import CollectionRow, GalleryRow, ScoringRow, SubjectRow
 
 COLUMNS = (GalleryRow.id, GalleryRow.name, GalleryRow.version, GalleryRow.options)
+_GALLERIES = "SELECT id, name, version, options FROM galleries"
+_NEWEST_SCORING = "SELECT max(version) FROM scorings WHERE pack_id = ?"
 
 
 def _no_gallery(name: str) -> MsdgrError:
@@ -31,9 +33,10 @@ class Store:
 
     def galleries(self, session: Session, name: str | None = None) -> list[Gallery]:
         """All of them by name, or the one named if it exists."""
-        query = select(*COLUMNS).where(GalleryRow.name == name) if name else select(*COLUMNS)
-        rows = sorted(session.execute(query), key=lambda row: row.name)
-        return [Gallery(session, self.keyring, *row) for row in rows]
+        rows = (
+            rows_of(session, f"{_GALLERIES} WHERE name = ?", name) if name else rows_of(session, _GALLERIES)
+        )
+        return [Gallery(session, self.keyring, *row) for row in sorted(rows, key=lambda row: row[1])]
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Gallery]:
@@ -91,11 +94,9 @@ class Store:
         if body not in (each.model_dump_json(exclude_none=True) for each in known[-1 if again else 0 :]):
             insert_if_absent(session, ScoringRow, pack_id=pack_id, version=len(known) + 1, body=body)
 
-    def scoring(self, pack_id: str) -> tuple[int, Scoring]:
+    def scoring(self, session: Session, pack_id: str) -> tuple[int, Scoring]:
         """The newest version, and its number."""
-        with self.database.reading() as session:
-            newest = select(func.max(ScoringRow.version)).where(ScoringRow.pack_id == pack_id)
-            key = (pack_id, session.execute(newest).scalar_one())
-            if key not in self._scorings:
-                self._scorings[key] = Scoring.model_validate_json(session.get_one(ScoringRow, key).body)
-            return key[1], self._scorings[key]
+        key = (pack_id, rows_of(session, _NEWEST_SCORING, pack_id)[0][0])
+        if key not in self._scorings:
+            self._scorings[key] = Scoring.model_validate_json(session.get_one(ScoringRow, key).body)
+        return key[1], self._scorings[key]

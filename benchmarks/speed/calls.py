@@ -1,0 +1,103 @@
+"""Timed HTTP calls on loopback. The client shares the cores, so it does as little as it can."""
+
+import json
+import re
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
+
+BOUNDARY = "msdgr-benchmark-boundary"
+
+
+def form(image: bytes, **fields: object) -> bytes:
+    start = f"--{BOUNDARY}\r\nContent-Disposition: form-data; name="
+    text = "".join(f'{start}"{name}"\r\n\r\n{value}\r\n' for name, value in fields.items())
+    return (
+        f'{text}{start}"image"; filename="image"\r\n\r\n'.encode()
+        + image
+        + f"\r\n--{BOUNDARY}--\r\n".encode()
+    )
+
+
+class Caller(HTTPConnection):
+    def __init__(self, server: "Server") -> None:
+        super().__init__("127.0.0.1", server.port, timeout=120)
+        self._headers = {
+            "Authorization": f"Bearer {server.key}",
+            "Content-Type": f"multipart/form-data; boundary={BOUNDARY}",
+        }
+
+    def send_whole(self, body: bytes | None, path: str = "/identify", method: str = "POST") -> bytes:
+        self.request(method, path, body, self._headers)
+        response = self.getresponse()
+        answer = response.read()
+        if response.status >= 300:
+            raise RuntimeError(f"{method} {path}: {response.status} {answer.decode()}")
+        return answer
+
+    def milliseconds(self, body: bytes | None, path: str = "/identify", method: str = "POST") -> float:
+        start = time.perf_counter()
+        self.send_whole(body, path, method)
+        return 1000 * (time.perf_counter() - start)
+
+    def identify(self, body: bytes) -> Any:
+        return json.loads(self.send_whole(body))
+
+
+@dataclass(frozen=True)
+class Server:
+    port: int
+    pid: int
+    key: str = ""
+
+    def caller(self) -> closing[Caller]:
+        return closing(Caller(self))
+
+    def times(self, bodies: Sequence[bytes]) -> list[float]:
+        with self.caller() as caller:
+            return list(map(caller.milliseconds, bodies))
+
+    def under_load(self, bodies: Sequence[bytes], clients: int) -> tuple[list[float], float]:
+        """Each call's milliseconds, and the seconds that all took."""
+        start = time.perf_counter()
+        with ThreadPoolExecutor(clients) as pool:
+            parts = list(pool.map(self.times, (bodies[client::clients] for client in range(clients))))
+        return [each for part in parts for each in part], time.perf_counter() - start
+
+    def megabytes(self) -> float:
+        """Resident."""
+        return (
+            int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0]) * 1024 / 1e6
+        )
+
+    def stage_milliseconds(self) -> dict[str, float]:
+        """Of all searches so far."""
+        with self.caller() as caller:
+            families = text_string_to_metric_families(caller.send_whole(None, "/metrics", "GET").decode())
+        return {
+            sample.labels["stage"]: 1000 * sample.value
+            for family in families
+            for sample in family.samples
+            if sample.name == "msdgr_stage_seconds_sum" and sample.labels["call"] == "identify"
+        }
+
+
+def in_turns(calls: Sequence[tuple[Server, Sequence[bytes]]], turn: int = 10) -> list[list[float]]:
+    """Each server's milliseconds. They take short turns, so that all meet the same noise."""
+    times: list[list[float]] = [[] for _ in calls]
+    for start in range(0, len(calls[0][1]), turn):
+        for found, (server, bodies) in zip(times, calls, strict=True):
+            found += server.times(bodies[start : start + turn])
+    return times
+
+
+def median(times: Sequence[float]) -> float:
+    return float(np.median(times))

@@ -1,0 +1,122 @@
+"""Large galleries, written straight into SQLite, sealed as enrolment seals them."""
+
+import secrets
+import shutil
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.speed.distractors import Distractors
+from benchmarks.speed.people import People
+from msdgr import Pack
+from msdgr.evaluation.captures import with_progress
+from msdgr.matching.graph import Stack
+from msdgr.matching.matcher import score_table
+from msdgr.packs.extractor import Box
+from msdgr_service.engine.installation import Installation
+from msdgr_service.settings import Settings
+from msdgr_service.store.encryption import Cipher
+from msdgr_service.store.records import Notes, Profile, new_id
+
+FIRSTS = "firsts.npy"
+BATCH = 1000
+
+
+class _Writer:
+    """Subject n is named n, and has one template."""
+
+    def __init__(self, data: Path, pack: Pack) -> None:
+        site = Installation(Settings(data_dir=data))
+        with site.store.writing("default", create=True) as gallery:
+            if not gallery.collections:
+                gallery.use_pack("face", pack.id)
+            self._gallery, self._version, self._collection = (
+                gallery.id,
+                gallery.version,
+                gallery.collections["face"],
+            )
+            self._master, self._lookup = site.keyring.check(gallery.session), site.keyring.lookup
+        site.database.close()
+        self.count, now = self._collection.subjects, datetime.now(UTC)
+        measures = dict.fromkeys(("eye_distance", "sharpness", "contrast", "visible_share"), 0.555)
+        notes = Notes(
+            modality="face",
+            quality=1,
+            box=Box(1, 1, 1, 1),
+            measures=measures,
+            created_at=now,
+            image_hash="0" * 64,
+        )
+        self._notes = notes.model_dump_json().encode()
+        self._profile = Profile(subject_id="@", metadata={}, created_at=now).model_dump_json()
+        self._sql = sqlite3.connect(data / "msdgr.db")
+        self._sql.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA cache_size=-2000000")
+
+    def add(self, stored: bytes, vector: bytes) -> None:
+        subject, template, key, name = new_id(), new_id(), secrets.token_bytes(32), str(self.count)
+        run, seal = self._sql.execute, Cipher(key).seal
+        self.count, self._version = self.count + 1, self._version + 1
+        slot = run(
+            "INSERT INTO subject_keys (wrapped) VALUES (?)", [self._master.seal(key, f"key/{subject}")]
+        )
+        profile = seal(self._profile.replace("@", name).encode(), "profile")
+        run(
+            "INSERT INTO subjects (id, gallery, lookup, since, key_slot, sealed) VALUES (?, ?, ?, ?, ?, ?)",
+            [
+                subject,
+                self._gallery,
+                self._lookup(self._gallery, name),
+                self._version,
+                slot.lastrowid,
+                profile,
+            ],
+        )
+        parts = {"vector": vector, "notes": self._notes, "template": stored}
+        run(
+            "INSERT INTO templates (id, subject, modality, sealed_vector, sealed_notes, sealed_template) "
+            "VALUES (?, ?, 'face', ?, ?, ?)",
+            [template, subject, *(seal(plain, f"{part}/{template}") for part, plain in parts.items())],
+        )
+        run(
+            "INSERT INTO changes (collection, version, template, subject, added) VALUES (?, ?, ?, ?, 1)",
+            [self._collection.id, self._version, template, subject],
+        )
+
+    def close(self) -> None:
+        self._sql.execute("UPDATE collections SET subjects = ?, templates = ?", [self.count] * 2)
+        self._sql.execute("UPDATE galleries SET version = ?", [self._version])
+        self._sql.commit()
+        self._sql.close()
+
+
+def grow(pack: Pack, people: People, folder: Path, size: int, smaller: Path | None) -> None:
+    """The smaller gallery, or the real people, and distractors up to `size`. Every probe meets each one."""
+    layout, calibration = pack.manifest.layout, pack.scoring.calibration
+    probes = [[template] for pair in people.searches for template in pair]
+
+    def scores(rows: np.ndarray, stack: Stack) -> np.ndarray:
+        return score_table([probes[row] for row in rows], stack, layout, calibration.kinds).calibrated(
+            calibration
+        )
+
+    rows = np.arange(len(probes))
+    real = scores(rows, Stack.of(people.mates))
+    mate, first = real[rows, rows // 2], real.argmax(1) == rows // 2
+    shutil.rmtree(folder, ignore_errors=True)
+    if smaller:
+        shutil.copytree(smaller / "data", folder / "data")
+        first = np.load(smaller / FIRSTS).ravel()
+    distractors, rng = Distractors(people.others), np.random.default_rng(size)
+    with closing(_Writer(folder / "data", pack)) as writer:
+        for template in people.mates[writer.count :]:
+            writer.add(template.to_bytes(), template.embedding.tobytes())
+        for start in with_progress(range(writer.count, size, BATCH), f"Filling a gallery of {size:,}"):
+            made = distractors.draw(rng, min(BATCH, size - start))
+            stored = [row.tobytes() for row in made.view(np.uint8).reshape(len(made), -1)]
+            first[first] = scores(rows[first], Stack.of_stored(stored, pack.id)).max(1) < mate[first]
+            for each, vector in zip(stored, made["embedding"], strict=True):
+                writer.add(each, vector.tobytes())
+    np.save(folder / FIRSTS, first.reshape(-1, 2))

@@ -1,0 +1,97 @@
+"""Real people to enrol and search for, and others whose templates the distractors are mixed from."""
+
+import io
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import skimage.data
+from PIL import Image, ImageOps
+
+from benchmarks.accuracy import covers
+from examples.orl import encoded, orl
+from msdgr import Pack
+from msdgr.capture.decoding import decode
+from msdgr.evaluation.captures import capture_all
+from msdgr.evaluation.folders import images_in
+from msdgr.matching.template import Template
+
+SEARCHED, OTHER_PHOTOS = 400, 1500
+
+
+def in_a_frame(photo: bytes) -> bytes:
+    """At twice its size, in a 1080p scene."""
+    frame = Image.fromarray(skimage.data.rocket()).resize((1920, 1080))
+    frame.paste(Image.open(io.BytesIO(photo)).resize((500, 500)), (700, 300))
+    return encoded(frame, "JPEG", quality=85)
+
+
+def _masked(photo: bytes, found: Template, seed: int) -> bytes:
+    pixels, (mask, hidden) = decode(photo), covers.mask(np.random.default_rng(seed))
+    layer = cv2.warpAffine(np.dstack([mask, hidden * np.uint8(255)]), found.transform, pixels.shape[1::-1])
+    return encoded(
+        Image.fromarray(np.where(layer[..., 3:] > 127, layer[..., :3], pixels)), "JPEG", quality=85
+    )
+
+
+def _albums(folder: Path | None) -> list[list[bytes]]:
+    if folder:
+        albums = sorted(map(images_in, sorted(folder.glob("*/"))), key=lambda album: len(album) < 2)
+        return [
+            [path.read_bytes() for path in album[:2]] for album in albums[: SEARCHED + OTHER_PHOTOS] if album
+        ]
+    return [
+        [
+            encoded(ImageOps.pad(ImageOps.expand(orl(person, photo), 40), (250, 250)), "JPEG", quality=85)
+            for photo in range(1, 11)
+        ]
+        for person in range(1, 41)
+    ]
+
+
+@dataclass(frozen=True)
+class People:
+    """The first four lists are by person."""
+
+    enrolled: list[bytes]
+    mates: list[Template]
+    probes: list[tuple[bytes, bytes]]  # another photo, bare and with a drawn mask
+    searches: list[tuple[Template, Template]]  # of those
+    newcomers: list[bytes]  # one photo each of other people
+    others: list[Template]
+
+    @property
+    def bare(self) -> list[bytes]:
+        return [bare for bare, _ in self.probes]
+
+    @classmethod
+    def kept(cls, pack: Pack, folder: Path | None, cache: Path) -> "People":
+        if not cache.exists():
+            cache.write_bytes(pickle.dumps(cls.of(pack, folder)))
+        return pickle.loads(cache.read_bytes())
+
+    @classmethod
+    def of(cls, pack: Pack, folder: Path | None) -> "People":
+        def templates(photos: list[bytes], face: str = "largest") -> list[Template | None]:
+            return [each.views[0] if each.views else None for each in capture_all(pack, photos, face)]
+
+        albums = _albums(folder)
+        count = min(SEARCHED, len(albums) // 2)
+        enrolled, bare = ([album[place] for album in albums[:count]] for place in (0, 1))
+        mates, found = templates(enrolled, "center"), templates(bare)
+        masked = [each and _masked(bare[row], each, row) for row, each in enumerate(found)]
+        under = templates([photo or b"" for photo in masked])
+        rows = [row for row in range(count) if mates[row] and found[row] and under[row]]
+        others = [
+            photo for place in range(10) for album in albums[count:] for photo in album[place : place + 1]
+        ]
+        return cls(
+            [enrolled[row] for row in rows],
+            [mates[row] for row in rows],
+            [(bare[row], masked[row]) for row in rows],
+            [(found[row], under[row]) for row in rows],
+            [album[0] for album in albums[count : count + 100]],
+            list(filter(None, templates(others[:OTHER_PHOTOS], "center"))),
+        )

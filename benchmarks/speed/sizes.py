@@ -1,0 +1,94 @@
+"""Time and memory as the gallery grows, and over many requests."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import cycle, islice
+
+import numpy as np
+
+from benchmarks.speed.bench import SMALLEST, Bench
+from benchmarks.speed.calls import Server, form, in_turns, median
+from msdgr.matching.search import SHORTLIST
+
+CALLS, WRITES, CLIENTS, SOAK_STEPS = 200, 40, 16, 5
+
+
+def _writes(server: Server, photos: list[bytes]) -> tuple[list[float], list[float]]:
+    """Milliseconds to enrol each, with the check for duplicates, and to delete each again."""
+    enrolments, deletes = [], []
+    with server.caller() as caller:
+        for number, photo in enumerate(photos):
+            body = form(photo, subject_id=f"new-{number}", face="center")
+            try:
+                enrolments.append(caller.milliseconds(body, "/enroll"))
+            except RuntimeError:
+                continue  # Its quality is low, or it has a lookalike.
+            deletes.append(caller.milliseconds(None, f"/galleries/default/subjects/new-{number}", "DELETE"))
+    return enrolments, deletes
+
+
+def _beside_writes(server: Server, bodies: list[bytes], photos: list[bytes]) -> list[float]:
+    times = []
+    with ThreadPoolExecutor(1) as pool, server.caller() as caller:
+        writing = pool.submit(_writes, server, photos)
+        for body in cycle(bodies):
+            times.append(caller.milliseconds(body))
+            if writing.done():
+                break
+    writing.result()
+    return times
+
+
+def _kept(bench: Bench, server: Server, size: int) -> list[str]:
+    """For bare and then masked probes."""
+    cells = []
+    with server.caller() as caller:
+        for kind, firsts in enumerate(bench.firsts(size).T):
+            listed = []
+            for person in np.flatnonzero(firsts).tolist():
+                body = form(bench.people.probes[person][kind], explain=False, top_k=SHORTLIST)
+                listed.append(
+                    str(person) in [each["subject_id"] for each in caller.identify(body)["candidates"]]
+                )
+            cells.append(f"{100 * np.mean(listed):.1f}% of {len(listed)}")
+    return cells
+
+
+def sizes(bench: Bench) -> None:
+    bodies = [form(photo, explain=False) for photo in islice(cycle(bench.people.bare), CALLS)]
+    photos, columns, servers = bench.people.newcomers[:WRITES], [], []
+    bench.gallery(bench.sizes[-1])
+    with ExitStack() as running:
+        for size in bench.sizes:
+            start = time.perf_counter()
+            servers.append(running.enter_context(bench.serving(size)))
+            columns.append([f"{time.perf_counter() - start:.1f}", f"{servers[-1].megabytes():.0f}"])
+        # Before the timing, since it warms each server up.
+        kept = [_kept(bench, server, size) for server, size in zip(servers, bench.sizes, strict=True)]
+        searches = in_turns([(server, bodies) for server in servers])
+        for column, server, times, hits in zip(columns, servers, searches, kept, strict=True):
+            enrolments, deletes = _writes(server, photos)
+            beside = _beside_writes(server, bodies, photos)
+            column += [f"{median(each):.1f}" for each in (times, enrolments, deletes)]
+            column += [f"{median(beside):.0f} / {max(beside):.0f}", *hits]
+    names = [
+        "ready after a start, s", "memory when idle, MB", "`/identify`, median ms", "an enrolment, median ms",
+        "a delete, median ms", "`/identify` during those writes, median / slowest ms",
+        "exhaustive firsts in the shortlist: bare", "the same: masked",
+    ]  # fmt: skip
+    bench.table(
+        "sizes", ["Templates", *(f"{size:,}" for size in bench.sizes)], zip(names, *columns, strict=True)
+    )
+
+
+def soak(bench: Bench) -> None:
+    step, pairs = bench.requests // SOAK_STEPS, bench.people.probes
+    kinds = [form(photo, explain=row % 10 == 0) for row, pair in enumerate(pairs) for photo in pair]
+    bodies, memory = list(islice(cycle(kinds), step)), []
+    with bench.serving(SMALLEST) as server:
+        for part in (bodies[:1000], bodies[1000:], *[bodies] * (SOAK_STEPS - 1)):
+            server.under_load(part, CLIENTS)
+            memory.append(f"{server.megabytes():.0f}")
+    counts = [min(1000, step), *range(step, bench.requests + 1, step)]
+    bench.table("soak", ["Requests", *(f"{count:,}" for count in counts)], [["Memory, MB", *memory]])
