@@ -30,10 +30,8 @@ def _milliseconds(work: Callable[[bytes], object], image: bytes) -> float:
 def irises(bench: Bench) -> None:
     if not bench.eyes:
         return
-    pack, files = (
-        Pack("iris", device=bench.device),
-        map(lambda path: path.read_bytes(), images_in(bench.eyes)[:EYES]),
-    )
+    pack = Pack("iris", device=bench.device)
+    files = [path.read_bytes() for path in images_in(bench.eyes)[:EYES]]
     images = [image for image in files if attempt(lambda image=image: pack.extract(image).views).views]
 
     def coded(image: bytes) -> LogGaborCodes:

@@ -136,7 +136,7 @@ def create_app(pipeline: Pipeline) -> FastAPI:
 
 
 if __name__ == "__main__":
-    # One thread a call, as msdgr has. More made a lone call no faster here, and many calls slower.
+    # One thread a call, as msdgr has.
     cv2.setNumThreads(1)
     faiss.omp_set_num_threads(1)
     app = create_app(Pipeline(Path(sys.argv[1]), Path(sys.argv[2])))

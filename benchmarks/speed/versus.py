@@ -22,7 +22,7 @@ from benchmarks.speed.bench import SMALLEST, Bench
 from benchmarks.speed.calls import Server, form, in_turns, median
 from benchmarks.speed.people import in_a_frame
 
-CALLS, FRAMES, CLIENTS, LOAD_ROUNDS = 60, 20, 16, 1
+CALLS, FRAMES, CLIENTS, LOAD_ROUNDS = 400, 100, 16, 3
 STAGES = {
     "queue": "waiting for a worker",
     "extract": "decoding, detection and the network",
@@ -130,11 +130,9 @@ def _setting(bench: Bench, description: str) -> list[list[str]]:
     name = next(iter(re.findall(r"model name\s*: (.*)", processor)), platform.machine())
     libraries = {"ONNX Runtime": onnxruntime, "OpenCV": cv2, "FAISS": faiss}
     software = ", ".join(f"{label} {module.__version__}" for label, module in libraries.items())
+    name += " with AVX-512" * ("avx512f" in processor)
     return [
-        [
-            "Hardware",
-            f"{os.cpu_count()} cores of {name}{' with AVX-512' * ('avx512f' in processor)}, shared with the client",
-        ],
+        ["Hardware", f"{os.cpu_count()} cores of {name}, shared with the client"],
         [
             "msdgr",
             f"{version('msdgr')}, {bench.pack.id}, the device {bench.device}, SQLite, default settings",

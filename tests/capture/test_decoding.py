@@ -8,7 +8,7 @@ from PIL import ExifTags, Image
 
 from examples.orl import encoded
 from msdgr import MsdgrError
-from msdgr.capture.decoding import MAX_BYTES, decode
+from msdgr.capture.decoding import MAX_BYTES, decode, decode_reduced
 from tests.support import astronaut, refusal
 
 PHOTO = astronaut().crop((150, 40, 310, 230))
@@ -103,3 +103,16 @@ def test_a_damaged_file_gives_pixels_or_a_refusal(format, place, damage):
     except MsdgrError as error:
         outcome = error.code
     assert outcome in (3, "bad_image", "too_large")
+
+
+@pytest.mark.parametrize(
+    ("format", "least_side", "reduction"),
+    [("JPEG", 900, 2), ("JPEG", 961, 1), ("JPEG", 100, 8), ("PNG", 100, 1)],
+)
+def test_a_jpeg_is_reduced_as_far_as_allowed_and_still_turned(format, least_side, reduction):
+    upright, exif = astronaut().resize((1080, 1920)), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    data = encoded(upright.transpose(Image.Transpose.ROTATE_90), format, exif=exif)
+    pixels, reduced = decode_reduced(data, least_side)
+    assert reduced == reduction
+    assert np.abs(pixels - np.asarray(upright.reduce(reduction), float)).mean() < 3

@@ -1,4 +1,4 @@
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from safetensors.numpy import load, save
 
 from msdgr import Template
+from msdgr.matching.graph import Stack
 from tests.matching.worked import PROBE
-from tests.support import damaged
+from tests.support import damaged, face
 
 
 def altered(**arrays):
@@ -50,3 +51,15 @@ def test_damaged_bytes_are_refused_or_give_a_template_that_stores_again(data):
 
 def test_printing_a_template_shows_none_of_its_values():
     assert repr(PROBE) == "Template(pack_id='worked')"
+
+
+def test_stored_templates_stack_as_opened_ones_do(face_pack):
+    templates = [face_pack.extract(face(person)).template for person in (1, 9, 20)]
+    stored = [each.to_bytes() for each in templates]
+    fast, plain = Stack.of_stored(stored, face_pack.id), Stack.of(templates)
+    for field in fields(Stack):
+        np.testing.assert_equal(getattr(fast, field.name), getattr(plain, field.name))
+    other = replace(templates[0], pack_id=face_pack.id[::-1]).to_bytes()
+    for stranger in (other, PROBE.to_bytes()):
+        with pytest.raises(ValueError, match="different packs"):
+            Stack.of_stored([*stored, stranger], face_pack.id)

@@ -139,3 +139,25 @@ def test_quality_falls_and_says_why(face_pack):
         assert sample.quality < 0.25
         assert cause in sample.weakness
     assert face_pack.extract(encoded(covered)).quality < good
+
+
+@pytest.mark.parametrize("scale", [0.9, 2, 5])
+def test_a_large_jpeg_gives_the_box_and_the_nodes_of_its_png(face_pack, scale):
+    frame = Image.fromarray(skimage.data.rocket()).resize((4001, 3003))
+    frame.paste(astronaut().resize((round(768 * scale),) * 2), (701, 303))
+    jpeg, png = (
+        face_pack.extract(encoded(frame, format, quality=92, compress_level=0)) for format in ("JPEG", "PNG")
+    )
+    assert centre(jpeg.box) == pytest.approx(centre(png.box), abs=0.04 * png.box.height)
+    assert jpeg.measures["eye_distance"] == pytest.approx(png.measures["eye_distance"], rel=0.06)
+    explanation = face_pack.explain(jpeg, png.template)
+    apart = np.linalg.norm(places(explanation, "probe") - places(explanation, "reference"), axis=1)
+    assert apart.mean() < 0.04 * png.box.height
+
+
+def test_a_small_face_in_the_centre_is_found_beside_a_far_larger_one(face_pack):
+    frame = Image.fromarray(skimage.data.rocket()).resize((1600, 900))
+    frame.paste(astronaut().crop((130, 20, 320, 230)).resize((665, 735)), (0, 0))
+    frame.paste(orl(9, 1).resize((69, 84)), (765, 408))
+    assert centre(face_pack.extract(encoded(frame), "center").box) == pytest.approx([800, 450], abs=15)
+    assert face_pack.extract(encoded(frame)).box.height > 300

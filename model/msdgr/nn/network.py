@@ -43,7 +43,8 @@ class Graphs(nn.Module):
         scales: list[Nodes] = [block(maps) for block, maps in zip(self.blocks, tapped, strict=True)]
         nodes, places, logits = (torch.cat(parts, 1) for parts in zip(*scales, strict=True))
         visibility = logits.sigmoid()
-        energies = [((maps * maps).mean((1, 2)) + 1e-8).log() for maps in tapped]
+        # A floor, since the ONNX optimiser drops the addition of so small a number.
+        energies = [(maps * maps).mean((1, 2)).clamp_min(1e-8).log() for maps in tapped]
         clues = torch.cat([embedding.abs(), visibility, *energies], 1).detach()
         return Features(F.normalize(embedding), nodes, places, visibility, self.utility(clues)[:, 0])
 

@@ -59,8 +59,12 @@ class CodeScanner:
         blank = np.zeros(index.code_size, np.uint8)
         codes = index.pq.compute_codes(self._turned(vectors[rewritten])) if len(rewritten) else []
         cleared = ((row, blank) for row in range(rows, index.ntotal))
+        blocks = faiss.rev_swig_ptr(index.codes.get(), index.codes.size()).reshape(
+            -1, self._packer.block_size
+        )
         for row, code in (*zip(rewritten.tolist(), codes, strict=True), *cleared):
-            self._packer.pack_1(faiss.swig_ptr(code), row, index.codes.get())
+            block, place = divmod(row, index.bbs)
+            self._packer.pack_1(code, place, blocks[block : block + 1])
         index.ntotal, index.ntotal2 = rows, math.ceil(rows / index.bbs) * index.bbs
 
     def candidates(self, probes: Floats, count: int) -> Ints | None:
@@ -77,7 +81,7 @@ class BlockScanner:
 
     MOST_NEIGHBOURS = 2048
 
-    def __init__(self, new_block: Callable[[], faiss.Index], rows: int = 2**16) -> None:
+    def __init__(self, new_block: Callable[[], faiss.Index], rows: int) -> None:
         self._new_block, self._rows = new_block, rows
         self._blocks: list[faiss.Index] = []
 
@@ -101,8 +105,8 @@ class BlockScanner:
         return np.take_along_axis(rows, np.argsort(-nearness)[:, :count], 1)
 
 
-def gpu_scanners() -> Callable[[int], Scanner]:
+def gpu_scanners(rows: int = 2**16) -> Callable[[int], Scanner]:
     """They share one GPU's resources, which only one thread may use at a time."""
     resources, config = faiss.StandardGpuResources(), faiss.GpuIndexFlatConfig()
     config.useFloat16 = True
-    return lambda features: BlockScanner(lambda: faiss.GpuIndexFlatIP(resources, features, config))
+    return lambda features: BlockScanner(lambda: faiss.GpuIndexFlatIP(resources, features, config), rows)

@@ -1,0 +1,19 @@
+import onnx
+import onnxruntime
+import pytest
+
+from msdgr.packs.gpu import in_half_precision
+from msdgr.packs.pack import pack_folder
+from msdgr.packs.runtime import BATCH_AXIS, CUDA
+
+
+@pytest.mark.parametrize(
+    "path", [*pack_folder("face").glob("*.onnx"), *pack_folder("iris").glob("*.onnx")], ids=str
+)
+def test_every_node_runs_on_the_gpu(path):
+    onnxruntime.preload_dlls()
+    options = onnxruntime.SessionOptions()
+    options.add_free_dimension_override_by_name(BATCH_AXIS, 4)
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    session = onnxruntime.InferenceSession(in_half_precision(onnx.load(path)), options, providers=[CUDA])
+    assert session.get_providers()[0] == CUDA

@@ -1,0 +1,73 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import faiss
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from msdgr.arrays import unit
+from msdgr_service.index.faiss_index import FaissIndex
+from msdgr_service.index.scanners import BlockScanner, CodeScanner, gpu_scanners
+from msdgr_service.store.changes import START, Changes, Mark, Member
+from tests.gpu.conftest import ON_A_GPU
+
+BLOCKS = gpu_scanners(50) if ON_A_GPU else lambda width: BlockScanner(lambda: faiss.IndexFlatIP(width), 50)
+both = pytest.mark.parametrize("scanner", [CodeScanner, BLOCKS], ids=["codes", "blocks"])
+
+
+def apply(index, removed, added):
+    (mark,) = index.marks()
+    vectors = {Member(number, number): vector for number, vector in added.items()}
+    index.apply(Changes(mark, Mark(mark.version + 1, 0), [Member(n, n) for n in removed], vectors))
+
+
+@both
+@settings(max_examples=15)
+@given(st.integers(0, 2**32))
+def test_whatever_came_and_went_each_vector_finds_itself_and_none_that_left(scanner, seed):
+    rng, index, held = np.random.default_rng(seed), FaissIndex(scanner, threading.Lock()), set()
+    vectors = unit(rng.normal(size=(800, 64)))
+    for start in range(0, 800, 200):
+        gone = rng.permutation(list(held))[: rng.integers(len(held) + 1)].tolist()
+        came = range(start, start + rng.integers(1, 200))
+        apply(index, gone, {number: vectors[number] for number in came})
+        held = held - set(gone) | set(came)
+        assert all(index.neighbours(vectors[[number]], 1, START) == [number] for number in held)
+        assert all(set(index.neighbours(vectors[[number]], 3, START)) <= held for number in gone)
+
+
+def test_a_removed_vector_leaves_no_code_behind():
+    vectors = unit(np.random.default_rng(0).normal(size=(100, 64))).astype(np.float16)
+    left = vectors[:60].copy()
+    left[[3, 40]] = vectors[[98, 99]]
+    changed, fresh = CodeScanner(64), CodeScanner(64)
+    changed.mirror(vectors, np.zeros(0, int))
+    changed.mirror(left, np.array([3, 40]))
+    fresh.mirror(left, np.zeros(0, int))
+    codes, wanted = (faiss.AlignedTable_to_array(each._index.codes) for each in (changed, fresh))
+    np.testing.assert_equal(np.trim_zeros(codes), np.trim_zeros(wanted))
+
+
+@both
+def test_weak_probes_keep_their_nearest(scanner):
+    rng, index = np.random.default_rng(0), FaissIndex(scanner, threading.Lock())
+    vectors = unit(rng.normal(size=(3000, 192)))
+    apply(index, [], dict(enumerate(vectors)))
+    for probe in unit(vectors[:50] + 0.25 * rng.normal(size=(50, 192))):
+        assert (vectors @ probe).argmax() in index.neighbours(probe[None], 64, START)
+
+
+@both
+def test_searches_stay_right_while_others_come_and_go(scanner):
+    index, vectors = (
+        FaissIndex(scanner, threading.Lock()),
+        unit(np.random.default_rng(0).normal(size=(400, 64))),
+    )
+    apply(index, [], dict(enumerate(vectors[:200])))
+    with ThreadPoolExecutor(3) as pool:
+        found = pool.map(lambda number: index.neighbours(vectors[[number]], 1, START), [*range(100, 200)] * 5)
+        for number in range(100):
+            apply(index, [number], {number + 200: vectors[number + 200]})
+    assert list(found) == [[number] for number in range(100, 200)] * 5
