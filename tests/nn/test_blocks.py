@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from msdgr.matching import graph as matching
+from msdgr.matching import paper
 from msdgr.nn import losses
 from msdgr.nn.edgenext import Depthwise
 from msdgr.nn.face import face_network
@@ -20,7 +20,7 @@ def test_training_and_matching_share_one_adjacency():
     grid = iris_network().graphs.grids[0]
     places = np.array(grid.anchors)
     edges = adjacency(torch.from_numpy(places)[None], grid)[0].numpy()
-    assert edges == pytest.approx(matching.adjacency(places, grid.reach, wrap=256))
+    assert edges == pytest.approx(paper.adjacency(places, grid.reach, wrap=256))
     assert edges[0, 15] > 0  # across the seam
 
 

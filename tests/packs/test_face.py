@@ -141,12 +141,12 @@ def test_quality_falls_and_says_why(face_pack):
     assert face_pack.extract(encoded(covered)).quality < good
 
 
-@pytest.mark.parametrize("scale", [0.9, 2, 5])
+@pytest.mark.parametrize("scale", [0.7, 1.4, 4])
 def test_a_large_jpeg_gives_the_box_and_the_nodes_of_its_png(face_pack, scale):
-    frame = Image.fromarray(skimage.data.rocket()).resize((4001, 3003))
-    frame.paste(astronaut().resize((round(768 * scale),) * 2), (701, 303))
+    frame = Image.fromarray(skimage.data.rocket()).resize((3701, 1503))
+    frame.paste(astronaut().resize((round(512 * scale),) * 2), (701, 103))
     jpeg, png = (
-        face_pack.extract(encoded(frame, format, quality=92, compress_level=0)) for format in ("JPEG", "PNG")
+        face_pack.extract(encoded(frame, format, quality=92, compress_level=1)) for format in ("JPEG", "PNG")
     )
     assert centre(jpeg.box) == pytest.approx(centre(png.box), abs=0.04 * png.box.height)
     assert jpeg.measures["eye_distance"] == pytest.approx(png.measures["eye_distance"], rel=0.06)
