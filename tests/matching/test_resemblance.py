@@ -49,11 +49,12 @@ def test_no_gallery_can_raise_a_threshold_without_end():
     assert Resemblance.in_gallery(np.full((50, 50), 7.9)).raised(4) == 4 + MOST_RAISE
 
 
-def test_a_stored_iris_has_one_of_a_probe_s_nine_chances():
-    one_view = -np.log10(1 - (1 - 10 ** -impostors((200, 200), shift=0.6)) ** 9)
-    assert (
-        Resemblance.in_gallery(one_view).raised(4) < Resemblance.in_gallery(one_view, views=9).raised(4) - 0.5
-    )
+def test_a_stored_iris_has_one_of_a_probe_s_two_chances():
+    best_of_two = impostors((200, 200), shift=0.6)
+    one_view = -np.log10(1 - (1 - 10**-best_of_two) ** 2)
+    wanted = Resemblance.in_gallery(best_of_two).raised(4)
+    assert Resemblance.in_gallery(one_view, views=9).raised(4) == pytest.approx(wanted, abs=0.1)
+    assert Resemblance.in_gallery(one_view).raised(4) < wanted - 0.1
 
 
 def test_a_kind_s_reach_worked_out_on_paper():

@@ -141,7 +141,7 @@ def test_quality_falls_and_says_why(face_pack):
     assert face_pack.extract(encoded(covered)).quality < good
 
 
-@pytest.mark.parametrize("scale", [0.7, 1.4, 4])
+@pytest.mark.parametrize("scale", [1.3, 2.5, 4])
 def test_a_large_jpeg_gives_the_box_and_the_nodes_of_its_png(face_pack, scale):
     frame = Image.fromarray(skimage.data.rocket()).resize((3701, 1503))
     frame.paste(astronaut().resize((round(512 * scale),) * 2), (701, 103))

@@ -21,6 +21,8 @@ PAIRS_FOR_STRETCH = 200
 # In a search, the highest two may be the person and a relative.
 FIRST_RANK, LAST_RANK = 3, 24
 SEARCH_NOISE = 0.15
+# An iris's rolls score much alike. On validation eyes, the best of nine passes about twice as often as one.
+MOST_CHANCES = 2
 _NORMAL = NormalDist()
 
 
@@ -44,22 +46,22 @@ class Resemblance:
     def in_gallery(cls, scores: Floats, views: int = 1) -> "Resemblance":
         """From (subjects, subjects): one stored template of each against every other.
 
-        A stored template is one view, where a probe has `views` chances.
+        A stored template is one view, where a probe has the best of `views`.
         """
-        lower = np.tri(len(scores), k=-1, dtype=bool)
+        lower, tries = np.tri(len(scores), k=-1, dtype=bool), min(views, MOST_CHANCES)
         if not lower.any():
             return cls()
         # A pair far above what the bulk of the pairs predicts is one person, too.
-        found, expected = _deviates(np.array([10 ** -np.quantile(scores[lower], 0.9), 1 - 0.9**views]))
+        found, expected = _deviates(np.array([10 ** -np.quantile(scores[lower], 0.9), 1 - 0.9**tries]))
         one_person = min(cls(found - expected).raised(OUTLIER), SAME_PERSON)
         distinct = ~(lower & (scores >= one_person)).any(1)
         pairs = np.sort(scores[np.ix_(distinct, distinct)][np.tri(distinct.sum(), k=-1, dtype=bool)])[::-1]
         # No one person, who is in many pairs, may decide the highest rank alone.
-        first, last = max(FIRST_RANK, distinct.sum() // 4), len(pairs) // (4 * views)
+        first, last = max(FIRST_RANK, distinct.sum() // 4), len(pairs) // (4 * tries)
         if last < first:
             return cls()
         ranks = np.geomspace(first, last, 8).round().astype(int)
-        expected = _deviates(1 - (1 - (ranks - 0.5) / len(pairs)) ** views)
+        expected = _deviates(1 - (1 - (ranks - 0.5) / len(pairs)) ** tries)
         found = _deviates(10.0 ** -pairs[ranks - 1])
         stretch = 1.0
         if len(pairs) >= PAIRS_FOR_STRETCH and last >= 4 * first:
