@@ -88,7 +88,8 @@ def adjacency(places: Tensor, grid: Grid) -> Tensor:
     if grid.wraps:
         across = torch.minimum(across.abs(), grid.size[0] / grid.reach - across.abs())
     squared = across * across + down * down
-    return (-0.5 * squared).exp() * (squared < 1)
+    edges: Tensor = (-0.5 * squared).exp() * (squared < 1)
+    return edges
 
 
 class Standardise(nn.BatchNorm1d):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Protocol
+from typing import Any, Protocol
 
 import faiss
 import numpy as np
@@ -30,6 +30,7 @@ def _codebook(features: int) -> tuple[Floats, Floats]:
     rotation = np.linalg.qr(rng.normal(size=(even, even))).Q[:features].astype(np.float32)
     points = faiss.Kmeans(2, 16, niter=40)
     points.train(rng.standard_normal((4096, 2), np.float32) / np.float32(math.sqrt(even)))
+    assert points.centroids is not None
     return rotation, np.tile(points.centroids, (even // 2, 1))
 
 
@@ -42,7 +43,8 @@ class CodeScanner:
     def __init__(self, features: int) -> None:
         self._rotation, centroids = _codebook(features)
         even = self._rotation.shape[1]
-        self._index = faiss.IndexPQFastScan(even, even // 2, 4, faiss.METRIC_INNER_PRODUCT)
+        # FAISS's stubs lack the members that a removal needs.
+        self._index: Any = faiss.IndexPQFastScan(even, even // 2, 4, faiss.METRIC_INNER_PRODUCT)
         faiss.copy_array_to_vector(centroids.ravel(), self._index.pq.centroids)
         self._index.is_trained = True
         self._packer = self._index.get_CodePacker()

@@ -128,8 +128,9 @@ def rows_of(session: Session, statement: str, *values: object) -> list[Any]:
     """
     connection = session.connection()
     driver, cursor = connection.dialect.loaded_dbapi, connection.connection.cursor()
+    statement = statement if connection.dialect.name == "sqlite" else statement.replace("?", "%s")
     try:
-        cursor.execute(statement if driver is sqlite3.dbapi2 else statement.replace("?", "%s"), values)
+        cursor.execute(statement, values)
         return list(cursor.fetchall()) if cursor.description else []
     except driver.Error as error:
         raise DBAPIError.instance(statement, None, error, driver.Error) from None
