@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import faiss
 import numpy as np
@@ -44,10 +44,10 @@ class CodeScanner:
         self._rotation, centroids = _codebook(features)
         even = self._rotation.shape[1]
         # FAISS's stubs lack the members that a removal needs.
-        self._index: Any = faiss.IndexPQFastScan(even, even // 2, 4, faiss.METRIC_INNER_PRODUCT)
-        faiss.copy_array_to_vector(centroids.ravel(), self._index.pq.centroids)
-        self._index.is_trained = True
-        self._packer = self._index.get_CodePacker()
+        index = cast(Any, faiss.IndexPQFastScan(even, even // 2, 4, faiss.METRIC_INNER_PRODUCT))
+        faiss.copy_array_to_vector(centroids.ravel(), index.pq.centroids)
+        index.is_trained = True
+        self._index, self._packer = index, index.get_CodePacker()
 
     def _turned(self, vectors: Floats) -> Floats:
         return vectors.astype(np.float32) @ self._rotation
