@@ -47,12 +47,9 @@ class Peer:
     maker: tuple[Path, Path]
 
     @cached_property
-    def _models(self) -> tuple[YuNet, object]:
-        from onnxruntime import InferenceSession, SessionOptions  # after msdgr has turned its telemetry off
-
-        (yunet, sface), options = map(in_floats, self.maker), SessionOptions()
-        options.intra_op_num_threads = 1
-        return YuNet(yunet), InferenceSession(sface, options)
+    def _models(self) -> tuple[YuNet, cv2.dnn.Net]:
+        yunet, sface = map(in_floats, self.maker)
+        return YuNet(yunet), cv2.dnn.readNetFromONNX(np.frombuffer(sface, np.uint8))
 
     def capture(self, images: Sequence[Path], face: FaceChoice) -> Views:
         def one(path: Path) -> tuple:
@@ -67,8 +64,9 @@ class Peer:
         return [one(path) for path in with_progress(images, "Reading with the peer")]
 
     def of_aligned(self, aligned: Pixels, into: Floats) -> tuple:
-        (features,) = self._models[1].run(None, {"data": cv2.dnn.blobFromImage(aligned)})
-        return (Embedded(unit(features[0]), geometry.invert(into)),)
+        sface = self._models[1]
+        sface.setInput(cv2.dnn.blobFromImage(aligned))
+        return (Embedded(unit(sface.forward()[0]), geometry.invert(into)),)
 
     def scorer(self, views: Views) -> Scorer:
         found = np.array([each[0].embedding for each in views if each])
