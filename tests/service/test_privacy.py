@@ -28,7 +28,7 @@ def test_a_decision_id_leads_to_all_that_decided(client):
         assert all(party[name] == candidate[name] for name in ("subject_id", "template_id", "score"))
     wanted = {
         "threshold": answer["threshold"],
-        "pack_id": "face-1",
+        "pack_id": "face-2",
         "calibration": 1,
         "fpir": 0.01,
         "searched": 3,
@@ -138,7 +138,7 @@ def test_a_gallery_is_counted_listed_and_deleted_whole(client):
     info = client.call("GetGallery")
     assert (info["subjects"], info["modalities"]) == (
         2,
-        {"face": {"pack_id": "face-1", "subjects": 1, "templates": 2}},
+        {"face": {"pack_id": "face-2", "subjects": 1, "templates": 2}},
     )
     assert info in client.call("ListGalleries")["galleries"]
     assert refused(client.call, "DeleteGallery").code == "exists"

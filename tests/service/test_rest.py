@@ -91,7 +91,7 @@ def test_an_unknown_route_is_a_problem_too(rest):
 
 def test_readiness_and_the_log_say_what_is_in_use(service):
     ready = service.rest.get("/readyz").json()
-    assert ready["packs"] == {"face": "face-1", "iris": "iris-1"}
+    assert ready["packs"] == {"face": "face-2", "iris": "iris-1"}
     assert set(ready["devices"]) == {"onnxruntime", "faiss"}
     assert str(ready["devices"]) in service.log.read_text()
 

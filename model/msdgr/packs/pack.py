@@ -16,7 +16,7 @@ from msdgr.packs.iris import IrisExtractor
 from msdgr.packs.manifest import EMBEDDED, Manifest
 from msdgr.packs.runtime import Device
 
-DEFAULTS = {"face": "face-1", "iris": "iris-1"}
+DEFAULTS = {"face": "face-2", "iris": "iris-1"}
 SCORING_FILE = "scoring.json"
 
 
