@@ -21,6 +21,11 @@ def recolour(pixels: Pixels, rng: Generator, strength: float = 1.0) -> Pixels:
     return cv2.transform(pixels, np.column_stack([mix * gain, np.full(3, shift)]))
 
 
+def compressed(pixels: Pixels, quality: int) -> Pixels:
+    _, jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])
+    return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_UNCHANGED))
+
+
 def spoil(pixels: Pixels, rng: Generator, least: float = 0.25) -> Pixels:
     """Lose detail, down to `least` of the resolution, and perhaps add noise and JPEG blocks."""
     size = pixels.shape[1::-1]
@@ -32,6 +37,5 @@ def spoil(pixels: Pixels, rng: Generator, least: float = 0.25) -> Pixels:
         noise = rng.standard_normal(small.shape, np.float32) * rng.uniform(1, 8)
         small = (small + noise).clip(0, 255).astype(np.uint8)
     if rng.random() < 0.5:
-        _, jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(30, 95))])
-        small = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_UNCHANGED))
+        small = compressed(small, int(rng.integers(30, 95)))
     return cv2.resize(small, size)

@@ -12,7 +12,7 @@ from msdgr.evaluation.population import Population
 from msdgr.fitting.kinds import fit_kinds
 from msdgr.matching.kinds import Kinds
 from msdgr.packs.face import FaceExtractor
-from msdgr.training.degrade import spoil
+from msdgr.training.degrade import compressed, spoil
 from msdgr.training.face_batches import Lessons
 from msdgr.training.face_views import FaceViews
 from msdgr.training.faces import FaceSet
@@ -26,7 +26,7 @@ def fit_face_scoring(
     calibration: FaceViews, known: Kinds | None,
 ) -> None:  # fmt: skip
     """`known` stands in where the training people are too few to find kinds among."""
-    chosen_on, fitted_on = population(extractor, validation), population(extractor, calibration)
+    chosen_on, fitted_on = population(extractor, validation), population(extractor, calibration, soft=True)
     fit_scoring(
         folder, chosen_on, fitted_on, kinds=kinds_among(train, lessons, chosen_on, fitted_on) or known
     )
@@ -57,16 +57,30 @@ def _worse(views: FaceViews, index: int) -> Pixels:
     return cv2.resize(cv2.resize(face, (side, side), interpolation=cv2.INTER_AREA), face.shape[:2])
 
 
-def population(extractor: FaceExtractor, views: FaceViews) -> Population:
-    """Every face as it is, and each bare one once more, worse."""
+def _soft(views: FaceViews, index: int) -> Pixels:
+    """Out of focus or far away, and compressed, but mostly not so badly that it would be refused."""
+    rng, wide = views.rng, np.ascontiguousarray(views.faces.crops[index, ..., :3])
+    face = geometry.warp(wide, views.misalignment(2), geometry.FACE_SIDE)
+    if rng.random() < 0.5:
+        soft = cv2.GaussianBlur(face, (0, 0), rng.uniform(1.8, 3))
+    else:
+        side = int(rng.integers(26, 40))
+        soft = cv2.resize(face, (side, side), interpolation=cv2.INTER_AREA)
+    return cv2.resize(compressed(soft, int(rng.integers(60, 90))), face.shape[:2])
+
+
+def population(extractor: FaceExtractor, views: FaceViews, soft: bool = False) -> Population:
+    """Every face as it is, and each bare one once more, worse. With `soft`, a third time too."""
     faces = views.faces
-    photo = np.concatenate([np.arange(len(faces)), faces.bare])
+    photo = np.concatenate([np.arange(len(faces)), *[faces.bare] * (1 + soft)])
+
+    def seen(row: int) -> Pixels:
+        if row < len(faces):
+            return faces.aligned(photo[row])
+        return (_worse if row < len(faces) + len(faces.bare) else _soft)(views, photo[row])
+
     templates = [
-        [
-            extractor.template_of(
-                faces.aligned(photo[row]) if row < len(faces) else _worse(views, photo[row]), np.eye(2, 3)
-            )
-        ]
+        [extractor.template_of(seen(row), np.eye(2, 3))]
         for row in with_progress(range(len(photo)), "Making templates to calibrate on")
     ]
     plain = (np.arange(len(photo)) < len(faces)) & (faces.cover[photo] == 0)
