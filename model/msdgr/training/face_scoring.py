@@ -27,9 +27,9 @@ def fit_face_scoring(
 ) -> None:  # fmt: skip
     """`known` stands in where the training people are too few to find kinds among."""
     chosen_on, fitted_on = population(extractor, validation), population(extractor, calibration, soft=True)
-    fit_scoring(
-        folder, chosen_on, fitted_on, kinds=kinds_among(train, lessons, chosen_on, fitted_on) or known
-    )
+    # Kinds that were found among the soft photos too let more blurred strangers match on validation people.
+    sharper = fitted_on.take(np.arange(len(calibration.faces) + len(calibration.faces.bare)))
+    fit_scoring(folder, chosen_on, fitted_on, kinds=kinds_among(train, lessons, chosen_on, sharper) or known)
 
 
 def kinds_among(train: FaceSet, lessons: Lessons, *others: Population) -> Kinds | None:
