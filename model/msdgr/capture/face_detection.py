@@ -33,6 +33,8 @@ SLACK, LAST_SLACK = 0.04, 0.1
 FIRST_SHARE, LAST_SHARE, LEAST_PIXELS = 1 / 6, 1 / 40, 28
 # It ends sooner at this share of a sure face. The proposer sees a little under its range, so to a third.
 BESIDE_SHARE = 0.38
+# Only one level suits a face, and the proposer misses a few there. In doubt, large ones get these too.
+BETWEEN_LEVELS = (2 ** (1 / 3), 2 ** (2 / 3))
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _UPRIGHT = ((geometry.FACE_POINTS - geometry.FACE_POINTS.mean(0)) @ [1, 1j]).conj()
 
@@ -80,12 +82,12 @@ class FaceDetector:
         smallest, largest = max(FIRST_SHARE * longer, last), math.inf
         faces: list[Face] = []
         while smallest < largest:
-            sure = [face for face in faces if face.logit > DOUBTFUL_LOGIT]
-            guesses = propose(self.proposer, pyramid, smallest, largest)
-            fresh = [guess for guess in guesses if not any(_within(guess, face) for face in sure)]
-            faces = _distinct(faces + self._settle(pyramid, fresh), 0.4)
+            faces = self._joined(faces, pyramid, smallest, largest)
             sides = [face.side for face in faces if face.logit > DOUBTFUL_LOGIT and not every]
             smallest, largest = max(smallest / 2, last, BESIDE_SHARE * max(sides, default=0)), smallest
+        for between in BETWEEN_LEVELS:
+            if every or not faces or faces[0].logit <= DOUBTFUL_LOGIT:
+                faces = self._joined(faces, pyramid, between * max(FIRST_SHARE * longer, last), math.inf)
         if not faces:
             return [face for face in self._settle(pyramid, _filling(pixels)) if face.logit > DOUBTFUL_LOGIT]
         # Beside a much surer face, a doubtful one is most often a pattern in the background.
@@ -94,6 +96,13 @@ class FaceDetector:
     def closer(self, pixels: Pixels, face: Face) -> Face:
         """A face that was found in a reduced copy of `pixels`, as they show it."""
         return next(iter(self._settle(Pyramid(pixels), [face])), face)
+
+    def _joined(self, faces: list[Face], pyramid: Pyramid, smallest: float, largest: float) -> list[Face]:
+        """`faces`, and any others between those sizes."""
+        sure = [face for face in faces if face.logit > DOUBTFUL_LOGIT]
+        guesses = propose(self.proposer, pyramid, smallest, largest)
+        fresh = [guess for guess in guesses if not any(_within(guess, face) for face in sure)]
+        return _distinct(faces + self._settle(pyramid, fresh), 0.4)
 
     def _settle(self, pyramid: Pyramid, unsettled: list[Face]) -> list[Face]:
         """The guesses that come to rest on a face, best first."""
