@@ -1,3 +1,6 @@
+import itertools
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import skimage.data
@@ -25,6 +28,17 @@ def test_the_box_is_on_the_face(face_pack):
 def test_a_face_that_fills_the_frame_is_matched(face_pack):
     close = astronaut().crop((180, 75, 268, 172)).resize((880, 970))
     assert score(face_pack, encoded(close), encoded(astronaut())) > THRESHOLD
+
+
+def test_a_face_that_its_own_level_misses_is_found_between_the_levels(face_pack):
+    detector, pixels = face_pack.extractor.detector, np.asarray(astronaut().crop((0, 0, 330, 330)))
+    looks = itertools.count()
+
+    def blind_at_first(canvas):
+        return detector.proposer(canvas) - (0 if next(looks) else 100)
+
+    (found,) = replace(detector, proposer=blind_at_first).find(pixels)
+    assert found.centre == pytest.approx(detector.find(pixels)[0].centre, abs=5)
 
 
 @pytest.mark.parametrize("corner", [(0, 0), (901, 433), (1790, 950)])
