@@ -2,6 +2,7 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from msdgr.capture.yunet import YuNet
 from msdgr.nn.edgenext import EdgeNeXt
 from msdgr.nn.face import FEATURES
 from msdgr.training import run as runs
@@ -17,7 +18,8 @@ def test_a_random_backbone_moves_towards_the_teacher(tmp_path, monkeypatch):
     monkeypatch.setattr(runs.time, "monotonic", iter(range(1000)).__next__)  # a second a step
     monkeypatch.setattr(runs, "CHECKS", 1)
     torch.manual_seed(0)
-    faces = load_faces(shared("data/lfw-sample"), tmp_path / "faces", shared("models/yunet_n_dynamic.onnx"))
+    labeller = YuNet(shared("models/yunet_n_dynamic.onnx").read_bytes())
+    faces = load_faces(shared("data/lfw-sample"), tmp_path / "faces", labeller.faces_in)
     scene = astronaut().crop((0, 250, 512, 512))
     scenery = Scenery([np.asarray(scene)], [np.asarray(scene.convert("RGBA"))])
     views = FaceViews(faces, scenery, Occluders(faces, scenery), np.random.default_rng(0))

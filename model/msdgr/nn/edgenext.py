@@ -112,11 +112,13 @@ class ChannelAttention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         _, height, width, channels = x.shape
         # Cells last, by multiplying from the left: ONNX Runtime transposes five axes slowly.
-        heads = self.qkv.weight @ x.reshape(-1, height * width, channels).mT + self.qkv.bias[:, None]
+        heads = (
+            self.qkv.weight @ x.reshape(-1, height * width, channels).transpose(1, 2) + self.qkv.bias[:, None]
+        )
         query, key, value = (part.unflatten(1, (HEADS, -1)) for part in heads.split(channels, 1))
         affinity = F.normalize(query, dim=-1) @ F.normalize(key, dim=-1).transpose(-2, -1)
         mixed = (affinity * self.temperature).softmax(-1) @ value
-        output: Tensor = self.proj(mixed.flatten(1, 2).mT)
+        output: Tensor = self.proj(mixed.flatten(1, 2).transpose(1, 2))
         return output.reshape(-1, height, width, channels)
 
 

@@ -96,9 +96,11 @@ def fit_scoring(
     )
     fapsm = choose_fapsm(*(Shortlists.of(people, layout, fitted) for people in (calibration, validation)))
     Scoring(calibration=fitted, fapsm=fapsm).write(folder)
-    # Quality is 1 for the best tenth of plain captures, and 0 at a tenth of their utility.
+    # Quality is 1 for the best tenth of plain captures, and 0 at a tenth of their utility, or lower, so that
+    # only the worst fiftieth fall under the quarter that an enrolment needs.
     utilities = [
         views[0].utility for views, plain in zip(validation.views, validation.plain, strict=True) if plain
     ]
     good = round(float(np.quantile(utilities, 0.9)), 3)
-    seal(manifest.model_copy(update={"utility_range": (round(good / 10, 4), good)}), folder, [SCORING_FILE])
+    useless = round(min(good / 10, (4 * float(np.quantile(utilities, 0.02)) - good) / 3), 4)
+    seal(manifest.model_copy(update={"utility_range": (useless, good)}), folder, [SCORING_FILE])
