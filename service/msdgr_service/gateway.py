@@ -21,6 +21,7 @@ from msdgr_service.engine.results import Result, Verdict
 from msdgr_service.security.keys import Key
 from msdgr_service.security.limits import Wait
 from msdgr_service.settings import Settings
+from msdgr_service.threads import worker_pool
 
 log = logging.getLogger(__name__)
 
@@ -124,10 +125,7 @@ class Gateway:
 
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self.engine, self.settings = engine, settings
-        self.workers, self._checkers = (
-            ThreadPoolExecutor(settings.workers, "work"),
-            ThreadPoolExecutor(4, "check"),
-        )
+        self.workers, self._checkers = worker_pool(settings.workers), ThreadPoolExecutor(4, "check")
         self.held = self.streams = self._admitted = 0
         self.draining = asyncio.Event()
         registry = self.registry = CollectorRegistry()

@@ -36,6 +36,7 @@ class Purge:
             if not self._store.database.scrub():
                 log.warning("the database is being read; its log keeps deleted pages until that ends")
                 self._owed = True
+            self._indexes.recent.keep_only(self._store.versions())
 
     def settle(self) -> None:
         if self._owed:

@@ -95,7 +95,7 @@ def against_gallery(
     with stage("shortlist"):
         shortlist = indexes.shortlist(gallery, manifest.modality, vectors, max(SHORTLIST, at_least))
     with stage("read"):
-        if not (listed := gallery.shortlisted(shortlist.subjects, manifest.modality)):
+        if not (listed := indexes.templates(gallery, manifest.modality, shortlist)):
             return Search(shortlist.gallery_size)
         stack = Stack.of_stored([each.stored for each in listed], manifest.id)
     with stage("match"):

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 
 from msdgr.arrays import Floats
 from msdgr_service.index.base import Backend, Behind, nearest_subjects
+from msdgr_service.index.recent import Recent
 from msdgr_service.store.changes import START, ChangeLog, Mark
 from msdgr_service.store.gallery import Gallery
+from msdgr_service.store.open_gallery import OpenGallery
+from msdgr_service.store.records import Shortlisted
 from msdgr_service.store.store import Store
 
 BATCH = 500
@@ -16,11 +19,12 @@ BATCHES_A_TURN = 8
 class Shortlist:
     subjects: list[int]
     gallery_size: int  # subjects with a template of the modality
+    head: Mark = START
 
 
 class Indexes:
     def __init__(self, backend: Backend, store: Store) -> None:
-        self.backend, self._store = backend, store
+        self.backend, self._store, self.recent = backend, store, Recent()
         self._followed: dict[int, int] = {}  # by collection: the version that `follow` last reached
 
     def shortlist(self, gallery: Gallery, modality: str, vectors: Floats, count: int) -> Shortlist:
@@ -29,7 +33,13 @@ class Indexes:
             return Shortlist([], 0)
         head = self.catch_up(gallery.change_log(modality), self.backend.patience)
         subjects = nearest_subjects(self.backend.index(collection.id), vectors, count, head)
-        return Shortlist(subjects, collection.subjects)
+        return Shortlist(subjects, collection.subjects, head)
+
+    def templates(self, gallery: Gallery, modality: str, shortlist: Shortlist) -> list[Shortlisted]:
+        # An open gallery's version is not final: it may yet change, or be rolled back.
+        if isinstance(gallery, OpenGallery) or not shortlist.subjects:
+            return gallery.shortlisted(shortlist.subjects, modality)
+        return self.recent.shortlisted(gallery, shortlist.subjects, modality, shortlist.head)
 
     def catch_up(self, log: ChangeLog, batches: int) -> Mark:
         """Bring the index to the end of the log as this transaction reads it, unless it is past that."""
@@ -53,6 +63,7 @@ class Indexes:
         Returns whether all are current.
         """
         versions, current = self._store.versions(), True
+        self.recent.keep_only(versions)
         for collection in self._followed.copy().keys() - versions.keys():
             self.backend.drop(collection)
             self._followed.pop(collection, None)

@@ -125,7 +125,7 @@ class Gallery:
         return sorted(found, key=lambda enrolled: (enrolled.notes.created_at, enrolled.id))
 
     def shortlisted(self, subjects: Sequence[int], modality: str) -> list[Shortlisted]:
-        """Those subjects' templates. Nothing is cached, so nothing outlives a delete."""
+        """Those subjects' templates."""
         found, query = [], _SHORTLISTED.format(",".join("?" * len(subjects)))
         rows = rows_of(self.session, query, modality, *subjects) if subjects else []
         for template, owner, gallery, since, profile, wrapped, body in rows:

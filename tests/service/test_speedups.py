@@ -1,0 +1,64 @@
+"""What makes a search fast must not change its answer."""
+
+import faiss
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from msdgr_service.index.recent import Recent
+from msdgr_service.store.gallery import Gallery
+from msdgr_service.threads import worker_pool
+from tests.service.clients import Direct
+from tests.support import face
+
+
+def with_three(engine):
+    client = Direct(engine)
+    for person in (1, 9, 3):
+        client.enroll(f"p{person}", face(person))
+    return client
+
+
+def test_a_worker_s_libraries_keep_to_one_thread():
+    with threadpool_limits(2):
+        assert faiss.omp_get_max_threads() == 2
+        with worker_pool(1) as pool:
+            assert {each["num_threads"] for each in pool.submit(threadpool_info).result()} == {1}
+
+
+def test_a_second_search_reads_no_template_and_answers_alike(new_engine, monkeypatch):
+    client, read, real = with_three(new_engine()), [], Gallery.shortlisted
+    monkeypatch.setattr(Gallery, "shortlisted", lambda *args: read.append(len(args[1])) or real(*args))
+    first, second = (client.identify(face(9, 2))["candidates"] for _ in range(2))
+    assert (read, second) == ([3, 0], first)
+
+
+def test_a_cache_too_small_for_the_shortlist_changes_no_answer(new_engine):
+    client = with_three(new_engine())
+    wanted = client.identify(face(9, 2))["candidates"]
+    for most_bytes, held in ((10_000, 1), (100, 0)):
+        recent = client.service.indexes.recent = Recent(most_bytes)
+        assert [client.identify(face(9, 2))["candidates"] for _ in range(2)] == [wanted] * 2
+        assert len(recent) == held
+
+
+def test_another_server_s_writes_hold_at_once_for_cached_subjects(new_engine, database_url):
+    writer, door = (
+        with_three(new_engine(database_url=database_url)),
+        Direct(new_engine(database_url=database_url)),
+    )
+    assert door.identify(face(9))["subject_id"] == "p9"
+    writer.update("p9", suspended=True)
+    assert door.identify(face(9))["candidates"][0]["barred"] == "suspended"
+    writer.delete("p9")
+    assert {each["subject_id"] for each in door.identify(face(9))["candidates"]} == {"p1", "p3"}
+
+
+def test_a_delete_empties_this_server_s_cache_and_following_empties_the_others(new_engine):
+    here, there = with_three(new_engine()), Direct(new_engine())
+    for client in (here, there):
+        client.identify(face(9))
+        client.service.indexes.follow()
+        assert len(client.service.indexes.recent) == 3
+    here.delete("p9")
+    assert len(here.service.indexes.recent) == 0
+    there.service.indexes.follow()
+    assert len(there.service.indexes.recent) == 0
