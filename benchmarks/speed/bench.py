@@ -61,9 +61,9 @@ class Bench:
         return np.load(self.gallery(size) / FIRSTS)
 
     @contextmanager
-    def serving(self, size: int) -> Iterator[Server]:
+    def serving(self, size: int, **variables: str) -> Iterator[Server]:
         """With the default settings, and called with a stored key, as a door would."""
-        with local_service(self.gallery(size), MSDGR_DEVICE=self.device) as service:
+        with local_service(self.gallery(size), MSDGR_DEVICE=self.device, **variables) as service:
             issued = service.rest.post("/keys", json={"name": "bench", "scopes": ["admin"], "rate_limit": 0})
             yield Server(
                 service.rest.base_url.port, service.process.pid, issued.raise_for_status().json()["key"]

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from http.client import HTTPConnection
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -65,13 +66,6 @@ class Server:
         with self.caller() as caller:
             return list(map(caller.milliseconds, bodies))
 
-    def under_load(self, bodies: Sequence[bytes], clients: int) -> tuple[list[float], float]:
-        """Each call's milliseconds, and the seconds that all took."""
-        start = time.perf_counter()
-        with ThreadPoolExecutor(clients) as pool:
-            parts = list(pool.map(self.times, (bodies[client::clients] for client in range(clients))))
-        return [each for part in parts for each in part], time.perf_counter() - start
-
     def megabytes(self) -> float:
         """Resident."""
         return (
@@ -88,6 +82,14 @@ class Server:
             for sample in family.samples
             if sample.name == "msdgr_stage_seconds_sum" and sample.labels["call"] == "identify"
         }
+
+
+def under_load(servers: Sequence[Server], bodies: Sequence[bytes], clients: int) -> tuple[list[float], float]:
+    """Each call's milliseconds, and the seconds that all took. The clients are dealt among the servers."""
+    start, shares = time.perf_counter(), (bodies[client::clients] for client in range(clients))
+    with ThreadPoolExecutor(clients) as pool:
+        parts = list(pool.map(Server.times, cycle(servers), shares))
+    return [each for part in parts for each in part], time.perf_counter() - start
 
 
 def in_turns(calls: Sequence[tuple[Server, Sequence[bytes]]], turn: int = 10) -> list[list[float]]:

@@ -8,7 +8,7 @@ from itertools import cycle, islice
 import numpy as np
 
 from benchmarks.speed.bench import SMALLEST, Bench
-from benchmarks.speed.calls import Server, form, in_turns, median
+from benchmarks.speed.calls import Server, form, in_turns, median, under_load
 from msdgr.matching.search import SHORTLIST
 
 CALLS, WRITES, CLIENTS, SOAK_STEPS = 200, 40, 16, 5
@@ -88,7 +88,7 @@ def soak(bench: Bench) -> None:
     bodies, memory = list(islice(cycle(kinds), step)), []
     with bench.serving(SMALLEST) as server:
         for part in (bodies[:1000], bodies[1000:], *[bodies] * (SOAK_STEPS - 1)):
-            server.under_load(part, CLIENTS)
+            under_load([server], part, CLIENTS)
             memory.append(f"{server.megabytes():.0f}")
     counts = [min(1000, step), *range(step, bench.requests + 1, step)]
     bench.table("soak", ["Requests", *(f"{count:,}" for count in counts)], [["Memory, MB", *memory]])

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from itertools import cycle, islice
 from pathlib import Path
@@ -19,10 +19,10 @@ import numpy as np
 import onnxruntime
 
 from benchmarks.speed.bench import SMALLEST, Bench
-from benchmarks.speed.calls import Server, form, in_turns, median
+from benchmarks.speed.calls import Server, form, in_turns, median, under_load
 from benchmarks.speed.people import in_a_frame
 
-CALLS, FRAMES, CLIENTS, LOAD_ROUNDS = 400, 100, 16, 3
+CALLS, FRAMES, CLIENTS, LOAD_ROUNDS = 400, 100, 16, 6
 STAGES = {
     "queue": "waiting for a worker",
     "extract": "decoding, detection and the network",
@@ -66,6 +66,25 @@ def _firsts(server: Server, photos: list[bytes]) -> list[bool | None]:
     return found
 
 
+def _loaded(bench: Bench, ours: Server, theirs: Server, bodies: list[bytes]) -> list[list[str]]:
+    with ExitStack() as running:
+        cores = range(min(os.cpu_count() or 1, CLIENTS))
+        replicas = [running.enter_context(bench.serving(SMALLEST, MSDGR_WORKERS="1")) for _ in cores]
+        under_load(replicas, bodies, CLIENTS)
+        rivals = ([ours], [theirs], replicas)
+        loads = [[under_load(each, bodies, CLIENTS) for each in rivals] for _ in range(LOAD_ROUNDS)]
+    times = [np.concatenate([times for times, _ in each]) for each in zip(*loads, strict=True)]
+    one, peer, several = (
+        LOAD_ROUNDS * len(bodies) / sum(seconds for _, seconds in each) for each in zip(*loads, strict=True)
+    )
+    return [
+        _row(f"{CLIENTS} clients: calls a second", one, peer),
+        _row(f"{CLIENTS} clients: median, ms", *map(median, times[:2])),
+        _row(f"{CLIENTS} clients: 99th percentile, ms", *(np.percentile(each, 99) for each in times[:2])),
+        _row(f"{CLIENTS} clients, an msdgr process for each core: calls a second", several, peer),
+    ]
+
+
 def peer(bench: Bench) -> None:
     small = bench.people.bare[:200]
     with bench.serving(SMALLEST) as ours, running_peer(bench) as theirs:
@@ -92,18 +111,8 @@ def peer(bench: Bench) -> None:
             means = [(spent.get(stage, 0) - before.get(stage, 0)) / len(times[0]) for stage in STAGES]
             stages[label] = [*means, np.mean(times[0]) - sum(means)]
             rows.append(_row(f"{label}: median, ms", *map(median, times)))
-        loads = [
-            [s.under_load(bodies["small"] * 2, CLIENTS) for s in (ours, theirs)] for _ in range(LOAD_ROUNDS)
-        ]
-        times = [np.concatenate([times for times, _ in each]) for each in zip(*loads, strict=True)]
-        seconds = [sum(seconds for _, seconds in each) for each in zip(*loads, strict=True)]
         rows += [
-            _row(
-                f"{CLIENTS} clients: calls a second",
-                *(len(t) / s for t, s in zip(times, seconds, strict=True)),
-            ),
-            _row(f"{CLIENTS} clients: median, ms", *map(median, times)),
-            _row(f"{CLIENTS} clients: 99th percentile, ms", *(np.percentile(each, 99) for each in times)),
+            *_loaded(bench, ours, theirs, bodies["small"]),
             _row("memory after all that, MB", ours.megabytes(), theirs.megabytes()),
             ["the right person first, %: photos", *right["small"], ""],
             ["the right person first, %: frames", *right["frames"], ""],
