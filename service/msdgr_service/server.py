@@ -16,6 +16,7 @@ from msdgr_service.gateway import Gateway
 from msdgr_service.grpc.server import GRACE_SECONDS, serving_grpc
 from msdgr_service.rest.app import create_app
 from msdgr_service.settings import Settings
+from msdgr_service.threads import keep_to_one_core
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ def serve(settings: Settings) -> None:
     with listener:
         # Connections inherit this. Without it, a reply's body waits 40 ms for its header's ACK.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        keep_to_one_core()  # The indexes are built faster so, too.
         gateway = Gateway(Engine(settings), settings)
         try:
             with housekeeping(gateway.engine, settings.audit_days):

@@ -1,5 +1,6 @@
-"""The pool that calls are worked on in."""
+"""Each call keeps to one core. Idle, the libraries' own threads would spin on the other calls' cores."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -7,10 +8,13 @@ import cv2
 from threadpoolctl import ThreadpoolController
 
 
-def worker_pool(workers: int) -> ThreadPoolExecutor:
-    """Each call keeps to one core. BLAS's and OpenMP's own threads would spin on the others' cores."""
+def keep_to_one_core() -> Callable[[], object]:
+    """OpenMP's limit holds only for the thread that sets it. Another thread calls what this returns."""
     limit = partial(ThreadpoolController().limit, limits=1)
     limit()
     cv2.setNumThreads(1)
-    # Again in each worker: OpenMP's limit holds only for the thread that sets it.
-    return ThreadPoolExecutor(workers, "work", limit)
+    return limit
+
+
+def worker_pool(workers: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(workers, "work", keep_to_one_core())
