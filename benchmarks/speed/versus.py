@@ -27,7 +27,7 @@ STAGES = {
     "queue": "waiting for a worker",
     "extract": "decoding, detection and the network",
     "shortlist": "the shortlist",
-    "read": "reading and decrypting its 64 subjects",
+    "read": "its 64 subjects, from the cache",
     "match": "graph matching and FAPSM",
     "explain": "explanations",
     "audit": "the audit entry, synced to disk",
