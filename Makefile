@@ -49,8 +49,8 @@ servers:
 	        $$(ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || echo postgresql); \
 	fi
 
-lock:
-	uv pip compile pyproject.toml --extra dev --python-version 3.11 --no-header --no-annotate -qo requirements.lock
+lock: $(VENV)/.dev
+	$(BIN)/uv pip compile pyproject.toml --extra dev --python-version 3.11 --no-header --no-annotate -qo requirements.lock
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -12,20 +12,10 @@ def test_the_wheel_serves_without_torch(tmp_path, monkeypatch):
     def run(*command):
         subprocess.run(command, check=True, cwd=tmp_path)
 
-    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
-    python = tmp_path / "venv/bin/python"
-    run(*pip, "wheel", "--no-deps", ROOT)
-    run(sys.executable, "-m", "venv", "--without-pip", "venv")
-    run(
-        *pip,
-        "--python",
-        python,
-        "install",
-        "--no-compile",
-        "-c",
-        ROOT / "requirements.lock",
-        *tmp_path.glob("*.whl"),
-    )
+    uv, python = [sys.executable, "-m", "uv", "--quiet"], tmp_path / "venv/bin/python"
+    run(*uv, "venv", "--python", sys.executable, "venv")
+    run(*uv, "build", "--python", python, "--wheel", "--out-dir", tmp_path, ROOT)
+    run(*uv, "pip", "install", "--python", python, "-c", ROOT / "requirements.lock", *tmp_path.glob("*.whl"))
     assert subprocess.run([python, "-c", "import torch"], capture_output=True).returncode == 1
 
     monkeypatch.setattr(local_service, "MSDGR", python.with_name("msdgr"))

@@ -17,6 +17,7 @@ from tests.support import astronaut, shared
 def test_a_random_backbone_moves_towards_the_teacher(tmp_path, monkeypatch):
     monkeypatch.setattr(runs.time, "monotonic", iter(range(1000)).__next__)  # a second a step
     monkeypatch.setattr(runs, "CHECKS", 1)
+    monkeypatch.setattr("msdgr.training.distil.SENSITIVITY_BATCHES", 8)
     torch.manual_seed(0)
     labeller = YuNet(shared("models/yunet_n_dynamic.onnx").read_bytes())
     faces = load_faces(shared("data/lfw-sample"), tmp_path / "faces", labeller.faces_in)

@@ -2,6 +2,7 @@
 
 import subprocess
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,31 +15,27 @@ from examples.orl import encoded, orl
 from msdgr import Pack
 from msdgr.capture.decoding import decode
 from msdgr.packs.pack import pack_folder
+from msdgr.training import detector
 from msdgr.training.distil import Teacher
+from msdgr_service.cli.main import main
 from tests.support import albums, astronaut, eye, face, score, shared
 from tests.training.launch import torchrun
 
 PARTS = ("train", "validation", "calibration")
 
 
-def train(data, *flags, launcher=(), **minutes):
-    stages = [
-        part for stage, time in minutes.items() for part in ("--minutes", f"{stage.replace('_', '-')}={time}")
-    ]
-    command = [
-        *launcher,
-        MSDGR,
-        "train",
-        data,
-        "--out",
-        data / "pack",
-        "--work",
-        data / "work",
-        *flags,
-        *stages,
-    ]
-    variables = environment(GLOO_SOCKET_IFNAME="lo")
-    return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=600)
+def command(data, *flags, **minutes):
+    stages = [f"--minutes={stage.replace('_', '-')}={time}" for stage, time in minutes.items()]
+    return list(
+        map(str, [MSDGR, "train", data, "--out", data / "pack", "--work", data / "work", *flags, *stages])
+    )
+
+
+def train(data, *flags, **minutes):
+    """0, or the command's complaint. In this process, since a new one takes long to import torch."""
+    with mock.patch("sys.argv", command(data, *flags, **minutes)), pytest.raises(SystemExit) as ended:
+        main()
+    return ended.value.code
 
 
 def faces(data):
@@ -67,17 +64,18 @@ def is_retrained(data, modality):
     return (data / "pack/network.onnx").read_bytes() != (pack_folder(modality) / "network.onnx").read_bytes()
 
 
-def test_a_face_pack_is_trained_on_from_the_shipped_one(tmp_path):
+def test_a_face_pack_is_trained_on_from_the_shipped_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(detector, "POOL", 100)
     faces(tmp_path)
     scenery(tmp_path / "scenery")
-    done = train(
+    status = train(
         tmp_path,
         *("--start-from", "face", "--pack-id", "site-1"),
         *("--teacher", shared("models/edgeface_xs.safetensors")),
         *("--detector-teacher", shared("models/yunet_n_dynamic.onnx")),
         proposer=0.001, refiner=0.001, network=0.001, graphs=0.001,
     )  # fmt: skip
-    assert done.returncode == 0, done.stderr
+    assert status == 0
     pack = Pack(tmp_path / "pack")
     assert pack.id == "site-1"
     assert is_retrained(tmp_path, "face")
@@ -86,13 +84,16 @@ def test_a_face_pack_is_trained_on_from_the_shipped_one(tmp_path):
 
 def test_two_processes_fine_tune_a_pack_with_nothing_but_photos(tmp_path):
     faces(tmp_path)
-    done = train(tmp_path, "--start-from", "face", launcher=torchrun(), network=0.01, graphs=0.001)
+    done = subprocess.run(
+        [*torchrun(), *command(tmp_path, "--start-from", "face", network=0.01, graphs=0.001)],
+        env=environment(GLOO_SOCKET_IFNAME="lo"), capture_output=True, text=True, timeout=600,
+    )  # fmt: skip
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("The pack is in") == 1
     assert is_retrained(tmp_path, "face")
     assert tells_apart(Pack(tmp_path / "pack"))
     save(orl(1, 9), tmp_path / "validation/1/9.png")
-    assert "other data" in train(tmp_path, "--start-from", "face").stderr
+    assert "other data" in train(tmp_path, "--start-from", "face")
 
 
 def test_graph_blocks_go_on_a_frozen_onnx_backbone_with_yunet_as_the_detector(tmp_path):
@@ -113,7 +114,7 @@ def test_graph_blocks_go_on_a_frozen_onnx_backbone_with_yunet_as_the_detector(tm
         torch.onnx.export(
             model, (torch.zeros(1, 3, 112, 112),), tmp_path / "model/m.onnx", dynamo=False, opset_version=17
         )
-    done = train(
+    status = train(
         tmp_path,
         "--backbone",
         tmp_path / "model",
@@ -121,7 +122,7 @@ def test_graph_blocks_go_on_a_frozen_onnx_backbone_with_yunet_as_the_detector(tm
         shared("models/yunet_n_dynamic.onnx"),
         graphs=0.02,
     )
-    assert done.returncode == 0, done.stderr
+    assert status == 0
     pack = Pack(tmp_path / "pack")
     assert pack.manifest.files.keys() == {"yunet.onnx", "network.onnx", "scoring.json"}
     assert tells_apart(pack)
@@ -144,12 +145,12 @@ def test_an_iris_pack_is_trained_on_from_the_shipped_one(tmp_path, iris_pack):
                 )
                 save(mask, tmp_path / "masks" / str(number) / f"{path.stem}.png")
     scenery(tmp_path / "not-eyes")
-    done = train(
+    status = train(
         tmp_path,
         *("--modality", "iris", "--start-from", "iris", "--iris-features", "fusion"),
         segmenter=0.0001, self_training=0.0001, network=0.001,
     )  # fmt: skip
-    assert done.returncode == 0, done.stderr
+    assert status == 0
     pack = Pack(tmp_path / "pack")
     assert [scale.name for scale in pack.manifest.layout.scales] == ["small", "medium", "large", "gabor"]
     assert is_retrained(tmp_path, "iris")
@@ -169,7 +170,4 @@ def test_an_iris_pack_is_trained_on_from_the_shipped_one(tmp_path, iris_pack):
     ],
 )
 def test_a_job_that_would_fail_is_refused_at_once(tmp_path, flags, cause):
-    done = train(tmp_path, *flags)
-    assert done.returncode == 1
-    assert cause in done.stderr
-    assert "Traceback" not in done.stderr
+    assert cause in train(tmp_path, *flags)

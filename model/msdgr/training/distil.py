@@ -26,6 +26,7 @@ from msdgr.training.soap import Soap
 BATCHES = {28: 2, 14: 4, 7: 8, 3: 32}
 FRESH_IMAGES, FRESH_EVERY = 32, 8
 REMEMBERED_BATCHES = 96
+SENSITIVITY_BATCHES = 24
 
 
 class Teacher(nn.Module):
@@ -125,7 +126,7 @@ def distil(
 
     checked = sample_of(held_out, 192)
     wanted = teacher(checked)[-1]
-    sensitivities = teacher.sensitivities([fresh(32) for _ in range(24)])
+    sensitivities = teacher.sensitivities([fresh(32) for _ in range(SENSITIVITY_BATCHES)])
     # The teacher costs more than a step of the student, so each of its batches serves many times.
     memory = [teacher(fresh(FRESH_IMAGES)) for _ in range(8)]
     scale_to(student, memory[0])
