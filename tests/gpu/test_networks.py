@@ -1,10 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
 
-from msdgr import Pack
-from msdgr.packs import gpu
+from msdgr import Pack, SetupError
+from msdgr.packs import gpu, runtime
+from msdgr.packs.pack import pack_folder
 from tests.support import THRESHOLD, eye, face
 
 pytestmark = pytest.mark.filterwarnings("ignore:Duplicate provider")
@@ -30,3 +32,16 @@ def test_half_precision_batches_decide_as_the_cpu_does(modality, cuda, monkeypat
     np.testing.assert_equal(halved >= THRESHOLD, plain >= THRESHOLD)
     assert halved == pytest.approx(plain, rel=0.03, abs=0.15)
     assert not np.array_equal(halved, plain)
+
+
+def test_every_embedded_network_s_batch_size_can_be_fixed():
+    inputs = [onnx.load(path).graph.input[0] for path in pack_folder("face").parent.glob("*/*.onnx")]
+    assert {each.type.tensor_type.shape.dim[0].dim_param for each in inputs} == {runtime.BATCH_AXIS}
+
+
+def test_a_network_that_falls_back_to_the_cpu_as_it_loads_is_an_error(monkeypatch):
+    real = runtime.open_session
+    monkeypatch.setattr(runtime, "gpu_is_usable", lambda graph: True)
+    monkeypatch.setattr(runtime, "open_session", lambda graph, _, *rest: real(graph, [runtime.CPU], *rest))
+    with pytest.raises(SetupError, match="did not load on the GPU"):
+        Pack("face", device="cuda")

@@ -35,7 +35,7 @@ def open_session(
     if rows:
         options.add_free_dimension_override_by_name(BATCH_AXIS, rows)
     session = onnxruntime.InferenceSession(graph, options, providers=list(providers))
-    # Both when it loads and when a run fails, ONNX Runtime would go on with the CPU in silence.
+    # When a run fails, ONNX Runtime would go on with the CPU in silence.
     session.disable_fallback()
     return session
 
@@ -45,6 +45,15 @@ def gpu_is_usable(graph: bytes) -> bool:
         return False
     onnxruntime.preload_dlls()
     return CUDA in open_session(graph, [CUDA, CPU]).get_providers()
+
+
+def _open_on_gpu(graph: bytes, rows: int | None) -> onnxruntime.InferenceSession:
+    session = open_session(graph, [CUDA, CPU], 1, rows)
+    if session.get_providers()[0] != CUDA:
+        raise SetupError(
+            "A network did not load on the GPU, which may be out of memory. The device cpu needs none."
+        )
+    return session
 
 
 class Model:
@@ -63,9 +72,7 @@ class Model:
         if self.device == "cuda":
             from msdgr.packs.gpu import on_gpu  # It needs onnx, which only the GPU install has.
 
-            self._run = on_gpu(
-                graph, lambda halved, rows: open_session(halved, [CUDA, CPU], 1, rows), batched
-            )
+            self._run = on_gpu(graph, _open_on_gpu, batched)
         else:
             session = open_session(graph, [CPU], threads)
             self._run = lambda pixels: session.run(None, {"pixels": pixels})
