@@ -1,5 +1,8 @@
 """What makes a search fast must not change its answer."""
 
+import sqlite3
+from contextlib import closing
+
 import faiss
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -62,3 +65,17 @@ def test_a_delete_empties_this_server_s_cache_and_following_empties_the_others(n
     assert len(here.service.indexes.recent) == 0
     there.service.indexes.follow()
     assert len(there.service.indexes.recent) == 0
+
+
+def test_what_was_cached_before_the_database_was_put_back_is_never_used(new_engine, tmp_path):
+    client = with_three(new_engine())
+    with (
+        closing(sqlite3.connect(tmp_path / "data/msdgr.db")) as live,
+        closing(sqlite3.connect(":memory:")) as copy,
+    ):
+        live.backup(copy)
+        client.update("p9", metadata={"desk": 1})
+        assert client.identify(face(9))["match"]
+        copy.backup(live)
+    client.update("p9", suspended=True)
+    assert not client.identify(face(9))["match"]

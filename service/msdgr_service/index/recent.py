@@ -22,8 +22,7 @@ class Recent:
 
     def __init__(self, most_bytes: int = MOST_BYTES) -> None:
         self._lock = threading.Lock()
-        # By collection, gallery version, the log's head and subject. A version recurs once a backup is
-        # put back, but not with the same head.
+        # By collection, gallery version, the log's head and subject.
         self._albums: LRUCache[tuple[int, int, Mark, int], list[Shortlisted]] = LRUCache(most_bytes, _size)
 
     def shortlisted(

@@ -1,5 +1,6 @@
 """The way in to all that is stored."""
 
+import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -17,6 +18,8 @@ from msdgr_service.store.open_gallery import OpenGallery
 from msdgr_service.store.records import new_id
 from msdgr_service.store.tables import CollectionRow, GalleryRow, ScoringRow, SubjectRow
 
+# A version rises by a random step. Caches trust it, so it must not recur after the database is put back.
+LONGEST_STEP = 2**20
 COLUMNS = (GalleryRow.id, GalleryRow.name, GalleryRow.version, GalleryRow.options)
 _GALLERIES = "SELECT id, name, version, options FROM galleries"
 _NEWEST_SCORING = "SELECT max(version) FROM scorings WHERE pack_id = ?"
@@ -52,7 +55,8 @@ class Store:
 
     def lock(self, session: Session, name: str, create: bool = False) -> OpenGallery:
         """Raising the version comes first and locks the gallery, so versions commit in order."""
-        bump = update(GalleryRow).where(GalleryRow.name == name).values(version=GalleryRow.version + 1)
+        step = 1 + secrets.randbelow(LONGEST_STEP)
+        bump = update(GalleryRow).where(GalleryRow.name == name).values(version=GalleryRow.version + step)
         while (row := session.execute(bump.returning(*COLUMNS)).first()) is None:
             if not create:
                 raise _no_gallery(name)
