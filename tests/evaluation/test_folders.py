@@ -16,3 +16,12 @@ def test_names_give_people_families_and_covers_and_litter_is_passed_over(tmp_pat
 def test_a_folder_without_people_says_how_to_lay_them_out(tmp_path):
     (tmp_path / "loose.jpg").touch()
     assert "<person>/<photo>" in refusal(read_folder, tmp_path).detail
+
+
+def test_a_person_s_two_eyes_are_two_identities_and_loose_images_are_counted(tmp_path, caplog):
+    for name in ("ann/L/1.png", "ann/Right/1.png", "ann/day/left/1.png", "bob/1.png", "loose.png"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert [photo.person for photo in read_folder(tmp_path, eyes=True)] == [0, 1, 0, 2]
+    assert [photo.person for photo in read_folder(tmp_path)] == [0, 0, 0, 1]
+    assert "1 images" in caplog.text

@@ -1,5 +1,6 @@
 """`msdgr train`, for seconds, from folders to a pack that matches."""
 
+import shutil
 import subprocess
 import warnings
 from unittest import mock
@@ -92,7 +93,9 @@ def test_two_processes_fine_tune_a_pack_with_nothing_but_photos(tmp_path):
     assert done.stdout.count("The pack is in") == 1
     assert is_retrained(tmp_path, "face")
     assert tells_apart(Pack(tmp_path / "pack"))
-    save(orl(1, 9), tmp_path / "validation/1/9.png")
+    assert "a finished pack" in train(tmp_path, "--start-from", "face")
+    shutil.rmtree(tmp_path / "pack")
+    scenery(tmp_path / "scenery")
     assert "other data" in train(tmp_path, "--start-from", "face")
 
 
@@ -165,9 +168,20 @@ def test_an_iris_pack_is_trained_on_from_the_shipped_one(tmp_path, iris_pack):
         (("--backbone", pack_folder("face") / "network.onnx"), "is not a face model"),
         (("--backbone", f"{pack_folder('face')}/network.onnx#00"), "has the SHA-256"),
         (("--minutes", "lunch=5"), "proposer, refiner, backbone, network"),
+        (("--backbone", "any.onnx", "--minutes", "network=5"), "proposer, refiner, graphs"),
+        (("--teacher", pack_folder("face") / "network.onnx"), "is not EdgeFace-XS"),
+        (("--start-from", "face", "--face-network", "resnet-50"), "has the network edgenext"),
+        (("--modality", "iris", "--start-from", "iris", "--iris-network", "paper"), "has the network narrow"),
         (("--modality", "iris"), "holds no photos"),
         (("--modality", "iris", "--start-from", "face"), "is not for the modality iris"),
     ],
 )
 def test_a_job_that_would_fail_is_refused_at_once(tmp_path, flags, cause):
     assert cause in train(tmp_path, *flags)
+
+
+def test_folders_that_are_not_of_single_eyes_are_named(tmp_path):
+    faces(tmp_path)
+    assert "shows no iris" in train(tmp_path, "--modality", "iris")
+    save(orl(3, 9), tmp_path / "train/3/left/9.png")
+    assert "both eyes" in train(tmp_path, "--modality", "iris")

@@ -2,9 +2,11 @@
 
 People named `family+member` are relatives of others of that family, and never their impostors.
 A photo whose name starts with `masked` or `sunglasses` shows that cover.
+For irises an identity is one eye, and a person's folder may hold one for each side.
 """
 
 import glob
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +15,10 @@ from PIL import Image
 from msdgr.capture.decoding import FORMATS
 from msdgr.errors import Code, MsdgrError
 
+log = logging.getLogger(__name__)
+
 COVERS = ("bare", "masked", "sunglasses")
+SIDES = {"l": "left", "left": "left", "r": "right", "right": "right"}
 
 
 @dataclass(frozen=True)
@@ -24,22 +29,30 @@ class Photo:
     cover: int  # an index into COVERS
 
 
-def images_in(folder: Path) -> list[Path]:
+def images_in(folder: Path, pattern: str = "**/*") -> list[Path]:
     """The image files at any depth below a folder, sorted, without hidden ones."""
     suffixes = {suffix for suffix, name in Image.registered_extensions().items() if name in FORMATS}
     # Unlike Path.rglob, glob follows links to folders, and data sets are often split by links.
-    paths = (folder / name for name in glob.iglob("**/*", root_dir=folder, recursive=True))
+    paths = (folder / name for name in glob.iglob(pattern, root_dir=folder, recursive=True))
     return sorted(path for path in paths if path.suffix.lower() in suffixes)
 
 
-def read_folder(folder: Path) -> list[Photo]:
+def _side(place: Path) -> str:
+    return next((SIDES[part.lower()] for part in place.parent.parts if part.lower() in SIDES), "")
+
+
+def read_folder(folder: Path, eyes: bool = False) -> list[Photo]:
     photos = []
     families: dict[str, int] = {}
-    for person, home in enumerate(sorted(folder.glob("[!.]*/"))):
+    people: dict[tuple[Path, str], int] = {}
+    for home in sorted(folder.glob("[!.]*/")):
         family = families.setdefault(home.name.partition("+")[0], len(families))
         for path in images_in(home):
+            person = people.setdefault((home, _side(path.relative_to(home)) if eyes else ""), len(people))
             named = (i for i, cover in enumerate(COVERS) if path.name.lower().startswith(cover))
             photos.append(Photo(path, person, family, next(named, 0)))
     if not photos:
         raise MsdgrError(Code.INVALID_REQUEST, f"{folder} holds no photos. Lay them out as <person>/<photo>.")
+    if loose := len(images_in(folder, "*")):
+        log.warning("%d images in %s are left out, since they are in nobody's folder.", loose, folder)
     return photos

@@ -9,10 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from msdgr.errors import SetupError
 from msdgr.nn.edgenext import AttentionBlock, ConvBlock, EdgeNeXt, Head
 from msdgr.nn.face import FEATURES
 from msdgr.nn.precision import fast
@@ -29,14 +31,23 @@ REMEMBERED_BATCHES = 96
 SENSITIVITY_BATCHES = 24
 
 
+def teacher_network(path: Path) -> EdgeNeXt:
+    net = EdgeNeXt(512).eval()
+    try:
+        net.load_state_dict({k: v for k, v in load_file(path).items() if "stages.3.blocks.2." not in k})
+    except (SafetensorError, RuntimeError):
+        raise SetupError(
+            f"{path} is not EdgeFace-XS as safetensors. An ONNX model is for --backbone."
+        ) from None
+    return net
+
+
 class Teacher(nn.Module):
     """EdgeFace-XS. Its 512 outputs span 192 dimensions, so they are rotated into those."""
 
     def __init__(self, path: Path, faces: Tensor) -> None:
         super().__init__()
-        self.net = EdgeNeXt(512).eval()
-        weights = load_file(path)
-        self.net.load_state_dict({k: v for k, v in weights.items() if "stages.3.blocks.2." not in k})
+        self.net = teacher_network(path)
         self.requires_grad_(False)
         embeddings = torch.cat([self.net(batch)[-1] for batch in faces.split(32)])
         basis = torch.linalg.svd(embeddings).Vh[:FEATURES].T

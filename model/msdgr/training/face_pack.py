@@ -20,7 +20,7 @@ from msdgr.packs.manifest import FaceDetectorName, FaceNetwork, Manifest, seal
 from msdgr.packs.pack import Pack, pack_folder
 from msdgr.training.borrowed import Borrowed, read_backbone
 from msdgr.training.detector import train_proposer, train_refiner
-from msdgr.training.distil import Teacher, distil, sample_of
+from msdgr.training.distil import Teacher, distil, sample_of, teacher_network
 from msdgr.training.export import export
 from msdgr.training.face_batches import Guide, Lessons
 from msdgr.training.face_graphs import train_face_graphs
@@ -60,12 +60,18 @@ class Recipe:
             read_backbone(self.backbone)
             return replace(self, network="borrowed")
         network = Manifest.read(job.start_from).network if job.start_from else self.network
+        if self.network not in (network, "edgenext"):
+            raise SetupError(
+                f"{job.start_from} has the network {network}. Leave out --face-network or --start-from."
+            )
         if network == "borrowed":
             raise SetupError(
                 f"{job.start_from} has a frozen backbone. Train a new pack on it, with --backbone."
             )
         if self.teacher and network != "edgenext":
             raise SetupError("--teacher teaches only the network edgenext.")
+        if self.teacher:
+            teacher_network(self.teacher)
         return replace(self, network=network)
 
 

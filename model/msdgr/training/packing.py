@@ -10,16 +10,19 @@ import numpy as np
 from torch import nn
 
 from msdgr.errors import SetupError
-from msdgr.evaluation.folders import read_folder
+from msdgr.evaluation.folders import images_in, read_folder
 from msdgr.evaluation.population import Population
 from msdgr.fitting.calibration import choose_graph_share, fit_calibration
 from msdgr.fitting.fapsm import Shortlists, choose_fapsm
 from msdgr.matching.kinds import Kinds
 from msdgr.nn.network import Features, Network
-from msdgr.packs.manifest import PACK_ID, Manifest, digest, seal
+from msdgr.packs.manifest import FILE_NAME, PACK_ID, Manifest, digest, seal
 from msdgr.packs.pack import SCORING_FILE, Scoring
 from msdgr.packs.runtime import Device
 from msdgr.training.export import export, load_weights
+
+PARTS = ("train", "validation", "calibration")
+AIDS = ("scenery", "masks", "segmenter-only", "not-eyes")
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Job:
     start_from: Path | None = None  # a pack whose weights to go on from
     device: Device = "auto"
 
-    def checked(self, modality: str, recipe: object) -> "Job":
+    def checked(self, modality: str, network: str, *models: Path | None) -> "Job":
         """Refuse now what would otherwise fail after hours, and make the folders."""
         if not re.fullmatch(PACK_ID, self.pack_id):
             raise SetupError("A pack's id is 1 to 64 letters, digits, dots, hyphens and underscores.")
@@ -42,13 +45,21 @@ class Job:
             raise SetupError(
                 "--out would overwrite the pack that training starts from. Choose another folder."
             )
-        listing: list[object] = [recipe, self.start_from and Manifest.read(self.start_from).files]
+        if (self.out / FILE_NAME).exists() and SCORING_FILE in Manifest.read(self.out).files:
+            raise SetupError(
+                f"{self.out} holds a finished pack, which galleries may need. Give another --out."
+            )
+        listing: list[object] = [network, self.start_from and Manifest.read(self.start_from).files]
+        listing += [model and digest(model.read_bytes()) for model in models]
+        images = (path for name in (*PARTS, *AIDS) for path in images_in(self.data / name))
+        listing += [(str(path.relative_to(self.data)), path.stat().st_size) for path in images]
         owners: dict[str, str] = {}
-        for part in ("train", "validation", "calibration"):
+        for part in PARTS:
             photos = read_folder(self.data / part)
+            if modality == "iris" and photos != read_folder(self.data / part, eyes=True):
+                raise SetupError(f"A folder in {self.data / part} holds both eyes. Give each eye its own.")
             for photo in photos:
                 place = photo.path.relative_to(self.data)
-                listing.append((str(place), photo.path.stat().st_size))
                 if (other := owners.setdefault(place.parts[1], part)) != part:
                     raise SetupError(
                         f"{place.parts[1]} is in both {other} and {part}. Keep each person in one part."

@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from msdgr.arrays import Flags, Floats, Ints, Pixels
 from msdgr.capture.iris_segmentation import IrisSegmenter
+from msdgr.errors import Code, MsdgrError
 from msdgr.evaluation.folders import read_folder
 from msdgr.matching.gabor import LogGaborCodes
 from msdgr.nn.iris import WIDTH
@@ -57,6 +58,8 @@ def load_strips(folder: Path, cache: Path, segmenter: IrisSegmenter, height: int
                 strip = Strip.of(grey, found, WIDTH, height, height // 8)
                 sensor = photo.path.relative_to(folder).parts[0].rpartition("-")[0]
                 rows.append((strip.pixels, strip.usable, photo.person, sensor))
+        if 2 * len(rows) < len(photos):
+            raise MsdgrError(Code.NO_IRIS, f"Most of {folder} shows no iris. Check --modality.")
         log.info("unwrapped %d of %d eyes in %s", len(rows), len(photos), folder.name)
         pixels, usable, person, sensors = map(np.array, zip(*rows, strict=True))
         strips = StripSet(

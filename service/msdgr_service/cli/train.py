@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import secrets
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -65,6 +66,7 @@ def train(
     stages = dict(usual if modality == "face" else iris_pack.MINUTES)
     if backbone:
         stages["graphs"] = face_pack.BORROWED_MINUTES
+        del stages["backbone"], stages["network"]
     for given in minutes or []:
         stage, _, amount = given.partition("=")
         if stage not in stages or not amount.replace(".", "", 1).isdecimal():
@@ -81,10 +83,14 @@ def train(
             if modality == "face":
                 frozen, yunet = (model_file(each) if each else None for each in (backbone, detector))
                 recipe = face_pack.Recipe(face_network, teacher, frozen, yunet, detector_teacher).checked(job)
-            job.checked(modality, recipe if modality == "face" else iris_network)
+                job.checked(modality, recipe.network, teacher, frozen, yunet, detector_teacher)
+            else:
+                shape = iris_pack.shape_for(job, iris_network)
+                job.checked(modality, shape)
         if modality == "face":
             face_pack.train_face_pack(job, recipe)
         else:
-            iris_pack.train_iris_pack(job, iris_network, iris_features)
+            iris_pack.train_iris_pack(job, shape, iris_features)
         if is_leader():
-            print(f"The pack is in {out}. Serve it with: msdgr serve --{modality}-pack {out}")
+            place = shlex.quote(str(out.absolute()))
+            print(f"The pack is in {out}. Serve it with: msdgr serve --{modality}-pack {place}")
