@@ -16,6 +16,7 @@ class Row:
     line: int
     cells: dict[str, str]  # those that are not empty, by their column's name in lower case
     fault: str | None
+    columns: list[str]
 
 
 def read_lines(path: Path, encoding: str) -> list[str]:
@@ -56,7 +57,7 @@ def read_rows(path: Path, encoding: str, needed: tuple[str, str]) -> list[Row]:
             if any(cells) and _names(cells) != names:
                 filled = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
                 long = "The row has more cells than the header. Quote a cell that holds the separator."
-                rows.append(Row(line, filled, long if any(cells[len(names) :]) else None))
+                rows.append(Row(line, filled, long if any(cells[len(names) :]) else None, names))
             line = start + 2 + reader.line_num
     except csv.Error as error:
         raise SetupError(f"{path}, line {line}: {error}. Check its quotation marks.") from None

@@ -55,6 +55,12 @@ def test_the_column_same_says_who_is_who_where_folders_do_not(folder):
         ("p.csv", "a,b\n1,2", "columns probe and reference"),
         ("p.csv", "probe,reference\nAnn/Ann_0001.png,gone.png", "line 2: .* is not a file"),
         ("p.csv", "probe,reference,same\nAnn/Ann_0001.png,Bob/Bob_0001.png,maybe", "1 or 0"),
+        ("p.csv", "probe,reference,same\nAnn/Ann_0001.png,Bob/Bob_0001.png,", "line 2: same is 1 or 0"),
+        (
+            "p.csv",
+            "probe,reference,Label\n" + "Ann/Ann_0001.png,Bob/Bob_0001.png,%d\n" * 2 % (0, 1),
+            "'label'",
+        ),
         ("p.csv", "probe,reference,same\n" + "Ann/Ann_0001.png,Bob/Bob_0001.png,%d\n" * 2 % (0, 1), "as one"),
     ],
 )
@@ -70,11 +76,23 @@ def test_a_copy_of_a_file_counts_once(folder):
 
 def test_groups_may_overlap_and_their_letter_case_does_not_count(folder):
     (folder / "g.csv").write_text("Subject ID;Group\n007;Night\nAnn;night\nAnn;Staff\nBob;\n")
-    groups = read_groups(folder / "g.csv", from_folder(folder))
+    groups = read_groups(folder / "g.csv", from_folder(folder), folder)
     assert {name: rows.tolist() for name, rows in groups.items()} == {"Night": [0, 1, 2, 3], "Staff": [2, 3]}
 
 
 def test_a_group_s_unknown_person_is_refused(folder):
     (folder / "g.csv").write_text("subject_id,group\n7,night\n")
     with pytest.raises(SetupError, match=r"line 2: .*'7'.*leading zeros"):
-        read_groups(folder / "g.csv", from_folder(folder))
+        read_groups(folder / "g.csv", from_folder(folder), folder)
+
+
+def test_groups_may_name_people_whom_the_pairs_leave_out_but_not_only_those(folder):
+    (folder / "p.txt").write_text("Ann 1 2\nBob 1 Ann 1")
+    source = from_pairs(folder / "p.txt", folder)
+    (folder / "g.csv").write_text("subject_id,group\n007,night\nBob,day\n")
+    assert {name: rows.tolist() for name, rows in read_groups(folder / "g.csv", source, folder).items()} == {
+        "day": [2]
+    }
+    (folder / "g.csv").write_text("subject_id,group\n007,night\nBob,\n")
+    with pytest.raises(SetupError, match="no group"):
+        read_groups(folder / "g.csv", source, folder)

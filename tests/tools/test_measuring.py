@@ -1,6 +1,7 @@
 """`msdgr evaluate`, `calibrate` and `publish`."""
 
 import json
+import shutil
 import subprocess
 import xml.etree.ElementTree
 from base64 import b64decode
@@ -115,12 +116,12 @@ def test_covered_probes_are_also_measured_against_bare_references(tmp_path):
 
 def test_irises_are_measured_too_and_the_wrong_modality_is_named(tmp_path):
     for eye in sorted(shared("data/mmu1-sample").glob("*/"))[:4]:
-        (tmp_path / "eyes").mkdir(exist_ok=True)
-        (tmp_path / "eyes" / eye.name).symlink_to(eye)
+        shutil.copytree(eye, tmp_path / "eyes" / eye.name.replace("_", "/"))
     done = run(tmp_path, "evaluate", "eyes", "--modality", "iris", "--templates", 2, "--json")
     searches = json.loads(done.stdout)["identification"]
     assert (searches["subjects"], searches["probes"], searches["rank"]["1"]["value"]) == (4, 12, 1)
     laid_out(tmp_path, people=2, photos=2)
+    assert "Lower --templates" in run(tmp_path, "evaluate", "site", "--templates", 2).stderr
     wrong = run(tmp_path, "evaluate", "site", "--modality", "iris")
     assert wrong.returncode == 1
     assert "--modality" in wrong.stderr
@@ -158,3 +159,8 @@ def test_a_calibration_that_would_mislead_or_overwrite_is_refused(tmp_path, out,
     assert done.returncode == 1
     assert cause in done.stderr
     assert not (tmp_path / "ours").exists()
+
+
+def test_a_name_that_could_be_two_packs_is_not_published(tmp_path):
+    shutil.copytree(pack_folder("face"), tmp_path / "face")
+    assert "Say ./face" in run(tmp_path, "publish", "face").stderr

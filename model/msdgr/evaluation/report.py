@@ -169,6 +169,10 @@ def evaluate(
         raise SetupError(
             "There is nothing to measure. It takes two images of one person, and a pair of strangers."
         )
+    if pairs is None and templates > 1 and "identification" not in everybody.figures:
+        raise SetupError(
+            f"With {templates} images each enrolled, none is left to search with. Lower --templates."
+        )
     if pairs is not None and listed is not None and source.folds:
         same = people.person[pairs[:, 0]] == people.person[pairs[:, 1]]
         everybody.figures["verification"]["accuracy"] = fold_accuracy(listed, same, source.folds)

@@ -31,9 +31,9 @@ class Source:
     repeated: int = 0  # files left out for being copies of others
 
 
-def from_folder(folder: Path) -> Source:
+def from_folder(folder: Path, eyes: bool = False) -> Source:
     """A file that a person has twice would be a perfect match with itself, so it counts once."""
-    photos = read_folder(folder)
+    photos = read_folder(folder, eyes)
     distinct: dict[tuple[int, bytes], Photo] = {}
     for photo in photos:
         distinct.setdefault((photo.person, hashlib.sha256(photo.path.read_bytes()).digest()), photo)
@@ -47,7 +47,7 @@ def from_pairs(file: Path, images: Path, encoding: str = "utf-8-sig") -> Source:
     listed, folds = (
         _lfw_pairs(file, images, encoding)
         if file.suffix.lower() == ".txt"
-        else ([_csv_pair(file, row, images) for row in read_rows(file, encoding, ("probe", "reference"))], 0)
+        else (_csv_pairs(file, images, encoding), 0)
     )
     rows = {path: row for row, path in enumerate(dict.fromkeys(path for *pair, _ in listed for path in pair))}
     pairs = np.array([(rows[probe], rows[reference]) for probe, reference, _ in listed], int).reshape(-1, 2)
@@ -109,6 +109,17 @@ def _answer(cell: str) -> bool | None:
         return ANSWERS.get(cell.lower())
 
 
+def _csv_pairs(file: Path, images: Path, encoding: str) -> list[tuple[Path, Path, bool]]:
+    rows = read_rows(file, encoding, ("probe", "reference"))
+    for column in () if "same" in rows[0].columns else rows[0].columns:
+        if {_answer(row.cells[column]) for row in rows if column in row.cells} == {True, False}:
+            raise SetupError(
+                f"{file} has no column named same. If {column!r} says which pairs are one person, "
+                "rename it to same. If not, remove it."
+            )
+    return [_csv_pair(file, row, images) for row in rows]
+
+
 def _csv_pair(file: Path, row: Row, images: Path) -> tuple[Path, Path, bool]:
     probe, reference = (
         images / name.replace("\\", "/") for name in _filled(file, row, ("probe", "reference"))
@@ -116,16 +127,18 @@ def _csv_pair(file: Path, row: Row, images: Path) -> tuple[Path, Path, bool]:
     for path in (probe, reference):
         if not path.is_file():
             raise SetupError(f"{file}, line {row.line}: {path} is not a file. Check --images.")
-    same = _answer(row.cells["same"]) if "same" in row.cells else probe.parent == reference.parent
+    cell = row.cells.get("same", "")
+    same = _answer(cell) if "same" in row.columns else probe.parent == reference.parent
     if same is None:
-        raise SetupError(f"{file}, line {row.line}: same is 1 or 0, not {row.cells['same']!r}.")
+        raise SetupError(f"{file}, line {row.line}: same is 1 or 0, not {cell!r}.")
     return probe, reference, same
 
 
-def read_groups(file: Path, source: Source, encoding: str = "utf-8-sig") -> dict[str, Ints]:
+def read_groups(file: Path, source: Source, images: Path, encoding: str = "utf-8-sig") -> dict[str, Ints]:
     """Each group's rows, from a CSV with the columns subject_id and group. A person may be in several."""
     albums, groups = defaultdict(list), defaultdict(set)
     spellings: dict[str, str] = {}
+    folders = {unicodedata.normalize("NFC", home.name) for home in images.glob("*/")}
     for index, name in enumerate(source.names):
         albums[unicodedata.normalize("NFC", name)].append(index)
     for row in read_rows(file, encoding, ("subject_id", "group")):
@@ -133,7 +146,7 @@ def read_groups(file: Path, source: Source, encoding: str = "utf-8-sig") -> dict
             name, group = (
                 unicodedata.normalize("NFC", cell) for cell in _filled(file, row, ("subject_id", "group"))
             )
-            if name not in albums:
+            if name not in albums and name not in folders:
                 raise SetupError(
                     f"{file}, line {row.line}: no folder of the images is named {name!r}. "
                     "Check its letter case and leading zeros."
@@ -141,4 +154,6 @@ def read_groups(file: Path, source: Source, encoding: str = "utf-8-sig") -> dict
             groups[
                 spellings.setdefault(unicodedata.normalize("NFKC", group).casefold().rstrip("."), group)
             ].update(albums[name])
-    return {group: np.array(sorted(rows)) for group, rows in sorted(groups.items())}
+    if not any(groups.values()):
+        raise SetupError(f"{file} gives no group to anybody who is measured.")
+    return {group: np.array(sorted(rows)) for group, rows in sorted(groups.items()) if rows}

@@ -1,5 +1,6 @@
 """`msdgr evaluate`, `calibrate` and `publish`. Late imports keep other commands quick."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -53,13 +54,14 @@ def evaluate(
     from msdgr.evaluation import page, report, sources
     from msdgr.evaluation.captures import capture_all
 
-    listed = (
-        sources.from_folder(source)
-        if source.is_dir()
-        else sources.from_pairs(source, images or source.parent, encoding)
-    )
-    grouped = sources.read_groups(groups, listed, encoding) if groups else None
     loaded = Pack(pack or modality, device=device)
+    home = source if source.is_dir() else images or source.parent
+    listed = (
+        sources.from_folder(source, eyes=loaded.manifest.modality == "iris")
+        if source.is_dir()
+        else sources.from_pairs(source, home, encoding)
+    )
+    grouped = sources.read_groups(groups, listed, home, encoding) if groups else None
     out.mkdir(parents=True, exist_ok=True)
     captures = capture_all(
         loaded, [photo.path for photo in listed.photos], face, None if no_cache else cache, jobs
@@ -77,7 +79,9 @@ def evaluate(
 
 
 def calibrate(
-    folder: Annotated[Path, typer.Argument(help="As <person>/<image>.", exists=True, file_okay=False)],
+    folder: Annotated[
+        Path, typer.Argument(help="As <person>/<image>, or <eye>/<image>.", exists=True, file_okay=False)
+    ],
     out: Annotated[Path, flag("out", "For a copy of the pack with the new scoring.", file_okay=False)],
     modality: WhichModality = "face",
     pack: WhichPack = None,
@@ -93,8 +97,9 @@ def calibrate(
     from msdgr.evaluation.sources import from_folder
     from msdgr.fitting.site import refit, write_pack
 
-    original, photos = pack_folder(pack or modality), from_folder(folder).photos
+    original = pack_folder(pack or modality)
     loaded = Pack(original, device=device)
+    photos = from_folder(folder, eyes=loaded.manifest.modality == "iris").photos
     if any(out.resolve().is_relative_to(each.resolve()) for each in (original, EMBEDDED)):
         raise SetupError("--out would change the pack that is calibrated. Choose another folder.")
     if any(out.glob("*")) and not ((out / FILE_NAME).exists() and Manifest.read(out).id == loaded.id):
@@ -123,7 +128,7 @@ def calibrate(
         if found.rank_1
         else "FAPSM stays as it was: refitting it takes about 100 images beyond each person's first."
     )
-    print(f"The pack is in {out}. Make the service decide by it with: msdgr publish {out}")
+    print(f"Make the service decide by the new pack with: msdgr publish {shlex.quote(str(out.absolute()))}")
 
 
 def publish(
@@ -133,6 +138,8 @@ def publish(
     """Make every server decide by a pack's scoring, at once, in all galleries of that pack's id."""
     from msdgr_service.cli.local import OPERATOR, opened
 
+    if (Path(pack) / FILE_NAME).exists() and pack_folder(pack) != Path(pack):
+        raise SetupError(f"{pack} names an embedded pack and one here. Say ./{pack}, or run this elsewhere.")
     loaded = Pack(pack)
     with opened(data_dir) as site:
         with site.database.writing() as session:
