@@ -180,6 +180,14 @@ def test_a_job_that_would_fail_is_refused_at_once(tmp_path, flags, cause):
     assert cause in train(tmp_path, *flags)
 
 
+def test_the_default_network_is_refused_too_when_the_pack_has_another(tmp_path):
+    shutil.copytree(pack_folder("face"), tmp_path / "theirs")
+    manifest = tmp_path / "theirs/manifest.json"
+    manifest.write_text(manifest.read_text().replace('"edgenext"', '"resnet-50"'))
+    complaint = train(tmp_path, "--start-from", tmp_path / "theirs", "--face-network", "edgenext")
+    assert "has the network resnet-50" in complaint
+
+
 def test_folders_that_are_not_of_single_eyes_are_named(tmp_path):
     faces(tmp_path)
     assert "shows no iris" in train(tmp_path, "--modality", "iris")

@@ -40,30 +40,26 @@ FINE_TUNING_MINUTES = {"proposer": 2.0, "refiner": 10.0, "backbone": 0.0, "netwo
 
 @dataclass(frozen=True)
 class Recipe:
-    network: FaceNetwork = "edgenext"
     teacher: Path | None = None  # EdgeFace-XS
     backbone: Path | None = None  # a frozen ONNX face model
     detector: Path | None = None  # YuNet, to go into the pack
     detector_teacher: Path | None = None  # YuNet, to teach our own detector
+    network: FaceNetwork = "edgenext"
 
-    def checked(self, job: Job) -> "Recipe":
-        """A pack that is trained on keeps its kind of network."""
+    def checked(self, job: Job, asked: FaceNetwork | None) -> "Recipe":
+        """With the network that will be trained."""
         if self.detector and self.detector_teacher:
             raise SetupError("Give --detector to ship YuNet, or --detector-teacher to train ours, not both.")
         if self.detector_teacher and not (job.data / "scenery").is_dir():
             raise SetupError(f"Training the detector needs pictures without faces in {job.data / 'scenery'}.")
         if self.backbone:
-            if self.teacher or job.start_from or self.network != "edgenext":
+            if self.teacher or job.start_from or asked:
                 raise SetupError(
                     "--backbone is frozen, so it takes no --teacher, --start-from or --face-network."
                 )
             read_backbone(self.backbone)
             return replace(self, network="borrowed")
-        network = Manifest.read(job.start_from).network if job.start_from else self.network
-        if self.network not in (network, "edgenext"):
-            raise SetupError(
-                f"{job.start_from} has the network {network}. Leave out --face-network or --start-from."
-            )
+        network = job.network(asked, lambda pack: pack.network) or self.network
         if network == "borrowed":
             raise SetupError(
                 f"{job.start_from} has a frozen backbone. Train a new pack on it, with --backbone."

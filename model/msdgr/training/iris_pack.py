@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from msdgr.capture.iris_segmentation import VIEW_SIDE, IrisSegmenter
-from msdgr.errors import Code, MsdgrError, SetupError
+from msdgr.errors import Code, MsdgrError
 from msdgr.evaluation.folders import images_in, read_folder
 from msdgr.evaluation.population import Population
 from msdgr.matching.layout import Layout
@@ -31,15 +31,9 @@ MINUTES = {"segmenter": 4.0, "self-training": 7.0, "network": 54.0}
 SELF_LABELLED = 3000
 
 
-def shape_for(job: Job, asked: str) -> str:
-    """A pack that is trained on keeps its kind of network."""
-    if not job.start_from:
-        return asked
-    height = Manifest.read(job.start_from).layout.height
-    own = next((name for name, shape in SHAPES.items() if shape.height == height), asked)
-    if asked not in (own, "narrow"):
-        raise SetupError(f"{job.start_from} has the network {own}. Leave out --iris-network or --start-from.")
-    return own
+def shape_for(job: Job, asked: str | None) -> str:
+    by_height = {shape.height: name for name, shape in SHAPES.items()}
+    return job.network(asked, lambda pack: by_height.get(pack.layout.height)) or "narrow"
 
 
 def train_iris_pack(job: Job, shape: str = "narrow", features: IrisFeatures = "network") -> None:

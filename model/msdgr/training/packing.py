@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from torch import nn
@@ -21,6 +22,7 @@ from msdgr.packs.pack import SCORING_FILE, Scoring
 from msdgr.packs.runtime import Device
 from msdgr.training.export import export, load_weights
 
+Name = TypeVar("Name", bound=str)
 PARTS = ("train", "validation", "calibration")
 AIDS = ("scenery", "masks", "segmenter-only", "not-eyes")
 
@@ -34,6 +36,15 @@ class Job:
     minutes: Mapping[str, float]  # by stage
     start_from: Path | None = None  # a pack whose weights to go on from
     device: Device = "auto"
+
+    def network(self, asked: Name | None, of_pack: Callable[[Manifest], Name | None]) -> Name | None:
+        """A pack that is trained on keeps its kind of network. None leaves the choice to the default."""
+        own = of_pack(Manifest.read(self.start_from)) if self.start_from else None
+        if own and asked and asked != own:
+            raise SetupError(
+                f"{self.start_from} has the network {own}. Leave out --start-from, or name no other network."
+            )
+        return own or asked
 
     def checked(self, modality: str, network: str, *models: Path | None) -> "Job":
         """Refuse now what would otherwise fail after hours, and make the folders."""

@@ -31,8 +31,9 @@ def train(
     pack_id: Annotated[str | None, flag("pack-id", "Names the feature space. Random by default.")] = None,
     device: WhichDevice = "auto",
     face_network: Annotated[
-        Literal["edgenext", "resnet-50", "resnet-101"], flag("face-network", "The ResNets are the paper's.")
-    ] = "edgenext",
+        Literal["edgenext", "resnet-50", "resnet-101"] | None,
+        flag("face-network", "edgenext by default. The ResNets are the paper's."),
+    ] = None,
     backbone: Annotated[
         str | None,
         flag("backbone", "Faces: a frozen ONNX model, as a path or OWNER/REPOSITORY/FILE on huggingface.co."),
@@ -48,8 +49,8 @@ def train(
         flag("detector-teacher", "Faces: YuNet, as ONNX, to train our own detector.", exists=True),
     ] = None,
     iris_network: Annotated[
-        Literal["narrow", "paper"], flag("iris-network", "paper is its Table II.")
-    ] = "narrow",
+        Literal["narrow", "paper"] | None, flag("iris-network", "narrow by default. paper is its Table II.")
+    ] = None,
     iris_features: Annotated[IrisFeatures, flag("iris-features", "What an iris template holds.")] = "network",
 ) -> None:
     """Train a pack from folders of images. For several GPUs: torchrun --no-python ... msdgr train ..."""
@@ -82,7 +83,7 @@ def train(
         with leader_first():
             if modality == "face":
                 frozen, yunet = (model_file(each) if each else None for each in (backbone, detector))
-                recipe = face_pack.Recipe(face_network, teacher, frozen, yunet, detector_teacher).checked(job)
+                recipe = face_pack.Recipe(teacher, frozen, yunet, detector_teacher).checked(job, face_network)
                 job.checked(modality, recipe.network, teacher, frozen, yunet, detector_teacher)
             else:
                 shape = iris_pack.shape_for(job, iris_network)
