@@ -80,7 +80,8 @@ class Redis:
         self.port, self.bus = free_port(), free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         self.client = redis.Redis.from_url(self.url, protocol=2, retry=None)
-        options = {"bind": "127.0.0.1", "port": self.port, "save": "", "dir": folder}
+        self._log = Path(folder, "log")
+        options = {"bind": "127.0.0.1", "port": self.port, "save": "", "dir": folder, "logfile": self._log}
         if cluster:
             options |= {"cluster-enabled": "yes", "cluster-port": self.bus}
         self._command = [
@@ -99,6 +100,8 @@ class Redis:
     def kill(self):
         self._process.kill()
         self._process.wait()
+        _, crashed, report = self._log.read_text(errors="replace").partition("REDIS BUG REPORT START")
+        assert not crashed, report[:5000]
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from examples.local_service import local_service
 from msdgr.arrays import unit
 from msdgr_service.index.base import Behind, nearest_subjects
 from msdgr_service.index.faiss_index import FaissBackend
-from msdgr_service.index.redis_index import SHARDS, RedisBackend
+from msdgr_service.index.redis_index import MEMBER, SHARDS, RedisBackend
 from msdgr_service.store.changes import START, Changes, Mark, Member
 from msdgr_service.store.shared_redis import SharedRedis
 from tests.service.clients import Direct, Rest, outcome, refused
@@ -20,7 +20,7 @@ from tests.service.servers import cluster_is_whole, eventually
 from tests.service.stored import fill
 from tests.support import face
 
-ONE, TWO = Mark(1, 5), Mark(2, 3)
+ONE, TWO, THREE = Mark(1, 5), Mark(2, 3), Mark(3, 4)
 
 
 @pytest.fixture(scope="module", params=["faiss", "redis"])
@@ -46,6 +46,15 @@ def held(engine, gallery="door"):
     return len(index.neighbours(np.ones((1, 192)), 10_000, START))
 
 
+def follow(index, *log):
+    """As a follower does: a shard may start again."""
+    for _ in range(3):
+        for changes in log:
+            index.apply(changes)
+        if index.marks() == {log[-1].until}:
+            break
+
+
 @settings(max_examples=25)
 @given(st.integers(0, 2**32), st.integers(1, 12))
 def test_the_shortlist_is_that_of_an_exhaustive_search_whatever_came_and_went(backend, seed, count):
@@ -54,8 +63,7 @@ def test_the_shortlist_is_that_of_an_exhaustive_search_whatever_came_and_went(ba
     # A few subjects own most templates, and would crowd the others out of a plain top k.
     rows = {Member(int(rng.geometric(0.3)), template): unit(rng.normal(size=8)) for template in range(80)}
     gone = [list(rows)[row] for row in rng.permutation(80)[: rng.integers(81)]]
-    index.apply(Changes(START, ONE, [], rows))
-    index.apply(Changes(ONE, TWO, gone, {}))
+    follow(index, Changes(START, ONE, [], rows), Changes(ONE, TWO, gone, {}))
     views, nearness = unit(rng.normal(size=(3, 8))), {}
     for member in rows.keys() - set(gone):
         nearness[member.subject] = max(nearness.get(member.subject, -1), (views @ rows[member]).max())
@@ -127,6 +135,36 @@ def test_a_lost_key_is_rebuilt_before_the_answer(new_engine, cluster, lost):
     ]
     assert sum(node.client.delete(name) for node, name in names)
     assert client.identify(face(1))["subject_id"] == "ann"
+
+
+@pytest.mark.parametrize("change", ["removal", "replacement"])
+def test_a_change_that_could_crash_redis_starts_its_shard_again(redis, change):
+    """Four members hang on a hub, a level up. Without it they pair off, and Redis forgets one pair."""
+    index, key = RedisBackend(SharedRedis(redis.url, "own", 60)).index(1), "own:index:{1:0}"
+    low, hub, entry, partner, stranded, last = members = [Member(SHARDS * n, n) for n in range(6)]
+    axes = np.eye(8)
+    rows = dict(zip(members, axes[0] + [0.55 * axes[1], 0 * axes[0], *0.6 * axes[1:5]], strict=True))
+    index.apply(Changes(START, ONE, [], {}))
+    sets = redis.client.vset()
+    for member, vector in rows.items():
+        place, layers = (f"{key}:vectors", MEMBER.pack(*member)), 1 if member == low else 2
+        sets.vadd(place[0], vector.tolist(), place[1])
+        while len(redis.client.execute_command("VLINKS", *place)) != layers:  # Redis draws them at random.
+            sets.vrem(*place)
+            sets.vadd(place[0], vector.tolist(), place[1])
+    redis.client.hset(f"{key}:state", "size", len(rows))
+    log = [Changes(START, ONE, [], rows), Changes(ONE, TWO, [hub, partner, entry], {})]
+    index.apply(log[1])
+    assert index.marks() == {TWO}
+
+    removed, added = ([stranded], {}) if change == "removal" else ([], {stranded: rows[stranded]})
+    log.append(Changes(TWO, THREE, removed, added))
+    index.apply(log[2])
+    assert index.marks() == {START, THREE}
+    with pytest.raises(Behind):
+        index.neighbours(axes[:1], 6, THREE)
+    follow(index, *log)
+    assert set(index.neighbours(axes[:1], 6, THREE)) == {each.subject for each in (low, last, *added)}
 
 
 def test_a_lost_node_is_unavailable_until_its_shards_are_rebuilt(new_engine, tmp_path, cluster, face_pack):

@@ -34,10 +34,28 @@ if not mark or tonumber(state[2]) ~= size then
     mark, size = '{_text(START)}', 0
 end
 """
+# Removals can leave a set's graph with links above the level that Redis takes for its top. Removing
+# or replacing a member that has such a link reads out of bounds, and may crash the server.
+STRANDED = """
+local function stranded(member)
+    local layers = redis.call('VLINKS', KEYS[1], member)  -- the highest first
+    if not layers then return false end
+    local facts = redis.call('VINFO', KEYS[1])
+    for i = 1, #facts, 2 do
+        if facts[i].ok == 'max-level' then
+            for above = 1, #layers - 1 - facts[i + 1] do
+                if #layers[above] > 0 then return true end
+            end
+        end
+    end
+end
+"""
 # Arguments: the two marks, then pairs of a member and its vector, which is empty for a removal.
-APPLY = f"""{MARK}
+# A set that cannot take a change safely starts again, as a lost one does.
+APPLY = f"""{MARK}{STRANDED}
 if mark < ARGV[1] or mark >= ARGV[2] then return end
 for i = 3, #ARGV, 2 do
+    if stranded(ARGV[i]) then return redis.call('UNLINK', KEYS[1], KEYS[2]) end
     if ARGV[i + 1] == '' then redis.call('VREM', KEYS[1], ARGV[i])
     else redis.call('VADD', KEYS[1], 'FP32', ARGV[i + 1], ARGV[i]) end
 end
