@@ -145,13 +145,10 @@ def test_a_change_that_could_crash_redis_starts_its_shard_again(redis, change):
     axes = np.eye(8)
     rows = dict(zip(members, axes[0] + [0.55 * axes[1], 0 * axes[0], *0.6 * axes[1:5]], strict=True))
     index.apply(Changes(START, ONE, [], {}))
-    sets = redis.client.vset()
     for member, vector in rows.items():
-        place, layers = (f"{key}:vectors", MEMBER.pack(*member)), 1 if member == low else 2
-        sets.vadd(place[0], vector.tolist(), place[1])
-        while len(redis.client.execute_command("VLINKS", *place)) != layers:  # Redis draws them at random.
-            sets.vrem(*place)
-            sets.vadd(place[0], vector.tolist(), place[1])
+        vectors, name, layers = f"{key}:vectors", MEMBER.pack(*member), 1 if member == low else 2
+        while len(redis.client.execute_command("VLINKS", vectors, name) or []) != layers:
+            redis.client.vset().vadd(vectors, vector.tolist(), name)  # Each time, Redis draws the level anew.
     redis.client.hset(f"{key}:state", "size", len(rows))
     log = [Changes(START, ONE, [], rows), Changes(ONE, TWO, [hub, partner, entry], {})]
     index.apply(log[1])
