@@ -14,10 +14,11 @@ from tests.support import THRESHOLD, astronaut, eye, face
 pytestmark = pytest.mark.filterwarnings("ignore:Duplicate provider")
 
 
-@pytest.mark.parametrize("modality", ["face", "iris"])
-def test_half_precision_batches_decide_as_the_cpu_does(modality, cuda, monkeypatch):
+@pytest.mark.parametrize("name", ["face-2", "face-3", "iris-1"])
+def test_half_precision_batches_decide_as_the_cpu_does(name, cuda, monkeypatch):
     monkeypatch.setattr(gpu, "BATCH_SIZES", (1, 4))
-    if modality == "face":
+    monkeypatch.setattr("msdgr.packs.extractor.has_vnni", lambda: False)  # Both devices then use floats.
+    if name.startswith("face"):
         images = [face(person, photo) for photo in (1, 2) for person in (1, 5, 9, 20)]
     else:
         images = [eye(number, photo) for photo in (0, 1) for number in range(4)]
@@ -29,7 +30,7 @@ def test_half_precision_batches_decide_as_the_cpu_does(modality, cuda, monkeypat
             [pack.compare(probe, [s.template for s in samples[:4]]).score for probe in samples[4:]]
         )
 
-    plain, halved = scores(Pack(modality, device="cpu")), scores(Pack(modality, device=cuda))
+    plain, halved = scores(Pack(name, device="cpu")), scores(Pack(name, device=cuda))
     assert (plain >= THRESHOLD).any()
     np.testing.assert_equal(halved >= THRESHOLD, plain >= THRESHOLD)
     assert halved == pytest.approx(plain, rel=0.03, abs=0.15)

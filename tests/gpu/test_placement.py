@@ -2,14 +2,16 @@ import onnx
 import onnxruntime
 import pytest
 
+from msdgr.packs.extractor import INTEGER_NETWORK
 from msdgr.packs.pack import pack_folder
 from msdgr.runtime.gpu import in_half_precision
 from msdgr.runtime.session import BATCH_AXIS, CUDA
 
+PACKS = pack_folder("face").parents[1]
+NETWORKS = sorted(path for path in PACKS.rglob("*.onnx") if path.name != INTEGER_NETWORK)
 
-@pytest.mark.parametrize(
-    "path", [*pack_folder("face").glob("*.onnx"), *pack_folder("iris").glob("*.onnx")], ids=str
-)
+
+@pytest.mark.parametrize("path", NETWORKS, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_every_node_runs_on_the_gpu(path):
     onnxruntime.preload_dlls()
     options = onnxruntime.SessionOptions()
