@@ -149,7 +149,8 @@ def _setting(bench: Bench, description: str) -> list[list[str]]:
     name = next(iter(re.findall(r"model name\s*: (.*)", processor)), platform.machine())
     libraries = {"ONNX Runtime": onnxruntime, "OpenCV": cv2, "FAISS": faiss}
     software = ", ".join(f"{label} {module.__version__}" for label, module in libraries.items())
-    name += " with AVX-512" * ("avx512f" in processor)
+    if "avx2" in processor:
+        name += " with AVX-512" if "avx512f" in processor else " without AVX-512"
     return [
         ["Hardware", f"{os.cpu_count()} cores of {name}, shared with the client"],
         [
