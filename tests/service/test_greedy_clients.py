@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import os
 import re
 import resource
@@ -14,6 +15,7 @@ import tracemalloc
 from contextlib import ExitStack, closing, suppress
 from types import SimpleNamespace
 
+import grpc
 import httpx
 import pytest
 
@@ -26,7 +28,7 @@ from msdgr_service.api.shares import Shares
 from msdgr_service.api.workers import Workers
 from msdgr_service.grpc import matcher_pb2 as pb
 from msdgr_service.store.keys import Key, local_actor
-from tests.service.clients import Direct, Grpc, Rest, outcome, refusal_in
+from tests.service.clients import Direct, Grpc, Rest, as_json, outcome, refusal_in
 from tests.service.servers import eventually, metric
 from tests.service.stalling import open_call, stalled_upload
 from tests.support import ROOT, face
@@ -66,6 +68,31 @@ def test_a_key_s_stalled_calls_fill_only_its_own_share(admin, stall):
         assert Grpc(admin.service, "door", door.key).verify(face(1), "ann")["match"]
         admin.call("RevokeKey", key_id=greedy.key_id)
     wait_for(admin, "calls_under_way", 1)
+
+
+def test_a_call_that_began_before_its_key_was_revoked_is_refused_when_its_message_arrives(admin):
+    thief = admin.holder("admin")
+    with open_call(thief, "CreateKey") as (send, replies):
+        wait_for(admin, "calls_under_way", 2)
+        admin.call("RevokeKey", key_id=thief.key_id)
+        send(pb.CreateKeyRequest(name="too late", scopes=["admin"]).SerializeToString())
+        with pytest.raises(grpc.RpcError) as caught:
+            next(replies)
+    assert refusal_in(caught.value).code == "unauthenticated"
+    assert "too late" not in [key["name"] for key in admin.call("ListKeys")["keys"]]
+
+
+def test_an_upload_that_began_before_its_key_was_revoked_gets_no_decision(admin):
+    door = admin.holder("match")
+
+    def body():
+        wait_for(admin, "calls_under_way", 2)
+        admin.call("RevokeKey", key_id=door.key_id)
+        yield json.dumps({"gallery": "door", "image": as_json(face(1))}).encode()
+
+    headers = {"Authorization": door.authorization, "Content-Type": "application/json"}
+    reply = admin.service.rest.post("/identify", content=body(), headers=headers)
+    assert (reply.status_code, reply.json()["code"]) == (401, "unauthenticated")
 
 
 def test_an_admin_has_room_when_other_keys_have_taken_everything(admin):

@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
@@ -93,6 +93,7 @@ class Ticket:
     gateway: "Gateway"
     name: str
     key: Key
+    authorization: str | None = field(repr=False)
     reserved_bytes: int = 0
     outcome: str = "done"
 
@@ -109,6 +110,8 @@ class Ticket:
         def work() -> Result | None:
             if call := trace.current.get():
                 call.seconds["queue"] = time.perf_counter() - queued
+            # The key may have been revoked, or have expired, while the body arrived or the call waited.
+            admission.authenticate(self.gateway.services, self.authorization)
             return admission.answer(self.gateway.services, self.key, self.name, request)
 
         # gRPC cancels this task at the call's deadline. Work that has not started is then dropped.
@@ -167,7 +170,7 @@ class Gateway:
         trace.current.set(call)
         try:
             key = await self._check(lambda: admission.admit(self.services, authorization, name))
-            ticket = Ticket(self, name, key)
+            ticket = Ticket(self, name, key, authorization)
             self._admitted += 1
             try:
                 with _reporting_failures(), self._place_in_queue(name, key):
