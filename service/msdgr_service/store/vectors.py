@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
+from cryptography.exceptions import InvalidTag
 from sqlalchemy.orm import Session
 
 from msdgr.arrays import Floats, Ints
+from msdgr.errors import SetupError
 from msdgr_service.store.encryption import Keyring
 
 BATCH = 512
@@ -38,7 +40,13 @@ def all_vectors(session: Session, keyring: Keyring) -> Iterator[Vectors]:
             for collection, subject, template, wrapped, sealed in rows:
                 ids, features = waiting.get(collection) or waiting.setdefault(collection, ([], []))
                 ids += subject, template
-                features.append(cipher(subject, wrapped).open(sealed, f"vector/{template}"))
+                try:
+                    features.append(cipher(subject, wrapped).open(sealed, f"vector/{template}"))
+                except InvalidTag:
+                    raise SetupError(
+                        f"The template {template:016x} is damaged in the database. Go back to a backup, "
+                        "or run msdgr export and restore its file into a new database."
+                    ) from None
                 if len(features) == BATCH:
                     yield _batch(collection, *waiting.pop(collection))
     for collection, rest in waiting.items():
