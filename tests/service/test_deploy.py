@@ -1,12 +1,13 @@
 """The deployment files use only metrics, settings and commands that the service has."""
 
 import re
+import socket
 import subprocess
 import sys
 
 import pytest
 
-from examples.local_service import environment
+from examples.local_service import environment, local_service
 from msdgr_service.settings import SECRETS
 from tests.service.servers import free_port
 from tests.service.stored import command
@@ -42,3 +43,14 @@ def test_the_container_s_health_check_tells_a_server_from_none(service, module):
         ).returncode
 
     assert (status(service.rest.base_url.port), status(free_port())) == (0, 1)
+
+
+def test_the_health_check_finds_a_server_that_listens_on_ipv6(tmp_path):
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("needs the IPv6 loopback address")
+    with local_service(tmp_path, MSDGR_HOST="::1") as service:
+        for host in ("::1", "::"):
+            variables = environment(MSDGR_HOST=host, MSDGR_PORT=str(service.rest.base_url.port))
+            assert subprocess.call([sys.executable, "-m", "msdgr_service.healthcheck"], env=variables) == 0
