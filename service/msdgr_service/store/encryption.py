@@ -24,6 +24,10 @@ NONCE_BYTES = 12
 LOOKUP, PSEUDONYMS = "lookup", "pseudonyms"
 
 
+class Damaged(SetupError):
+    """A stored value was changed, or was encrypted with another key."""
+
+
 class Cipher:
     """Encrypts and decrypts with one key.
 
@@ -38,7 +42,10 @@ class Cipher:
         return nonce + self._aes.encrypt(nonce, plain, place.encode())
 
     def open(self, sealed: bytes, place: str) -> bytes:
-        return self._aes.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], place.encode())
+        try:
+            return self._aes.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], place.encode())
+        except InvalidTag:
+            raise Damaged(f"The value {place} is damaged in the database. Go back to a backup.") from None
 
 
 class Keyring:
@@ -72,7 +79,7 @@ class Keyring:
     def _unwrap(self, wrapped: bytes, place: str) -> tuple[Cipher, bytes]:
         """Decrypt a stored key. Return the master key that worked, and the decrypted key."""
         for master in self._masters():
-            with suppress(InvalidTag):
+            with suppress(Damaged):
                 plain = master.open(wrapped, place)
                 self._master = master
                 return master, plain
@@ -112,7 +119,7 @@ class Keyring:
         """Return the subject's cipher, given their wrapped key."""
         try:
             return Cipher(self._master.open(wrapped, f"key/{subject}"))
-        except InvalidTag:
+        except Damaged:
             return Cipher(self._unwrap(wrapped, f"key/{subject}")[1])
 
     def rewrap(self, session: Session, key: bytes) -> int:

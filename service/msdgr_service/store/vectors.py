@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-from cryptography.exceptions import InvalidTag
 from sqlalchemy.orm import Session
 
 from msdgr.arrays import Floats, Ints
-from msdgr.errors import SetupError
-from msdgr_service.store.encryption import Keyring
+from msdgr_service.store.encryption import Damaged, Keyring
 
 BATCH = 512
 # CROSS JOIN makes SQLite read the tables in this order. It then passes through the templates in the order
@@ -42,8 +40,8 @@ def all_vectors(session: Session, keyring: Keyring) -> Iterator[Vectors]:
                 ids += subject, template
                 try:
                     features.append(cipher(subject, wrapped).open(sealed, f"vector/{template}"))
-                except InvalidTag:
-                    raise SetupError(
+                except Damaged:  # An export does not read this value, so it can repair it.
+                    raise Damaged(
                         f"The template {template:016x} is damaged in the database. Go back to a backup, "
                         "or run msdgr export and restore its file into a new database."
                     ) from None
