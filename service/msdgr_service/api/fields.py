@@ -55,12 +55,16 @@ PATTERNS_IN_WORDS = {
 _AWARE_TIME: TypeAdapter[datetime] = TypeAdapter(AwareDatetime)
 
 
+def _refuse_control_characters(text: str) -> None:
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+        raise ValueError("must not have control characters")
+
+
 def _subject_id(text: str) -> str:
     text = unicodedata.normalize("NFC", text)
     if not 1 <= len(text) <= 256:
         raise ValueError("must have 1 to 256 characters")
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
-        raise ValueError("must not have control characters")
+    _refuse_control_characters(text)
     if {".", ".."} & set(text.split("/")):
         raise ValueError("must not have . or .. as a segment between slashes")
     return text
@@ -106,8 +110,7 @@ def _in_utc(time: datetime | None) -> datetime | None:
 
 
 def _group_name(text: str) -> str:
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
-        raise ValueError("must not have control characters")
+    _refuse_control_characters(text)
     name = " ".join(unicodedata.normalize("NFC", text).split())
     if not 1 <= len(name) <= 64:
         raise ValueError("must have 1 to 64 characters")
