@@ -26,6 +26,7 @@ from msdgr_service.api.workers import Workers, in_thread
 from msdgr_service.app import Services
 from msdgr_service.audit.events import Cursor
 from msdgr_service.store.database import TEMPORARY_ERRORS
+from msdgr_service.store.encryption import Damaged
 from msdgr_service.store.keys import Key
 
 log = logging.getLogger(__name__)
@@ -74,12 +75,13 @@ def _reporting_failures() -> Iterator[None]:
         yield
     except MsdgrError:
         raise
-    except (*TEMPORARY_ERRORS, SetupError, TimeoutError, MemoryError) as error:
-        log.error("a call failed: %r", getattr(error, "orig", error))
-        raise MsdgrError(
-            Code.UNAVAILABLE, "The server cannot answer at the moment. Try again. Its log has the cause."
-        ) from None
-    except Exception:
+    except Exception as error:
+        temporary = isinstance(error, (*TEMPORARY_ERRORS, SetupError, TimeoutError, MemoryError))
+        if temporary and not isinstance(error, Damaged):  # Trying again cannot repair damaged data.
+            log.error("a call failed: %r", getattr(error, "orig", error))
+            raise MsdgrError(
+                Code.UNAVAILABLE, "The server cannot answer at the moment. Try again. Its log has the cause."
+            ) from None
         log.exception("a call failed with an internal error")
         raise MsdgrError(
             Code.INTERNAL, "The server had an internal error. Look for this call's request id in its log."
