@@ -26,15 +26,16 @@ from msdgr.evaluation.folders import images_in
 from msdgr.matching.template import Template
 from msdgr.packs.extractor import Box, FaceChoice, Sample
 from msdgr.packs.pack import newest
-from msdgr_service.app import Services
-from msdgr_service.decisions.capturing import Capture
-from msdgr_service.decisions.policy import Attempt, Reason, decide_search
-from msdgr_service.decisions.rates import DEFAULTS
-from msdgr_service.decisions.searching import Searcher
-from msdgr_service.gallery_pack import GalleryPack
-from msdgr_service.settings import Settings
-from msdgr_service.store.keys import local_actor
-from msdgr_service.store.records import Notes, Profile
+from msdgr_service.common.settings import Settings
+from msdgr_service.domain.gallery_pack import GalleryPack
+from msdgr_service.domain.keys import local_actor
+from msdgr_service.domain.profiles import Profile
+from msdgr_service.domain.who_may_pass import Attempt, Reason, decide_search
+from msdgr_service.server.decisions.capturing import Capture
+from msdgr_service.server.decisions.rates import DEFAULTS
+from msdgr_service.server.decisions.searching import Searcher
+from msdgr_service.server.services import Services
+from msdgr_service.store.galleries.records import Notes
 
 DOOR, STRANGERS = 20, 400
 BOX = Box(0, 0, 1, 1)

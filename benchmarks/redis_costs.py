@@ -15,10 +15,10 @@ from benchmarks.speed.distractors import Distractors
 from benchmarks.speed.people import People
 from msdgr import Pack
 from msdgr.matching.search import SHORTLIST
-from msdgr_service.index.base import nearest_subjects
-from msdgr_service.index.follower import BATCH
-from msdgr_service.index.redis_index import RedisIndex
-from msdgr_service.store.changes import START, Changes, LogPosition, Member
+from msdgr_service.server.index.base import nearest_subjects
+from msdgr_service.server.index.follower import BATCH
+from msdgr_service.server.index.redis_index import RedisIndex
+from msdgr_service.store.galleries.changes import START, Changes, LogPosition, Member
 from msdgr_service.store.shared_redis import SharedRedis
 from tests.service.servers import running_redis
 

@@ -19,8 +19,8 @@ from benchmarks.speed.galleries import Writer
 from examples.local_service import local_service
 from examples.orl import encoded, orl
 from msdgr import Pack
-from msdgr_service.installation import Installation
-from msdgr_service.settings import Settings
+from msdgr_service.common.settings import Settings
+from msdgr_service.store.installation import Installation
 
 SUBJECTS, REPEATS = "/galleries/default/subjects", 15
 SYLLABLES = ("ka", "mü", "ler", "sø", "ren", "li", "zé", "an", "to", "vić", "ber", "na")

@@ -19,8 +19,8 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
-from msdgr_service.store import database
-from msdgr_service.store.times import to_microseconds
+from msdgr_service.store.database import connections
+from msdgr_service.store.database.times import to_microseconds
 
 BATCH, PEOPLE = 1000, 5000
 INSERT = "INSERT INTO audit VALUES (:id, :time, 'k', 'identify', 'door', :subject, :runner_up, :body)"
@@ -49,7 +49,7 @@ def search(rng: random.Random, at: datetime) -> dict[str, object]:
 
 def fill(url: str, decisions: int) -> None:
     config, engine = Config(), sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
-    config.set_main_option("script_location", str(Path(database.__file__).parent / "migrations"))
+    config.set_main_option("script_location", str(Path(connections.__file__).parent / "migrations"))
     rng, start = random.Random(0), datetime.now(UTC) - timedelta(seconds=decisions)
     with engine.begin() as connection:
         config.attributes["connection"] = connection

@@ -22,9 +22,6 @@ from benchmarks.accuracy.systems import Embedded, Ours, Peer
 from benchmarks.peer_models import in_floats
 from msdgr import Pack
 from msdgr.arrays import Floats, Pixels, unit
-from msdgr.borrowing.adding import Options, add_pack
-from msdgr.borrowing.backbone import for_our_pixels, read_backbone
-from msdgr.borrowing.faster import faster
 from msdgr.capture import geometry
 from msdgr.capture.face.yunet import YuNet
 from msdgr.evaluation.captures import capture_all
@@ -32,6 +29,9 @@ from msdgr.evaluation.intervals import Estimate
 from msdgr.evaluation.scorers import Views
 from msdgr.matching.calibration import threshold_for
 from msdgr.packs.extractor import FaceChoice
+from msdgr.packs_add.adding import Options, add_pack
+from msdgr.packs_add.backbone import for_our_pixels, read_backbone
+from msdgr.packs_add.faster import faster
 from msdgr.runtime.session import Session
 
 LFW, BOTH_MASKED = "LFW", "MFR2, both masked"

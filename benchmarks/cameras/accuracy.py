@@ -15,10 +15,10 @@ from examples.local_service import Service
 from msdgr import Pack
 from msdgr.packs.pack import newest
 from msdgr_client import BadInput, Client, Conflict
-from msdgr_service.cameras.config import Camera
-from msdgr_service.cameras.frames import Frame
-from msdgr_service.cameras.results import Result
-from msdgr_service.cameras.watcher import Watcher
+from msdgr_service.tools.watch.config import Camera
+from msdgr_service.tools.watch.frames import Frame
+from msdgr_service.tools.watch.results import Result
+from msdgr_service.tools.watch.watcher import Watcher
 
 CHOKEPOINT_FPS, NUAA_FPS = 30, 10
 VISIT_FRAMES, VISITS_IN_A_SITTING = 15, 6

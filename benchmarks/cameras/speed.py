@@ -14,7 +14,8 @@ from examples.local_service import Service, environment
 from examples.orl import encoded, orl
 from examples.video import FPS, write_video
 from msdgr_client import Client
-from tests.cameras.streams import (
+from tests.service.servers import eventually
+from tests.service.tools.watch.streams import (
     PASSWORD,
     USER,
     HttpDoor,
@@ -24,7 +25,6 @@ from tests.cameras.streams import (
     watching,
     web_server,
 )
-from tests.service.servers import eventually
 from tests.support import astronaut
 
 SIZE, SENSOR_NOISE = (1280, 720), 2

@@ -19,8 +19,8 @@ from benchmarks.chaos.sites import GALLERY, Http, Site
 from benchmarks.chaos.writes import photo
 from examples.local_service import Service
 from examples.orl import encoded
+from msdgr_service.common.settings import Settings
 from msdgr_service.grpc import matcher_pb2 as pb
-from msdgr_service.settings import Settings
 from tests.costly_images import COSTLY, FULL_SIZE
 from tests.service.clients import outcome
 from tests.service.servers import eventually, frozen

@@ -18,10 +18,11 @@ from msdgr.evaluation.captures import with_progress
 from msdgr.matching.graph import Stack
 from msdgr.matching.matcher import score_table
 from msdgr.packs.extractor import Box
-from msdgr_service.installation import Installation
-from msdgr_service.settings import Settings
-from msdgr_service.store.encryption import Cipher
-from msdgr_service.store.records import Notes, Profile, new_id
+from msdgr_service.common.settings import Settings
+from msdgr_service.domain.profiles import Profile
+from msdgr_service.store.galleries.records import Notes, new_id
+from msdgr_service.store.installation import Installation
+from msdgr_service.store.keys.encryption import Cipher
 
 RANKED_FIRST = "firsts.npy"
 BATCH = 1000

@@ -13,7 +13,7 @@ from benchmarks.speed.bench import SMALLEST, Bench
 from benchmarks.speed.people import strangers
 from examples.local_service import MSDGR, Service, environment, local_service
 from msdgr.evaluation.captures import attempt
-from msdgr_service.threads import worker_pool
+from msdgr_service.server.api.threads import worker_pool
 
 PHOTOS, WARM_UP = 2000, 5
 

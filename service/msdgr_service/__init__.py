@@ -1,0 +1,1 @@
+"""The msdgr service: its server, its storage, its commands, and the tools that call it."""

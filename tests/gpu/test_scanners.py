@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from msdgr.arrays import unit
-from msdgr_service.index.codebook import codebook
-from msdgr_service.index.faiss_index import FaissIndex
-from msdgr_service.index.scanners import BlockScanner, CodeScanner, gpu_scanners
-from msdgr_service.store.changes import START, Changes, LogPosition, Member
+from msdgr_service.server.index.codebook import codebook
+from msdgr_service.server.index.faiss_index import FaissIndex
+from msdgr_service.server.index.scanners import BlockScanner, CodeScanner, gpu_scanners
+from msdgr_service.store.galleries.changes import START, Changes, LogPosition, Member
 from tests.gpu.conftest import ON_A_GPU
 
 BLOCKS = gpu_scanners(50) if ON_A_GPU else lambda width: BlockScanner(lambda: faiss.IndexFlatIP(width), 50)

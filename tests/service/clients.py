@@ -11,11 +11,11 @@ from google.rpc import error_details_pb2
 from grpc_status import rpc_status
 
 from msdgr import MsdgrError
-from msdgr_service.api import admission
-from msdgr_service.api.calls import CALLS
-from msdgr_service.api.grpc.messages import wrapped_field
+from msdgr_service.domain.keys import local_actor
 from msdgr_service.grpc import matcher_pb2 as pb
-from msdgr_service.store.keys import local_actor
+from msdgr_service.server.api import admission
+from msdgr_service.server.api.calls import CALLS
+from msdgr_service.server.api.grpc.messages import wrapped_field
 
 
 class Refused(Exception):

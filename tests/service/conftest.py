@@ -9,10 +9,10 @@ import pytest
 
 from examples.local_service import local_service
 from msdgr import Pack
-from msdgr_service.app import Services
-from msdgr_service.jobs import export_file
-from msdgr_service.jobs.export import export
-from msdgr_service.settings import Settings
+from msdgr_service.common.settings import Settings
+from msdgr_service.server.backup import export_file
+from msdgr_service.server.backup.export import export
+from msdgr_service.server.services import Services
 from tests.service.clients import Direct, Grpc, Rest
 from tests.service.servers import running_cluster, running_postgres, running_redis
 from tests.service.stored import ACTOR, PASSPHRASE
@@ -69,7 +69,7 @@ def new_services(tmp_path):
 @pytest.fixture
 def site(new_services, tmp_path, monkeypatch):
     """Return a function that makes an admin's client for a new database. All share their loaded packs."""
-    monkeypatch.setattr("msdgr_service.packs.Pack", cache(Pack))
+    monkeypatch.setattr("msdgr_service.server.packs.loaded.Pack", cache(Pack))
     numbers = itertools.count()
     return lambda **settings: Direct(
         new_services(**{"data_dir": tmp_path / f"site-{next(numbers)}", **settings})

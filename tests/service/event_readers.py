@@ -6,10 +6,10 @@ from itertools import islice
 
 import grpc
 
-from msdgr_service.api.requests import EventsRequest
-from msdgr_service.audit.events import first_cursor, newest_position, next_page
+from msdgr_service.domain.keys import local_actor
 from msdgr_service.grpc import matcher_pb2 as pb
-from msdgr_service.store.keys import local_actor
+from msdgr_service.schemas.requests import EventsRequest
+from msdgr_service.server.audit.events import first_cursor, newest_position, next_page
 from tests.service.clients import Grpc, Refused, plain, refusal_in
 
 

@@ -9,9 +9,10 @@ from datetime import UTC, datetime
 import numpy as np
 
 from examples.local_service import MSDGR, environment
-from msdgr_service.jobs.restore import restore
-from msdgr_service.store.keys import local_actor
-from msdgr_service.store.records import Notes, Profile
+from msdgr_service.domain.keys import local_actor
+from msdgr_service.domain.profiles import Profile
+from msdgr_service.server.backup.restore import restore
+from msdgr_service.store.galleries.records import Notes
 
 ACTOR, PASSPHRASE = local_actor("test"), "a long passphrase"
 

@@ -1,0 +1,1 @@
+"""Turns an image into an aligned face or iris."""

@@ -1,0 +1,1 @@
+"""Measures error rates on labelled images."""

@@ -1,0 +1,1 @@
+"""Fits calibrations and thresholds to labelled images."""

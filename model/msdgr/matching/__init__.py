@@ -1,0 +1,1 @@
+"""Compares templates, and turns their similarities into scores."""

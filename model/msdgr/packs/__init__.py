@@ -1,0 +1,1 @@
+"""Loads packs. All weights that msdgr ships are in `embedded/`."""

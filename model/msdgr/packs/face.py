@@ -24,12 +24,12 @@ from msdgr.errors import Code, MsdgrError
 from msdgr.matching.template import Template
 from msdgr.packs.extractor import Box, Extractor, Sample, UnusableFace, result_or_error
 from msdgr.packs.liveness import LivenessModel
-from msdgr.packs.manifest import Manifest
+from msdgr.packs.manifest import EMBEDDED, Manifest
 from msdgr.runtime.session import Device, Session
 
 DETECTOR_FILES = {"msdgr": ("proposer.onnx", "refiner.onnx"), "yunet": ("yunet.onnx",)}
 # Our detector's third network. A pack that has none of its own uses the one in this folder.
-CHECKER_FILE, CHECKER_FOLDER = "checker.onnx", Path(__file__).parent / "checker"
+CHECKER_FILE, CHECKER_FOLDER = "checker.onnx", EMBEDDED / "checker"
 # Faces are searched for in a large JPEG after decoding it at about this size, which is faster.
 SEARCHED_SIDE = 900
 # If the chosen face has fewer pixels than this in that copy, the JPEG is decoded again at a larger size.

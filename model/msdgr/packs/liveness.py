@@ -17,9 +17,10 @@ from msdgr.capture.face.liveness import Verdict as Verdict
 from msdgr.capture.face.liveness import Views, cut_views, pooled
 from msdgr.errors import SetupError
 from msdgr.matching.layout import Frozen
+from msdgr.packs.manifest import EMBEDDED
 from msdgr.runtime.session import Device, Session
 
-EMBEDDED_MODEL = Path(__file__).parent / "liveness-1"
+EMBEDDED_MODEL = EMBEDDED / "liveness-1"
 MANIFEST_FILE, NETWORK_FILE = "liveness.json", "network.onnx"
 
 

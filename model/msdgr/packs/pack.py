@@ -16,7 +16,7 @@ from msdgr.matching.template import Template
 from msdgr.packs.extractor import Extractor, FaceChoice, Sample
 from msdgr.packs.face import FaceExtractor
 from msdgr.packs.iris import IrisExtractor
-from msdgr.packs.manifest import EMBEDDED, Manifest
+from msdgr.packs.manifest import EMBEDDED, FILE_NAME, Manifest
 from msdgr.runtime.session import Device
 
 # What `Pack("face")` and `Pack("iris")` load. These never change, because programs compare new samples
@@ -38,7 +38,8 @@ class Scoring(Frozen):
 
 
 def embedded_ids() -> list[str]:
-    return sorted(path.name for path in EMBEDDED.iterdir() if path.is_dir())
+    """Return the ids of the embedded packs. The other embedded models have no manifest."""
+    return sorted(path.parent.name for path in EMBEDDED.glob(f"*/{FILE_NAME}"))
 
 
 def pack_folder(source: str | Path) -> Path:

@@ -1,0 +1,1 @@
+"""Runs ONNX networks on a CPU or a GPU."""

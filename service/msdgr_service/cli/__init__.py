@@ -1,0 +1,1 @@
+"""The `msdgr` command, with one file for each of its commands."""

@@ -9,9 +9,9 @@ import typer
 from msdgr.errors import Code, MsdgrError, SetupError
 from msdgr_client import AuditEntry
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.options import AsJson, Limit, Url, explicit_flag
-from msdgr_service.cli.outcomes import WAIT_FOR_RATE_LIMITS, calling
-from msdgr_service.cli.printing import all_pages, print_answer, print_list
+from msdgr_service.cli.common.options import AsJson, Limit, Url, explicit_flag
+from msdgr_service.cli.common.outcomes import WAIT_FOR_RATE_LIMITS, calling
+from msdgr_service.cli.common.printing import all_pages, print_answer, print_list
 
 app = typer.Typer(help="Read the audit trail.", no_args_is_help=True)
 
@@ -37,8 +37,8 @@ Until = Annotated[
 def _check_action(action: str) -> None:
     """Refuse a misspelt action, which would otherwise look like an empty trail."""
     # These are imported here so that the other commands start quickly.
-    from msdgr_service.api.calls import CALLS
-    from msdgr_service.audit.record import COMMAND_ACTIONS
+    from msdgr_service.server.api.calls import CALLS
+    from msdgr_service.server.audit.record import COMMAND_ACTIONS
 
     if action not in (known := sorted({*CALLS, *COMMAND_ACTIONS})):
         raise MsdgrError(Code.INVALID_REQUEST, f"--action must be one of these: {', '.join(known)}.")

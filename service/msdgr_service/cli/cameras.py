@@ -4,9 +4,9 @@ import typer
 
 from msdgr_client import Camera
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.options import AsJson, GalleryName, Url
-from msdgr_service.cli.outcomes import calling
-from msdgr_service.cli.printing import print_list
+from msdgr_service.cli.common.options import AsJson, GalleryName, Url
+from msdgr_service.cli.common.outcomes import calling
+from msdgr_service.cli.common.printing import print_list
 
 app = typer.Typer(help="See when each camera was last seen.", no_args_is_help=True)
 

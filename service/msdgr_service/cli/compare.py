@@ -14,9 +14,9 @@ from msdgr.matching.calibration import threshold_for
 from msdgr.packs.extractor import Sample
 from msdgr.packs.pack import Pack, newest
 from msdgr.picture import draw_explanation
-from msdgr_service.cli.options import AsJson, ImageFile, WhichModality, WhichPack, explicit_flag, flag
-from msdgr_service.cli.outcomes import NO_MATCH, exit_codes
-from msdgr_service.cli.printing import decision_line, print_explanation
+from msdgr_service.cli.common.options import AsJson, ImageFile, WhichModality, WhichPack, explicit_flag, flag
+from msdgr_service.cli.common.outcomes import NO_MATCH, exit_codes
+from msdgr_service.cli.common.printing import decision_line, print_explanation
 
 
 def _sample(pack: Pack, path: Path) -> Sample:

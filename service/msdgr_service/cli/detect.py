@@ -1,8 +1,8 @@
 """`msdgr detect`. It calls a running service."""
 
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.options import AsJson, GalleryName, ImageFile, Url, WhichModality
-from msdgr_service.cli.outcomes import calling
+from msdgr_service.cli.common.options import AsJson, GalleryName, ImageFile, Url, WhichModality
+from msdgr_service.cli.common.outcomes import calling
 
 
 def detect(

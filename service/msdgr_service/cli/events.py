@@ -15,11 +15,11 @@ import typer
 from msdgr.errors import SetupError
 from msdgr_client import Event
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.options import AsJson, Url, explicit_flag, flag
-from msdgr_service.cli.outcomes import calling
-from msdgr_service.forwarding.delivering import Position, delivered
-from msdgr_service.forwarding.mqtt import Broker
-from msdgr_service.forwarding.webhook import Webhook
+from msdgr_service.cli.common.options import AsJson, Url, explicit_flag, flag
+from msdgr_service.cli.common.outcomes import calling
+from msdgr_service.tools.forward.delivering import Position, delivered
+from msdgr_service.tools.forward.mqtt import Broker
+from msdgr_service.tools.forward.webhook import Webhook
 
 
 def events(

@@ -7,9 +7,9 @@ import typer
 from msdgr.errors import Code, MsdgrError
 from msdgr_client import ApiError, Gallery
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.options import AsJson, Url, explicit_flag
-from msdgr_service.cli.outcomes import calling
-from msdgr_service.cli.printing import print_answer, print_list
+from msdgr_service.cli.common.options import AsJson, Url, explicit_flag
+from msdgr_service.cli.common.outcomes import calling
+from msdgr_service.cli.common.printing import print_answer, print_list
 
 app = typer.Typer(help="List, show, create, change and delete galleries.", no_args_is_help=True)
 

@@ -8,10 +8,18 @@ from typing import Annotated, Any, Literal
 import typer
 
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.options import AsJson, DataDir, Url, explicit_flag, flag, time_with_zone, was_given
-from msdgr_service.cli.outcomes import calling
-from msdgr_service.cli.printing import print_answer
-from msdgr_service.settings import Settings
+from msdgr_service.cli.common.options import (
+    AsJson,
+    DataDir,
+    Url,
+    explicit_flag,
+    flag,
+    time_with_zone,
+    was_given,
+)
+from msdgr_service.cli.common.outcomes import calling
+from msdgr_service.cli.common.printing import print_answer
+from msdgr_service.common.settings import Settings
 
 app = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
 
@@ -27,8 +35,8 @@ def _call(call: str, url: str | None, data_dir: Path, create: bool = False, **fi
     if url is not None:
         with calling(url) as client:
             return getattr(client, call)(**fields)
-    from msdgr_service.api.calls import run_key_call
-    from msdgr_service.cli.local import OPERATOR, opened
+    from msdgr_service.cli.common.local import OPERATOR, opened
+    from msdgr_service.server.api.calls import run_key_call
 
     with opened(data_dir, create) as installation:
         return run_key_call(installation, OPERATOR, call, fields)

@@ -9,25 +9,32 @@ import typer
 from msdgr.errors import MsdgrError, SetupError
 from msdgr_service.cli import (
     audit,
-    bulk,
-    calibrating,
+    calibrate,
     cameras,
     compare,
     detect,
+    enroll,
+    evaluate,
     events,
+    export,
     galleries,
+    identify,
+    import_,
     keys,
-    maintenance,
-    measuring,
     packs,
-    remote,
+    people,
+    publish,
+    reextract,
+    restore,
+    rotate_key,
     serve,
     subjects,
     templates,
     train,
+    verify,
     watch,
 )
-from msdgr_service.logs import start_logging
+from msdgr_service.common.logs import start_logging
 
 app = typer.Typer(
     help="Face and iris matching that keeps working when part of the face or eye is covered.",
@@ -37,15 +44,15 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    serve.serve, compare.compare, remote.enroll, remote.verify, remote.identify, watch.watch,
+    serve.serve, compare.compare, enroll.enroll, verify.verify, identify.identify, watch.watch,
     detect.detect, events.events,
-    maintenance.export, maintenance.restore, maintenance.reextract, maintenance.rotate_key,
-    measuring.evaluate, calibrating.calibrate, calibrating.publish, train.train,
+    export.export, restore.restore, reextract.reextract, rotate_key.rotate_key,
+    evaluate.evaluate, calibrate.calibrate, publish.publish, train.train,
 ):  # fmt: skip
     app.command()(command)
-app.command("import")(bulk.import_images)
+app.command("import")(import_.import_images)
 for name, group in {
-    "subjects": subjects.subjects, "people": subjects.people, "templates": templates.app,
+    "subjects": subjects.subjects, "people": people.people, "templates": templates.app,
     "galleries": galleries.app, "keys": keys.app, "audit": audit.app, "cameras": cameras.app,
     "packs": packs.app,
 }.items():  # fmt: skip

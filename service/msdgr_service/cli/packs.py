@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from msdgr.borrowing.catalogue import CATALOGUE, PixelFormat
-from msdgr.borrowing.terms import OUTSIDE_THE_PACK
 from msdgr.errors import SetupError
 from msdgr.packs.manifest import Manifest
 from msdgr.packs.pack import Pack, embedded_ids, newest, pack_folder
-from msdgr_service.cli.measuring import Jobs, LabelledFace
-from msdgr_service.cli.options import AsJson, WhichDevice, explicit_flag, flag
+from msdgr.packs_add.catalogue import CATALOGUE, PixelFormat
+from msdgr.packs_add.terms import OUTSIDE_THE_PACK
+from msdgr_service.cli.common.measuring import Jobs, LabelledFace
+from msdgr_service.cli.common.options import AsJson, WhichDevice, explicit_flag, flag
 
 if TYPE_CHECKING:
-    from msdgr.borrowing.comparing import Count
+    from msdgr.packs_add.comparing import Count
 
 app = typer.Typer(help="Make a face pack around an open model, and compare packs.", no_args_is_help=True)
 PHOTOS_HELP = "Photos, as <person>/<photo>, or one photo of each person with no subfolders."
@@ -62,7 +62,7 @@ def add(
     device: WhichDevice = "auto",
 ) -> None:
     """Make a face pack around an open model. One photo each of 50 people is enough to calibrate it."""
-    from msdgr.borrowing.adding import Options, add_pack
+    from msdgr.packs_add.adding import Options, add_pack
 
     card = add_pack(model, calibrate_on, out, Options(detector, pixels, licence, pack_id, face, device, jobs))
     place = shlex.quote(str(out.absolute()))
@@ -120,8 +120,8 @@ def compare(
 
     Start a photo's name with masked or sunglasses if it shows that cover. If no photo does, masks are drawn.
     """
-    from msdgr.borrowing.comparing import measure_pack
-    from msdgr.borrowing.faces import read_people
+    from msdgr.packs_add.comparing import measure_pack
+    from msdgr.packs_add.faces import read_people
 
     if not 0 < fmr < 1:
         raise SetupError("--fmr must be between 0 and 1, such as 0.001.")

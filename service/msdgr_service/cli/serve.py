@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from msdgr_service.cli.options import DataDir, WhichDevice, flag
-from msdgr_service.logs import JsonFormatter
-from msdgr_service.processes.cores import usable_cores
-from msdgr_service.settings import IndexKind, Settings, secrets_in_environment
+from msdgr_service.cli.common.options import DataDir, WhichDevice, flag
+from msdgr_service.common.logs import JsonFormatter
+from msdgr_service.common.settings import IndexKind, Settings, secrets_in_environment
+from msdgr_service.server.running.cores import usable_cores
 
 DEFAULT_PROCESSES = "1"
 
@@ -128,10 +128,10 @@ def serve(
         **secrets_in_environment(),
     )  # fmt: skip
     if settings.processes == 1:
-        from msdgr_service import server
+        from msdgr_service.server.running import server
 
         server.serve(settings)
     else:  # The supervisor does not import the server, which saves time and memory.
-        from msdgr_service.processes.supervisor import supervise
+        from msdgr_service.server.running.supervisor import supervise
 
         raise typer.Exit(0 if supervise(settings) else 1)

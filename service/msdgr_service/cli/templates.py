@@ -8,9 +8,9 @@ import typer
 from msdgr.errors import SetupError
 from msdgr_client import TemplateInfo
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.options import AsJson, GalleryName, Limit, ModalityFilter, Url, explicit_flag
-from msdgr_service.cli.outcomes import WAIT_FOR_RATE_LIMITS, calling
-from msdgr_service.cli.printing import all_pages, print_answer, print_list
+from msdgr_service.cli.common.options import AsJson, GalleryName, Limit, ModalityFilter, Url, explicit_flag
+from msdgr_service.cli.common.outcomes import WAIT_FOR_RATE_LIMITS, calling
+from msdgr_service.cli.common.printing import all_pages, print_answer, print_list
 
 app = typer.Typer(help="List, show and erase the templates of a gallery.", no_args_is_help=True)
 

@@ -14,8 +14,8 @@ from msdgr.packs.liveness import EMBEDDED_MODEL
 from msdgr.packs.manifest import IrisFeatures, Modality
 from msdgr.packs.pack import pack_folder
 from msdgr.runtime.session import Device
-from msdgr_service.cli.liveness import ForLiveness, print_how_to_serve
-from msdgr_service.cli.options import WhichDevice, flag
+from msdgr_service.cli.common.liveness import ForLiveness, print_how_to_serve
+from msdgr_service.cli.common.options import WhichDevice, flag
 
 
 def _with_minutes(usual: dict[str, float], minutes: list[str] | None) -> dict[str, float]:
@@ -99,7 +99,7 @@ def train(
             raise SetupError("With --liveness, the flags for face and iris packs cannot be used.")
         _train_liveness(data, work, out, minutes, teacher, start_from, device)
         return
-    from msdgr.borrowing.hub import model_file
+    from msdgr.packs_add.hub import model_file
     from msdgr.training.common.machine import device_for_onnx, is_leader, leader_first, training_on
     from msdgr.training.common.packing import Job
     from msdgr.training.face import pack as face_pack

@@ -13,12 +13,12 @@ import typer
 from msdgr.errors import SetupError
 from msdgr_client import Client
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cameras.results import Result
-from msdgr_service.cli.options import AsJson, Url, explicit_flag, flag
-from msdgr_service.cli.outcomes import WAIT_FOR_RATE_LIMITS, connect, exit_codes
+from msdgr_service.cli.common.options import AsJson, Url, explicit_flag, flag
+from msdgr_service.cli.common.outcomes import WAIT_FOR_RATE_LIMITS, connect, exit_codes
+from msdgr_service.tools.watch.results import Result
 
 if TYPE_CHECKING:
-    from msdgr_service.cameras.config import Camera
+    from msdgr_service.tools.watch.config import Camera
 
 # A live camera does not wait long for an answer. It asks again, with newer frames.
 LIVE_TIMEOUT_SECONDS = 5
@@ -67,8 +67,8 @@ def watch(
     setting or the file is wrong, and 3 if the key does not work or a file cannot reach the service.
     """
     # Other commands do not need to load FFmpeg.
-    from msdgr_service.cameras.config import Camera, read_cameras
-    from msdgr_service.cameras.running import watch_cameras
+    from msdgr_service.tools.watch.config import Camera, read_cameras
+    from msdgr_service.tools.watch.running import watch_cameras
 
     printing = threading.Lock()
 

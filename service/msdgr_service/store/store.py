@@ -6,16 +6,16 @@ from datetime import date
 
 from sqlalchemy import select
 
-from msdgr_service.store.changes import ChangeLog, LogPosition
-from msdgr_service.store.database import Database
-from msdgr_service.store.directory import Directories
-from msdgr_service.store.encryption import Keyring
-from msdgr_service.store.gallery import Gallery
-from msdgr_service.store.locked_gallery import LockedGallery
-from msdgr_service.store.scorings import ParsedScorings
-from msdgr_service.store.tables import CollectionRow, GalleryRow, SubjectRow
+from msdgr_service.store.database.connections import Database
+from msdgr_service.store.database.tables import CollectionRow, GalleryRow, SubjectRow
+from msdgr_service.store.galleries.calibrations import ParsedScorings
+from msdgr_service.store.galleries.changes import ChangeLog, LogPosition
+from msdgr_service.store.galleries.directory import Directories
+from msdgr_service.store.galleries.gallery import Gallery
+from msdgr_service.store.galleries.locked_gallery import LockedGallery
+from msdgr_service.store.galleries.vectors import Vectors, all_vectors
+from msdgr_service.store.keys.encryption import Keyring
 from msdgr_service.store.transaction import Transaction
-from msdgr_service.store.vectors import Vectors, all_vectors
 
 
 class Store:

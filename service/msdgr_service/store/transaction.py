@@ -6,23 +6,23 @@ from collections.abc import Iterable
 from sqlalchemy.orm import Session
 
 from msdgr.errors import Code, MsdgrError
-from msdgr_service.store.attempts import Attempts
-from msdgr_service.store.blocks import Blocks
-from msdgr_service.store.database import insert_if_absent, rows_of
-from msdgr_service.store.encryption import Keyring
-from msdgr_service.store.erasures import Erasures
-from msdgr_service.store.events import Events
-from msdgr_service.store.gallery import Gallery, subjects_where
-from msdgr_service.store.keys import Keys
-from msdgr_service.store.locked_gallery import LockedGallery
-from msdgr_service.store.networks import Networks
-from msdgr_service.store.receipts import Receipts
-from msdgr_service.store.records import new_id
-from msdgr_service.store.scorings import ParsedScorings, Scorings
-from msdgr_service.store.snapshots import Snapshots
-from msdgr_service.store.tables import GalleryRow, SubjectRow
-from msdgr_service.store.times import now_in_microseconds
-from msdgr_service.store.trail import Trail
+from msdgr_service.store.audit.events import Events
+from msdgr_service.store.audit.trail import Trail
+from msdgr_service.store.database.connections import insert_if_absent, rows_of
+from msdgr_service.store.database.tables import GalleryRow, SubjectRow
+from msdgr_service.store.database.times import now_in_microseconds
+from msdgr_service.store.galleries.attempts import Attempts
+from msdgr_service.store.galleries.blocks import Blocks
+from msdgr_service.store.galleries.calibrations import ParsedScorings, Scorings
+from msdgr_service.store.galleries.erasures import Erasures
+from msdgr_service.store.galleries.gallery import Gallery, subjects_where
+from msdgr_service.store.galleries.locked_gallery import LockedGallery
+from msdgr_service.store.galleries.networks import Networks
+from msdgr_service.store.galleries.receipts import Receipts
+from msdgr_service.store.galleries.records import new_id
+from msdgr_service.store.galleries.snapshots import Snapshots
+from msdgr_service.store.keys.api_keys import Keys
+from msdgr_service.store.keys.encryption import Keyring
 
 # Each write raises a gallery's version by a random step of up to this size. Caches are keyed by version,
 # so a version must not come up a second time after the database is restored from a backup.

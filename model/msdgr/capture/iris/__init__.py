@@ -1,0 +1,1 @@
+"""Finds, unwraps and checks irises."""

@@ -1,0 +1,1 @@
+"""Trains the face detector and its checker."""

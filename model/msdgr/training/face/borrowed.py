@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from msdgr.arrays import unit
-from msdgr.borrowing import editing
-from msdgr.borrowing.backbone import for_our_pixels, output_names
-from msdgr.borrowing.catalogue import PixelFormat
 from msdgr.capture.geometry import FACE_SIDE
 from msdgr.errors import SetupError
 from msdgr.evaluation.metrics import Scores
 from msdgr.nn.network import Features, Graphs
+from msdgr.packs_add import editing
+from msdgr.packs_add.backbone import for_our_pixels, output_names
+from msdgr.packs_add.catalogue import PixelFormat
 from msdgr.runtime.session import Device, Session
 from msdgr.training.common.export import exported
 from msdgr.training.common.machine import tensor

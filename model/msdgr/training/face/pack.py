@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from msdgr.borrowing.backbone import read_backbone
 from msdgr.capture.face.detection import CROP_SIDE
 from msdgr.capture.face.yunet import YuNet
 from msdgr.errors import SetupError
@@ -21,6 +20,7 @@ from msdgr.packs.extractor import INTEGER_NETWORK
 from msdgr.packs.face import DETECTOR_FILES, FaceExtractor
 from msdgr.packs.manifest import FaceDetectorName, FaceNetwork, Manifest, seal
 from msdgr.packs.pack import Pack, pack_folder
+from msdgr.packs_add.backbone import read_backbone
 from msdgr.training.common.export import export
 from msdgr.training.common.machine import is_leader, leader_first
 from msdgr.training.common.packing import Job, export_network

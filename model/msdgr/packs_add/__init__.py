@@ -1,0 +1,1 @@
+"""`msdgr packs add`: makes a face pack around another project's model."""

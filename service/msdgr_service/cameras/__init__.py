@@ -1,1 +1,0 @@
-"""`msdgr watch`: reads video, follows faces, and asks the service for one decision for each visit."""

@@ -1,0 +1,115 @@
+"""`msdgr calibrate`. Its imports are inside the functions, so that the other commands start quickly."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from msdgr.errors import SetupError
+from msdgr.packs.liveness import LivenessModel
+from msdgr.packs.manifest import EMBEDDED, FILE_NAME, Manifest
+from msdgr.packs.pack import Pack, newest, pack_folder
+from msdgr_service.cli.common.liveness import ForLiveness, WhichLivenessModel, calibrate_liveness
+from msdgr_service.cli.common.measuring import CACHE, Cache, Jobs, LabelledFace, NoCache
+from msdgr_service.cli.common.options import WhichDevice, WhichModality, flag
+
+if TYPE_CHECKING:
+    from msdgr.fitting.site import Refit
+
+NEWEST_FOLDER = "newest"  # inside --out
+
+
+def embedded_or_named(source: str) -> list[Path]:
+    """Return the folders of the packs that `source` stands for.
+
+    "face" can stand for two: the pack of older galleries and of `Pack("face")`, and then the newest one.
+    """
+    return list(dict.fromkeys([pack_folder(source), pack_folder(newest(source))]))
+
+
+def _check_destination(out: Path, original: Path) -> None:
+    """Refuse a folder in which the calibrated copy of `original` would overwrite something else."""
+    if any(out.resolve().is_relative_to(each.resolve()) for each in (original, EMBEDDED)):
+        raise SetupError("--out would change the pack that is being calibrated. Choose another folder.")
+    is_earlier_copy = (out / FILE_NAME).exists() and Manifest.read(out).id == Manifest.read(original).id
+    if any(out.glob("*")) and not is_earlier_copy:
+        raise SetupError(f"{out} contains other files. Choose an empty folder.")
+
+
+def _print_refit(found: "Refit") -> None:
+    from msdgr.evaluation.page import percent
+
+    rate = found.supported_fmr
+    print(f"{found.people} people and {found.impostor_pairs:,} pairs support an fmr down to {rate:.2g}.")
+    subjects = int(0.01 / rate + 1e-9)
+    print(
+        f"That is enough for an fpir of 0.01 with up to {subjects:,} subjects."
+        if subjects
+        else "That is not enough for an fpir of 0.01.",
+        "Answers at stricter rates are marked as extrapolated.",
+    )
+    for fmr, measured in found.fmr_before.items():
+        print(f"Before this calibration, a stated fmr of {fmr:g} measured {measured:.2g} on these images.")
+        if found.misses:
+            print("  The miss rate there goes from {}% to {}%.".format(*map(percent, found.misses[fmr])))
+    print(
+        "FAPSM: rank-1 goes from {}% to {}% on half of the people.".format(*map(percent, found.rank_1))
+        if found.rank_1
+        else "FAPSM is unchanged. Refitting it needs about 100 images in addition to each person's first."
+    )
+
+
+def calibrate(
+    folder: Annotated[
+        Path,
+        typer.Argument(help="Images, as <person>/<image> or <eye>/<image>.", exists=True, file_okay=False),
+    ],
+    out: Annotated[Path, flag("out", "The folder for the calibrated copy of the pack.", file_okay=False)],
+    modality: WhichModality = "face",
+    pack: Annotated[
+        str | None, flag("pack", "The pack that your galleries use: an embedded pack's id, or a folder.")
+    ] = None,
+    face: LabelledFace = "largest",
+    cache: Cache = CACHE,
+    no_cache: NoCache = False,
+    jobs: Jobs = None,
+    device: WhichDevice = "auto",
+    liveness: ForLiveness = False,
+    liveness_model: WhichLivenessModel = None,
+    apcer: Annotated[
+        float, flag("apcer", "With --liveness: the largest share of attacks that may pass.")
+    ] = 0.05,
+) -> None:
+    """Fit a pack's thresholds and FAPSM to your own labelled images. Enrolled templates stay valid.
+
+    Without --pack, it calibrates the packs of both older and new galleries. The older pack is written
+    to --out, and the newest to the folder "newest" inside it. `msdgr publish` publishes both.
+
+    With --liveness, it writes a copy of the liveness model that has a threshold for your cameras.
+    """
+    from msdgr.evaluation.captures import capture_all, population_of
+    from msdgr.evaluation.sources import from_folder
+    from msdgr.fitting.site import refit, write_pack
+
+    if liveness:
+        loaded, model = (
+            Pack(newest(pack or modality), device=device),
+            LivenessModel(liveness_model, device=device),
+        )
+        calibrate_liveness(folder, loaded, model, face, jobs, out, apcer)
+        return
+    copies = list(zip(embedded_or_named(pack or modality), (out, out / NEWEST_FOLDER), strict=False))
+    for original, destination in copies:
+        _check_destination(destination, original)
+    for original, destination in copies:
+        loaded = Pack(original, device=device)
+        photos = from_folder(folder, eyes=loaded.manifest.modality == "iris").photos
+        paths = [photo.path for photo in photos]
+        people = population_of(photos, capture_all(loaded, paths, face, None if no_cache else cache, jobs))
+        print(f"{loaded.id}: {people.captured.sum()} of {len(photos)} images could be used.")
+        found = refit(loaded, people)
+        write_pack(original, loaded, found.scoring, destination)
+        _print_refit(found)
+        print(f"The calibrated copy of {loaded.id} is in {destination}.\n")
+    print(f"To make the service use the result, run: msdgr publish {shlex.quote(str(out.absolute()))}")

@@ -1,0 +1,1 @@
+"""The flags, output and connections that several commands share."""

@@ -1,0 +1,30 @@
+"""`msdgr export`. It opens the database itself."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from msdgr.errors import SetupError
+from msdgr_service.cli.common.options import DataDir, flag
+from msdgr_service.cli.common.passphrase import read_passphrase
+from msdgr_service.common.settings import Settings
+
+
+def export(
+    file: Annotated[Path, typer.Argument(dir_okay=False)],
+    erasures_only: Annotated[
+        bool, flag("erasures-only", "Export only the records of what was erased or revoked.")
+    ] = False,
+    data_dir: DataDir = Settings.data_dir,
+) -> None:
+    """Write the whole database to one file, encrypted with MSDGR_EXPORT_PASSPHRASE."""
+    from msdgr_service.cli.common.local import OPERATOR, opened
+    from msdgr_service.server.backup.export import export
+
+    if file.exists():
+        raise SetupError(f"{file} already exists. Choose another name.")
+    passphrase = read_passphrase(new=True)
+    with opened(data_dir) as installation:
+        counts = export(installation, OPERATOR, file, passphrase, erasures_only)
+    print(f"{file} holds {counts['subject']} subjects in {counts['gallery']} galleries, and all erasures.")

@@ -1,0 +1,41 @@
+"""`msdgr publish`. It opens the database itself."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from msdgr.errors import SetupError
+from msdgr.packs.manifest import FILE_NAME
+from msdgr.packs.pack import Pack, pack_folder
+from msdgr_service.cli.calibrate import NEWEST_FOLDER, embedded_or_named
+from msdgr_service.cli.common.options import DataDir
+from msdgr_service.common.settings import Settings
+
+
+def publish(
+    pack: Annotated[
+        str, typer.Argument(help="The --out of calibrate, an embedded pack's id, or face or iris.")
+    ],
+    data_dir: DataDir = Settings.data_dir,
+) -> None:
+    """Make every server use a pack's calibration, at once, in all galleries that use that pack."""
+    from msdgr_service.cli.common.local import OPERATOR, opened
+    from msdgr_service.server.packs.publish import publish as publish_pack
+
+    if (Path(pack) / FILE_NAME).exists() and pack_folder(pack) != Path(pack):
+        raise SetupError(
+            f"{pack} is the name of both an embedded pack and a folder here. For the folder, write ./{pack}. "
+            "For the embedded pack, run this in another folder."
+        )
+    folders = embedded_or_named(pack)
+    if (folders[0] / NEWEST_FOLDER / FILE_NAME).exists():
+        folders.append(folders[0] / NEWEST_FOLDER)
+    packs = [Pack(folder) for folder in folders]
+    with opened(data_dir) as installation:
+        for each in packs:
+            print(f"{each.id} now decides by calibration {publish_pack(installation, OPERATOR, each)}.")
+        with installation.store.snapshot() as snapshot:
+            used = {one.pack_id for gallery in snapshot.galleries() for one in gallery.collections.values()}
+    if used and used.isdisjoint(each.id for each in packs):
+        print(f"No gallery uses that pack yet. The galleries use: {', '.join(sorted(used))}.")

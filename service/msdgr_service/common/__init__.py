@@ -1,0 +1,1 @@
+"""What the server, the tools and the commands all use: settings, logs and private files."""

@@ -1,0 +1,55 @@
+"""A subject's profile, and the status that follows from it."""
+
+from datetime import date, datetime
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, JsonValue
+
+from msdgr_service.domain.record import Record
+
+Barred = Literal["suspended", "expired", "erasure_due", "not_yet_valid", "not_in_group"]
+Status = Literal["active", "suspended", "expired", "erasure_due", "not_yet_valid"]
+# The day is strict, because pydantic would otherwise turn a time at midnight into a whole day.
+DayOrTime = Annotated[date, Field(strict=True)] | AwareDatetime
+
+
+class Profile(Record):
+    """A subject's id, metadata and status."""
+
+    subject_id: str
+    metadata: dict[str, JsonValue]
+    created_at: datetime
+    suspended: bool = False
+    valid_until: DayOrTime | None = None
+    erase_on: date | None = None
+    created_by: str | None = None  # the id of the key that first enrolled the subject
+    valid_from: DayOrTime | None = None
+    groups: list[str] = Field(default_factory=list)
+    managed_by: str | None = None  # the name of the staff list that manages the subject
+    suspended_by_list: bool = False  # Only such a suspension may be lifted by the staff list.
+    left_list: bool = False  # The subject was missing from that list at its last sync.
+    # The hashes of the images that an import enrolled, and that a sync may replace.
+    imported_images: list[str] = Field(default_factory=list)
+
+    def is_due_for_erasure(self, today: date) -> bool:
+        return self.erase_on is not None and self.erase_on <= today
+
+    def is_not_yet_valid(self, now: datetime) -> bool:
+        """Return whether `valid_from` is still to come. `now` must be in the site's time zone."""
+        start = self.valid_from
+        return start is not None and (now < start if isinstance(start, datetime) else now.date() < start)
+
+    def is_expired(self, now: datetime) -> bool:
+        """Return whether `valid_until` has passed. A day lasts to its end in the time zone of `now`."""
+        end = self.valid_until
+        return end is not None and (now >= end if isinstance(end, datetime) else now.date() > end)
+
+    def status(self, now: datetime) -> Status:
+        """Return the subject's status. If several apply, the one that is checked first here is returned."""
+        if self.is_due_for_erasure(now.date()):
+            return "erasure_due"
+        if self.is_expired(now):
+            return "expired"
+        if self.suspended:
+            return "suspended"
+        return "not_yet_valid" if self.is_not_yet_valid(now) else "active"

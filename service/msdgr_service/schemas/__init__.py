@@ -1,0 +1,1 @@
+"""The fields and requests of the API, which REST and gRPC share."""

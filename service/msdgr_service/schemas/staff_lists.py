@@ -1,0 +1,129 @@
+"""The requests and answers of the calls that `msdgr import` makes."""
+
+from datetime import date
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from msdgr.packs.manifest import Modality
+from msdgr_service.schemas.answers import Result
+from msdgr_service.schemas.fields import (
+    CURSOR,
+    IMAGE_HASH,
+    MAX_IMAGES,
+    ClearableGroups,
+    Day,
+    DayOrTimeField,
+    EnrolmentCheck,
+    GalleryName,
+    Image,
+    Limit,
+    Metadata,
+    SubjectId,
+)
+from msdgr_service.schemas.requests import Change, GalleryRequest
+
+IDS_IN_A_CHECK = 1000
+MAX_HASHES = 1000
+BLOCKED = (
+    "This person was erased, so their id is not imported. Remove them from the list. "
+    "If they are to be enrolled again, an admin can run msdgr people unblock."
+)
+
+ListName = GalleryName
+Count = Annotated[int, Field(ge=0, le=10**9)]
+
+
+class ImportCheckRequest(GalleryRequest):
+    subject_ids: Annotated[list[SubjectId], Field(max_length=IDS_IN_A_CHECK)] = Field([])
+
+
+class ImportCheck(Result):
+    gallery: str
+    keep_images: bool | None = Field(description="It is null if the gallery does not exist yet")
+    time_zone: str = Field(description="The zone in which the server's days begin and end")
+    blocked: list[str] = Field(description="Those of the ids that were erased, and cannot be imported")
+
+
+class ImportRequest(GalleryRequest, Change):
+    subject_id: SubjectId
+    image: Annotated[list[Image], Field(max_length=MAX_IMAGES, description="A new subject needs one")] = (
+        Field([])
+    )
+    modality: Modality = "face"
+    face: Literal["largest", "center"] | None = None
+    allow: list[EnrolmentCheck] = Field([])
+    metadata: Annotated[Metadata, Field(description="Other fields stay. A null removes its field")] = Field(
+        {}
+    )
+    groups: ClearableGroups = Field([])
+    valid_from: DayOrTimeField = None
+    valid_until: DayOrTimeField = None
+    erase_on: Day = None
+    suspended: Annotated[bool, Field(description="False never lifts an admin's suspension")] = False
+    list_name: Annotated[ListName | None, Field(description="The list that manages the subject")] = None
+    adopt: Annotated[bool, Field(description="Let that list take over a subject who exists")] = False
+    image_hashes: Annotated[
+        list[Annotated[str, Field(pattern=IMAGE_HASH)]],
+        Field(max_length=MAX_HASHES, description="All of the list's images. Other imported ones are deleted"),
+    ] = Field([])
+    dry_run: Annotated[bool, Field(description="Run every check, but store nothing")] = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.adopt or self.image_hashes) and not self.list_name:
+            raise ValueError("adopt and image_hashes need a list_name")
+        return self
+
+
+class ImportedSubject(Result):
+    added: int = Field(description="How many of the images were new")
+    replaced: int = Field(description="How many templates were deleted")
+    changed: list[str] = Field(description="The names of the fields that changed")
+    other_face: bool = Field(description="The new images do not match the faces that they replaced")
+
+
+class SyncStateRequest(GalleryRequest):
+    modality: Modality = "face"
+    limit: Limit = 1000
+    cursor: Annotated[str, Field(pattern=CURSOR)] = ""
+
+
+class SyncState(Result):
+    """What a sync compares with a list's row. Images are named by the SHA-256 of their file."""
+
+    subject_id: str
+    metadata: dict[str, JsonValue]
+    groups: list[str]
+    valid_from: str | None = Field(description="A day or a time")
+    valid_until: str | None = Field(description="A day or a time")
+    erase_on: date | None
+    suspended: bool
+    suspended_by_list: bool
+    managed_by: str | None
+    left_list: bool = Field(description="The subject was missing from the list that manages them")
+    images: list[str]
+    imported_images: list[str] = Field(description="Those that an import enrolled")
+    kept_images: list[str] = Field(description="Those whose file is stored")
+
+
+class SyncStatePage(Result):
+    subjects: list[SyncState]
+    next_cursor: str | None
+
+
+class LeaverRequest(GalleryRequest):
+    subject_id: SubjectId
+    list_name: ListName
+    erase: Annotated[bool, Field(description="Erase the subject instead of suspending them")] = False
+    adopt: Annotated[bool, Field(description="Also accept a subject whom no list manages")] = False
+
+
+class SyncSummary(GalleryRequest):
+    list_name: ListName
+    joined: Count = 0
+    returned: Count = 0
+    changed: Count = 0
+    left: Count = 0
+    unchanged: Count = 0
+    refused: Count = 0

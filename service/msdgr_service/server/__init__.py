@@ -1,0 +1,1 @@
+"""The server. It connects only to its database and to Redis."""

@@ -1,0 +1,1 @@
+"""Which calls a key may make, and how many."""

@@ -1,0 +1,1 @@
+"""Manages galleries, subjects, templates, API keys and the master key."""

@@ -1,0 +1,106 @@
+"""The calls about a person across all galleries. A person is every subject with one `subject_id`."""
+
+from contextlib import suppress
+
+from msdgr.errors import Code, MsdgrError
+from msdgr_service.domain.keys import Key
+from msdgr_service.schemas.answers import Block, ChangedPerson, Erasure, PersonReport
+from msdgr_service.schemas.requests import PersonChange, PersonRequest
+from msdgr_service.server.admin.subjects import describe, suspension_by_admin
+from msdgr_service.server.audit.reading import with_subject_ids
+from msdgr_service.server.audit.record import Recorder
+from msdgr_service.server.services import Services
+from msdgr_service.store.audit.trail import Entry, Filter
+from msdgr_service.store.database.times import from_microseconds
+from msdgr_service.store.galleries.locked_gallery import LockedGallery
+from msdgr_service.store.galleries.records import Collection, Subject
+from msdgr_service.store.transaction import Transaction
+
+
+def update_person(services: Services, key: Key, request: PersonChange) -> ChangedPerson:
+    """Suspend or reinstate the subject with this subject_id in every gallery, in one transaction."""
+    with services.store.transaction() as transaction:
+        found = _locked_subjects(transaction, request.subject_id)
+        if not found:
+            raise MsdgrError(Code.NOT_FOUND, "No gallery has such a subject. Check the subject_id.")
+        for gallery, subject in found:
+            gallery.change_profile(subject, suspension_by_admin(request.suspended))
+            Recorder(transaction, key).person_changed(gallery.name, subject, request.suspended)
+    return ChangedPerson(galleries=[gallery.name for gallery, _ in found])
+
+
+def erase_person(services: Services, key: Key, request: PersonRequest) -> Erasure:
+    """Erase the subject with this subject_id from every gallery, and block the id from imports.
+
+    It needs the scope `delete` or `privacy`.
+    """
+    collections: list[Collection] = []
+    with services.store.transaction() as transaction:
+        found = _locked_subjects(transaction, request.subject_id)
+        transaction.blocks.change(request.subject_id, blocked=True)
+        for gallery, subject in found:
+            gallery.remove_subject(subject)
+            Recorder(transaction, key).person_erased(gallery.name, subject)
+            collections += gallery.collections.values()
+        if not found:
+            Recorder(transaction, key).absent_person_erased(request.subject_id)
+    services.purge.after_delete(collections)
+    return Erasure(galleries=[gallery.name for gallery, _ in found])
+
+
+def _locked_subjects(transaction: Transaction, subject_id: str) -> list[tuple[LockedGallery, Subject]]:
+    """Return each subject with this id, and their gallery.
+
+    Every gallery is locked, so an import that is adding the person to one of them cannot be missed.
+    """
+    galleries = []
+    for each in transaction.galleries():
+        with suppress(MsdgrError):  # Another call has just deleted the gallery.
+            galleries.append(transaction.lock(each.name))
+    return [(gallery, subject) for gallery in galleries if (subject := gallery.find(subject_id))]
+
+
+def get_block(services: Services, key: Key, request: PersonRequest) -> Block:
+    """Return whether imports must leave out this subject_id, because the person was erased."""
+    with services.store.snapshot() as snapshot:
+        return _block(snapshot, request.subject_id)
+
+
+def lift_block(services: Services, key: Key, request: PersonRequest) -> None:
+    """Let imports enrol this subject_id again. Nothing that was erased comes back."""
+    with services.store.transaction() as transaction:
+        if request.subject_id not in transaction.blocks:
+            raise MsdgrError(Code.NOT_FOUND, "That id is not blocked. Check the subject_id.")
+        transaction.blocks.change(request.subject_id, blocked=False)
+        Recorder(transaction, key).block_lifted(request.subject_id)
+
+
+def _block(snapshot: Transaction, subject_id: str) -> Block:
+    if state := snapshot.blocks.states([subject_id]).get(subject_id):
+        return Block(blocked=state.blocked, changed_at=from_microseconds(state.changed_at))
+    return Block(blocked=False, changed_at=None)
+
+
+def report_person(services: Services, key: Key, request: PersonRequest) -> PersonReport:
+    """Return everything that is stored under this subject_id, in all galleries and in the audit trail."""
+    with services.store.snapshot() as snapshot:
+        subjects = [
+            info
+            for gallery in snapshot.galleries()
+            if (subject := gallery.find(request.subject_id))
+            for info in describe(services, snapshot, gallery, [subject])
+        ]
+        block = _block(snapshot, request.subject_id)
+        pseudonyms = snapshot.trail.pseudonyms(request.subject_id)
+        entries = snapshot.trail.all(Filter(subject_id=request.subject_id))
+        audit = with_subject_ids(snapshot, [_without_others(entry, pseudonyms) for entry in entries])
+    with services.store.transaction() as transaction:
+        Recorder(transaction, key).person_reported(request.subject_id)
+    return PersonReport(subject_id=request.subject_id, subjects=subjects, audit=audit, blocked=block.blocked)
+
+
+def _without_others(entry: Entry, pseudonyms: list[str]) -> Entry:
+    """Remove other people from the entry, because the report is handed to the person that it is about."""
+    parties = {"subject": entry.subject, "runner_up": entry.runner_up}
+    others = {role: None for role, party in parties.items() if party and party.pseudonym not in pseudonyms}
+    return entry.model_copy(update=others)

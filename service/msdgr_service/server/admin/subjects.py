@@ -1,0 +1,113 @@
+"""The calls that read, change and erase the subjects of one gallery."""
+
+from collections import defaultdict
+from datetime import datetime
+
+from msdgr_service.domain.keys import Key, Scope
+from msdgr_service.schemas.answers import GroupInfo, GroupList, SubjectInfo, SubjectPage, TemplateInfo
+from msdgr_service.schemas.requests import GalleryRequest, SubjectChange, SubjectRequest, SubjectSearch
+from msdgr_service.server.admin.search import find_subjects
+from msdgr_service.server.audit.record import Recorder
+from msdgr_service.server.services import Services
+from msdgr_service.store.galleries.gallery import Gallery
+from msdgr_service.store.galleries.records import Subject
+from msdgr_service.store.transaction import Transaction
+
+
+def get_subject(services: Services, key: Key, request: SubjectRequest) -> SubjectInfo:
+    """Return a subject's metadata, status and templates."""
+    with services.store.snapshot() as snapshot:
+        gallery = snapshot.gallery(request.gallery)
+        subjects = [gallery.subject(request.subject_id)]
+        return describe(services, snapshot, gallery, subjects, request.modality)[0]
+
+
+def list_subjects(services: Services, key: Key, request: SubjectSearch) -> SubjectPage:
+    """Return a page of subjects, in the order in which they were enrolled.
+
+    `q` searches ids and metadata, and ignores case and accents. `group` and `status` are filters.
+    """
+    with services.store.snapshot() as snapshot:
+        gallery = snapshot.gallery(request.gallery)
+        found = find_subjects(services, gallery, request, request.limit + 1)
+        page = found[: request.limit]
+        cursor = f"{page[-1].since:016x}" if len(found) > len(page) else None
+        described = describe(services, snapshot, gallery, page, request.modality)
+        return SubjectPage(subjects=described, next_cursor=cursor)
+
+
+def list_groups(services: Services, key: Key, request: GalleryRequest) -> GroupList:
+    """Return the groups that the gallery's subjects are in, sorted by name, with their sizes."""
+    with services.store.reading(request.gallery) as gallery:
+        members = services.store.directories.of(gallery).members
+    return GroupList(groups=[GroupInfo(name=name, subjects=len(members[name])) for name in sorted(members)])
+
+
+def update_subject(services: Services, key: Key, request: SubjectChange) -> None:
+    """Suspend or unlock a subject, or change their metadata, groups or dates. Other fields stay."""
+    if request.unlock:
+        key.require(Scope.ADMIN, "Unlocking")
+    if request.erase_on:
+        key.require(Scope.DELETE, "Setting an erasure date")
+    changes = request.given("metadata", "suspended", "groups", "valid_from", "valid_until", "erase_on")
+    if "suspended" in changes:
+        changes |= suspension_by_admin(request.suspended)
+    with services.store.transaction() as transaction:
+        gallery = transaction.lock(request.gallery)
+        subject = gallery.subject(request.subject_id)
+        key.require_groups(subject.profile.groups)
+        key.require_groups(changes.get("groups", subject.profile.groups))
+        if subject.profile.erase_on and "erase_on" in changes:
+            key.require(Scope.DELETE, "Cancelling an erasure date")
+        gallery.change_profile(subject, changes)
+        if request.unlock:
+            transaction.attempts.reset(subject.id)
+            transaction.attempts.at_enrolment.reset(subject.id)
+        Recorder(transaction, key).subject_changed(request, subject)
+
+
+def suspension_by_admin(suspended: bool) -> dict[str, object]:
+    """Return the changes that suspend or reinstate a subject. No staff list lifts such a suspension."""
+    return {"suspended": suspended, "suspended_by_list": False}
+
+
+def delete_subject(services: Services, key: Key, request: SubjectRequest) -> None:
+    """Erase the subject, with their templates of every modality."""
+    with services.store.transaction() as transaction:
+        gallery = transaction.lock(request.gallery)
+        subject = gallery.subject(request.subject_id)
+        key.require_groups(subject.profile.groups)
+        transaction.blocks.keep_suspension(gallery.id, subject.profile)
+        gallery.remove_subject(subject)
+        Recorder(transaction, key).subject_deleted(gallery.name, subject)
+        collections = list(gallery.collections.values())
+    services.purge.after_delete(collections)
+
+
+def describe(
+    services: Services,
+    snapshot: Transaction,
+    gallery: Gallery,
+    subjects: list[Subject],
+    modality: str | None = None,
+) -> list[SubjectInfo]:
+    """Return the subjects as answers, each with their status, their templates and the end of their lock."""
+    locks, now = services.lockout.locks(snapshot, subjects), services.now()
+    templates = defaultdict(list)
+    for enrolled in gallery.templates(subjects, modality):
+        templates[enrolled.subject.id].append(TemplateInfo.of(enrolled))
+
+    def described(subject: Subject) -> SubjectInfo:
+        end = subject.profile.valid_until
+        return SubjectInfo(
+            **subject.profile.model_dump(exclude={"valid_until"}),
+            # Programs read valid_until as a day, so a time has a field of its own.
+            valid_until=end.date() if isinstance(end, datetime) else end,
+            valid_until_time=end if isinstance(end, datetime) else None,
+            status=subject.profile.status(now),
+            gallery=gallery.name,
+            templates=templates[subject.id],
+            locked_until=locks.get(subject.id),
+        )
+
+    return list(map(described, subjects))

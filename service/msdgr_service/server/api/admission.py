@@ -1,0 +1,90 @@
+"""Whether a key may make a call: its secret, its rate limit, its scope, its galleries and its groups."""
+
+import hmac
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msdgr.errors import Code, MsdgrError
+from msdgr_service.domain.keys import Key, Scope, local_actor
+from msdgr_service.schemas.answers import Result
+from msdgr_service.schemas.requests import DoorRequest, EventsRequest, GalleryRequest, Request
+from msdgr_service.server.api.calls import CALLS, Call
+from msdgr_service.server.audit.events import Cursor, first_cursor
+from msdgr_service.server.audit.record import record_refusal
+from msdgr_service.server.services import Services
+from msdgr_service.store.keys.api_keys import digest_of
+
+# These are admitted like calls. They are not in the table, because gRPC lacks one and the other is a stream.
+METRICS, EVENTS = "metrics", "watch_events"
+
+
+def admit(services: Services, authorization: str | None, name: str) -> Key:
+    """Make every check that is possible before the request's body is read, and return the key."""
+    key = authenticate(services, authorization)
+    services.sightings.note_key(key)
+    services.limits.count_call(key)
+    with _auditing_refusals(services, key, name, None):
+        if name == EVENTS:
+            key.require(Scope.AUDIT)
+        elif name == METRICS:
+            key.require(Scope.METRICS)
+            key.require_gallery(None)
+        else:
+            _check_rights(key, CALLS[name])
+    return key
+
+
+def _check_rights(key: Key, call: Call) -> None:
+    if call.scope and not (call.other_scope and key.may(call.other_scope)):
+        key.require(call.scope)
+    if call.all_galleries:
+        key.require_gallery(None)
+        key.require_groups(None)
+
+
+def answer(services: Services, key: Key, name: str, request: Request) -> Result | None:
+    """Check that the key may use the request's gallery, and run the call.
+
+    If the request names no gallery and the key is for only one, that gallery is used.
+    """
+    only_one = len(set(key.galleries)) == 1
+    if only_one and isinstance(request, GalleryRequest) and "gallery" not in request.model_fields_set:
+        request = request.model_copy(update={"gallery": key.galleries[0]})
+    with _auditing_refusals(services, key, name, request):
+        if isinstance(request, GalleryRequest):
+            key.require_gallery(request.gallery)
+        if isinstance(request, DoorRequest) and request.camera:  # An image without a face counts too.
+            services.sightings.note_camera(key, request.gallery, request.camera)
+        return CALLS[name].run(services, key, request)
+
+
+def start_events(services: Services, key: Key, request: EventsRequest) -> Cursor:
+    """Check that the key may read the events that it asks for, and return where they start."""
+    with _auditing_refusals(services, key, EVENTS, request):
+        return first_cursor(services.store, key, request)
+
+
+def authenticate(services: Services, authorization: str | None) -> Key:
+    """Return the key that an Authorization header names, unless it is unknown, revoked or expired."""
+    scheme, _, secret = (authorization or "").partition(" ")
+    if scheme.lower() != "bearer":
+        raise MsdgrError(Code.UNAUTHENTICATED, "A key is needed. Send the header Authorization: Bearer KEY.")
+    digest, admin_key = digest_of(secret), services.settings.admin_key
+    if admin_key and hmac.compare_digest(digest, digest_of(admin_key)):
+        return local_actor("environment")
+    with services.store.snapshot() as snapshot:
+        key = snapshot.keys.find(digest)
+    if key is None or key.revoked_at:
+        raise MsdgrError(Code.UNAUTHENTICATED, "The key is unknown or revoked. Ask for a new one.")
+    if key.is_expired():
+        raise MsdgrError(Code.UNAUTHENTICATED, "The key has expired. Ask for a new one.")
+    return key
+
+
+@contextmanager
+def _auditing_refusals(services: Services, key: Key, name: str, request: Request | None) -> Iterator[None]:
+    try:
+        yield
+    except MsdgrError as error:
+        record_refusal(services.store, key, name, request, error)
+        raise

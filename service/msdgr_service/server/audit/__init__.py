@@ -1,0 +1,1 @@
+"""Writes and reads the audit trail and its events."""

@@ -1,0 +1,52 @@
+"""The calls about cameras. A camera is a name that callers give, and the time when it was last seen."""
+
+from datetime import UTC, datetime, timedelta
+
+from msdgr.errors import Code, MsdgrError
+from msdgr_service.domain.keys import Key
+from msdgr_service.schemas.answers import CameraInfo, CameraList
+from msdgr_service.schemas.requests import CameraRequest, Request
+from msdgr_service.server.audit.record import Recorder
+from msdgr_service.store.audit.last_seen import MOST_CAMERAS, MOST_CAMERAS_OF_A_KEY, Camera
+from msdgr_service.store.database.times import from_microseconds
+from msdgr_service.store.installation import Installation
+
+SILENT_AFTER = timedelta(minutes=2)  # deploy/alerts.yml has the same limit.
+
+
+def send_heartbeat(installation: Installation, key: Key, request: CameraRequest) -> None:
+    """Say that a camera still gives frames. It counts as silent after two minutes without a call."""
+    if not installation.sightings.note_camera(key, request.gallery, request.camera, heartbeat=True):
+        raise MsdgrError(
+            Code.INVALID_REQUEST,
+            f"A key may have {MOST_CAMERAS_OF_A_KEY} cameras, and the service {MOST_CAMERAS:,}. "
+            "Remove those that are gone, with `msdgr cameras forget`.",
+        )
+
+
+def list_cameras(installation: Installation, key: Key, request: Request) -> CameraList:
+    """Return the cameras of the galleries that the key may use, and when each was last seen."""
+    installation.sightings.refresh()
+    cameras = [_described(each) for each in installation.sightings.cameras() if key.may_use(each.gallery)]
+    return CameraList(cameras=cameras)
+
+
+def forget_camera(installation: Installation, key: Key, request: CameraRequest) -> None:
+    """Remove a camera from the list and the metrics, until it is seen again. Its decisions stay."""
+    if not installation.sightings.forget_camera(request.gallery, request.camera):
+        raise MsdgrError(Code.NOT_FOUND, "The gallery has no such camera. List the cameras to find it.")
+    with installation.store.transaction() as transaction:
+        Recorder(transaction, key).camera_forgotten(request.gallery, request.camera)
+
+
+def _described(camera: Camera) -> CameraInfo:
+    last_seen = from_microseconds(camera.time)
+    return CameraInfo(
+        camera=camera.name,
+        gallery=camera.gallery,
+        key_id=camera.key_id,
+        key_name=camera.key_name,
+        last_seen=last_seen,
+        heartbeats=camera.heartbeats,
+        silent=bool(camera.heartbeats) and datetime.now(UTC) - last_seen > SILENT_AFTER,
+    )

@@ -1,0 +1,304 @@
+"""What is audited. Every kind of audit entry, and what it contains, is defined in this file.
+
+Each function writes in the caller's transaction. So a change and its entry are committed together, and
+a decision is only answered after its entry is stored. Never put a subject_id, metadata or an image in
+an entry: entries are not encrypted, and they stay after the subject is erased.
+"""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from pydantic import JsonValue
+
+from msdgr.errors import Code, MsdgrError
+from msdgr.packs.extractor import Box
+from msdgr.packs.liveness import Verdict
+from msdgr_service.common import trace
+from msdgr_service.domain.galleries import GalleryOptions
+from msdgr_service.domain.gallery_pack import GalleryPack
+from msdgr_service.domain.keys import Key
+from msdgr_service.domain.profiles import Barred
+from msdgr_service.domain.who_may_pass import Reason
+from msdgr_service.schemas.requests import EnrollRequest, GalleryChange, NewKey, Request, SubjectChange
+from msdgr_service.store.audit.trail import UNRECOGNISED, Entry, Party
+from msdgr_service.store.galleries.records import Enrolled, Subject
+from msdgr_service.store.galleries.snapshots import Snapshot
+from msdgr_service.store.store import Store
+from msdgr_service.store.transaction import Transaction
+
+# Unusable images are not audited, because a camera on an empty doorway would fill the trail with them.
+AUDITED_REFUSALS = (Code.FORBIDDEN, Code.LOCKED, Code.DUPLICATE, Code.SUBJECT_MISMATCH)
+# An entry's action is the name of a call, or else one of these.
+COMMAND_ACTIONS = (
+    "look",
+    "export",
+    "start_restore",
+    "restore_subject",
+    "restore",
+    "reextract",
+    "publish_scoring",
+    "rotate_key",
+    "watch_events",
+)
+
+
+@dataclass(frozen=True)
+class Compared:
+    """How a probe scored against one subject."""
+
+    subject: Subject
+    template_id: str | None
+    score: float  # the score that was measured, even if the subject is barred
+    barred: Barred | None
+
+
+@dataclass(frozen=True)
+class ProbeFacts:
+    """The face or iris that a decision describes."""
+
+    pack: GalleryPack
+    quality: float
+    frames_used: int  # 0 for a face that was found but could not be used
+    face_count: int
+    box: Box
+    frame: int  # which of the request's images it is in
+    image: bytes = field(repr=False)  # that image, as it was sent
+    liveness: Verdict | None = None  # None if liveness is off
+
+    def details(self) -> dict[str, JsonValue]:
+        details: dict[str, JsonValue] = {
+            "modality": self.pack.modality,
+            "pack_id": self.pack.id,
+            "calibration": self.pack.scoring_version,
+            "quality": self.quality,
+            "frames_used": self.frames_used,
+            "face_count": self.face_count,
+        }
+        if self.liveness:
+            details |= {"live": self.liveness.live, "liveness_score": self.liveness.score}
+        return details
+
+
+@dataclass(frozen=True)
+class Decision:
+    gallery: str
+    reason: Reason
+    threshold: float
+    probe: ProbeFacts
+    compared: Sequence[Compared]  # The first is the subject that the decision is about, then the runner-up.
+    camera: str | None = None
+    snapshot: Snapshot | None = None
+
+    def details(self) -> dict[str, JsonValue]:
+        return {**self.probe.details(), "threshold": self.threshold}
+
+
+@dataclass(frozen=True)
+class IrisFacts:
+    """The iris part of a verification of a face and an iris together."""
+
+    probe: ProbeFacts
+    score: float
+    template_id: str | None
+
+
+@dataclass(frozen=True)
+class Recorder:
+    """Writes the entries for what one key does in one transaction."""
+
+    transaction: Transaction
+    key: Key
+
+    # Decisions. These return the decision_id.
+
+    def verification(self, decision: Decision, score: float, fmr: float, iris: IrisFacts | None) -> str:
+        details: dict[str, JsonValue] = {"score": score, "fmr": fmr}
+        if iris:
+            details["iris"] = {**iris.probe.details(), "score": iris.score, "template_id": iris.template_id}
+        return self._decision("verify", decision, details)
+
+    def identification(self, decision: Decision, fpir: float, searched: int, action: str) -> str:
+        return self._decision(action, decision, {"fpir": fpir, "searched": searched})
+
+    def _decision(self, action: str, decision: Decision, details: Mapping[str, JsonValue]) -> str:
+        compared = decision.compared[:2]
+        if action != "verify" and decision.reason in UNRECOGNISED:
+            # A search that recognises nobody says nothing about the subjects who came nearest.
+            best_score = max((each.score for each in compared), default=None)
+            compared, details = [], {**details, "best_score": best_score}
+        parties = [self._party(each.subject, each.template_id, each.score, each.barred) for each in compared]
+        entry_id = self._write(
+            action,
+            decision.gallery,
+            *parties,
+            outcome="match" if decision.reason == Reason.MATCHED else "no_match",
+            reason=decision.reason,
+            camera=decision.camera or None,
+            details={**decision.details(), **details},
+        )
+        if decision.snapshot:
+            self.transaction.snapshots.add(
+                entry_id, decision.snapshot, compared[0].subject if compared else None
+            )
+        return entry_id
+
+    # Subjects and templates
+
+    def enrolment(
+        self, request: EnrollRequest, subject: Subject, added: list[Enrolled], replaced: int, metadata: bool
+    ) -> None:
+        details = request.model_dump(
+            mode="json", include={"modality", "allow", "force", "valid_until", "erase_on"}
+        )
+        details |= request.model_dump(mode="json", include={"groups", "valid_from"}, exclude_defaults=True)
+        details |= {"added": [each.template_id for each in added], "replaced": replaced, "metadata": metadata}
+        self._write("enroll", request.gallery, self._party(subject), details=details)
+
+    def dry_run(self, request: EnrollRequest, subject: Subject) -> None:
+        details = request.model_dump(mode="json", include={"modality", "allow", "force"})
+        self._write("enroll", request.gallery, self._party(subject), outcome="dry_run", details=details)
+
+    def subject_changed(self, request: SubjectChange, subject: Subject) -> None:
+        audited = {"suspended", "groups", "valid_from", "valid_until", "erase_on", "unlock"}
+        details = request.model_dump(mode="json", include=audited, exclude_unset=True)
+        details["metadata"] = "metadata" in request.model_fields_set
+        self._write("update_subject", request.gallery, self._party(subject), details=details)
+
+    def subject_imported(
+        self, action: str, gallery: str, subject: Subject, changed: Sequence[str], replaced: int = 0
+    ) -> None:
+        """Record the new values of the fields that a list has changed. Metadata is only named."""
+        details = subject.profile.model_dump(mode="json", include={*changed, "managed_by"} - {"metadata"})
+        details |= {"metadata": "metadata" in changed, "replaced": replaced}
+        self._write(action, gallery, self._party(subject), details=details)
+
+    def synced(self, gallery: str, summary: Mapping[str, JsonValue]) -> None:
+        self._write("record_sync", gallery, details=summary)
+
+    def subject_deleted(self, gallery: str, subject: Subject) -> None:
+        self._write("delete_subject", gallery, self._party(subject))
+
+    def person_erased(self, gallery: str, subject: Subject) -> None:
+        self._write("erase_person", gallery, self._party(subject))
+
+    def person_changed(self, gallery: str, subject: Subject, suspended: bool) -> None:
+        self._write("update_person", gallery, self._party(subject), details={"suspended": suspended})
+
+    def absent_person_erased(self, subject_id: str) -> None:
+        """Record an erasure that found no subject, and so has only blocked the id."""
+        self._write("erase_person", None, Party(pseudonym=self.transaction.trail.pseudonym(subject_id)))
+
+    def block_lifted(self, subject_id: str) -> None:
+        self._write("lift_block", None, Party(pseudonym=self.transaction.trail.pseudonym(subject_id)))
+
+    def person_reported(self, subject_id: str) -> None:
+        self._write("report_person", None, Party(pseudonym=self.transaction.trail.pseudonym(subject_id)))
+
+    def image_read(self, gallery: str, enrolled: Enrolled) -> None:
+        self._write("get_image", gallery, self._party(enrolled.subject, enrolled.template_id))
+
+    def template_deleted(self, gallery: str, enrolled: Enrolled) -> None:
+        self._write("delete_template", gallery, self._party(enrolled.subject, enrolled.template_id))
+
+    # Galleries and keys
+
+    def gallery_created(self, request: GalleryChange) -> None:
+        self._write("create_gallery", request.gallery, details=request.given(*GalleryOptions.model_fields))
+
+    def gallery_changed(self, request: GalleryChange) -> None:
+        self._write("update_gallery", request.gallery, details=request.given(*GalleryOptions.model_fields))
+
+    def gallery_deleted(self, gallery: str, subjects: int) -> None:
+        self._write("delete_gallery", gallery, details={"subjects": subjects})
+
+    def camera_forgotten(self, gallery: str, camera: str) -> None:
+        self._write("forget_camera", gallery, camera=camera)
+
+    def key_created(self, key_id: str, request: NewKey) -> None:
+        self._write("create_key", details={"key_id": key_id, **request.model_dump(mode="json")})
+
+    def key_revoked(self, key_id: str) -> None:
+        self._write("revoke_key", details={"key_id": key_id})
+
+    # The operator's commands
+
+    def exported(self, erasures_only: bool) -> None:
+        self._write("export", details={"erasures_only": erasures_only})
+
+    def restore_started(self) -> None:
+        self._write("start_restore")
+
+    def subject_restored(self, gallery: str, subject: Subject, fields: Sequence[str]) -> None:
+        self._write("restore_subject", gallery, self._party(subject), details={"changed": list(fields)})
+
+    def restored(self, subjects: Mapping[str, int], templates: Mapping[str, int]) -> None:
+        self._write("restore", details={"subjects": dict(subjects), "templates": dict(templates)})
+
+    def reextracted(self, gallery: str, pack_id: str, templates: int, dropped: int) -> None:
+        self._write(
+            "reextract", gallery, details={"pack_id": pack_id, "templates": templates, "dropped": dropped}
+        )
+
+    def scoring_published(self, pack_id: str, version: int) -> None:
+        self._write("publish_scoring", details={"pack_id": pack_id, "calibration": version})
+
+    def master_key_rotated(self, subjects: int) -> None:
+        self._write("rotate_key", details={"subjects": subjects})
+
+    # Refusals
+
+    def refusal(self, action: str, request: Request | None, code: Code) -> None:
+        subject_id, gallery = (getattr(request, field, None) for field in ("subject_id", "gallery"))
+        party = Party(pseudonym=self.transaction.trail.pseudonym(subject_id)) if subject_id else None
+        self._write(action, gallery, party, outcome=code, camera=getattr(request, "camera", None) or None)
+
+    def _party(
+        self,
+        subject: Subject,
+        template_id: str | None = None,
+        score: float | None = None,
+        barred: Barred | None = None,
+    ) -> Party:
+        pseudonym = self.transaction.trail.pseudonym(subject.profile.subject_id)
+        return Party(
+            pseudonym=pseudonym, subject=subject.id, template_id=template_id, score=score, barred=barred
+        )
+
+    def _write(
+        self,
+        action: str,
+        gallery: str | None = None,
+        *parties: Party | None,
+        outcome: str = "done",
+        reason: str | None = None,
+        camera: str | None = None,
+        details: Mapping[str, JsonValue] | None = None,
+    ) -> str:
+        call = trace.current.get()
+        subject, runner_up, *_ = (*parties, None, None)
+        entry = Entry(
+            entry_id=str(uuid.uuid4()),
+            time=datetime.now(UTC),
+            key_id=self.key.key_id,
+            key_name=self.key.name,
+            request_id=call.request_id if call else None,
+            action=action,
+            outcome=outcome,
+            reason=reason,
+            camera=camera,
+            gallery=gallery,
+            subject=subject,
+            runner_up=runner_up,
+            details=dict(details or {}),
+        )
+        self.transaction.trail.append(entry)
+        return entry.entry_id
+
+
+def record_refusal(store: Store, key: Key, action: str, request: Request | None, error: MsdgrError) -> None:
+    """Write an entry for a refused call, if it is a kind of refusal that is audited."""
+    if error.code in AUDITED_REFUSALS:
+        with store.transaction() as transaction:
+            Recorder(transaction, key).refusal(action, request, error.code)

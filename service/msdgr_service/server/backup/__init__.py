@@ -1,0 +1,1 @@
+"""Exports the database to a file, and restores such files."""

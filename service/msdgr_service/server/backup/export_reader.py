@@ -1,0 +1,136 @@
+"""Reads an export for a restore. The whole file is checked when it is opened."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import IO
+
+from msdgr.errors import SetupError
+from msdgr.matching.template import Template
+from msdgr.packs.pack import Scoring
+from msdgr_service.domain.profiles import Profile
+from msdgr_service.server.backup import what_an_export_holds as records
+from msdgr_service.server.backup.export_file import read_records
+from msdgr_service.store.audit.trail import Entry
+from msdgr_service.store.database.times import to_microseconds
+from msdgr_service.store.galleries.blocks import BlockState
+from msdgr_service.store.galleries.records import Notes
+
+
+@dataclass(frozen=True, repr=False)
+class TemplateCopy:
+    id: int
+    notes: Notes
+    template: Template
+    image: bytes | None
+
+
+@dataclass(frozen=True, repr=False)
+class SubjectCopy:
+    """A subject as the export has them."""
+
+    gallery: records.GalleryStart
+    id: int
+    profile: Profile
+    changed_at: int
+    templates: list[TemplateCopy] = field(default_factory=list)
+
+
+class Contents:
+    """Keeps an export's small records in memory. Subjects and audit entries are read again when needed."""
+
+    def __init__(self, file: IO[bytes], passphrase: str) -> None:
+        self._file, self._passphrase = file, passphrase
+        self.erased: set[int] = set()
+        self.subject_ids: set[int] = set()
+        self.lapsed: list[records.Lapsed] = []
+        self.blocks: list[BlockState] = []
+        self.keys: list[records.ApiKey] = []
+        self.scorings: dict[str, list[Scoring]] = defaultdict(list)  # by pack id, oldest first
+        self.networks: dict[str, str] = {}
+        self.galleries: list[records.GalleryStart] = []
+        self.pseudonym_keys: list[bytes] = []
+        self.last_seen = records.LastSeen(keys={}, cameras=[])
+        self._has_snapshots = False
+        self._written_at = 0
+        try:
+            for item in self._items():
+                self._note(item)
+        except ValueError:
+            raise SetupError(
+                "The export has a record that is invalid, or that this version of msdgr cannot read. "
+                "Nothing was restored."
+            ) from None
+
+    def _note(self, item: records.AnyRecord | SubjectCopy) -> None:
+        match item:
+            case records.Erased():
+                self.erased.update(item.ids)
+            case records.Lapsed():
+                self.lapsed.append(item)
+            case records.Block():
+                self.blocks.append(item.state)
+            case records.ApiKey():
+                self.keys.append(item)
+            case records.PackScoring():
+                self.scorings[item.pack_id].append(item.scoring)
+                if item.network:
+                    self.networks[item.pack_id] = item.network
+            case records.GalleryStart():
+                self.galleries.append(item)
+            case SubjectCopy():
+                self.subject_ids.add(item.id)
+            case records.PseudonymKey():
+                self.pseudonym_keys.append(item.key)
+            case records.LastSeen():
+                self.last_seen = item
+            case records.KeptSnapshot():
+                self._has_snapshots = True
+            case records.AuditEntry():
+                # An export is audited just before it is written, so its newest entry has its time.
+                self._written_at = max(self._written_at, to_microseconds(item.entry.time))
+
+    def changed_at(self, record: records.GalleryStart | records.SubjectStart) -> int:
+        """Return when the record last changed. If an old export does not say, return the export's time."""
+        return self._written_at if record.changed_at is None else record.changed_at
+
+    def subjects(self) -> Iterator[SubjectCopy]:
+        for item in self._items():
+            if isinstance(item, SubjectCopy):
+                yield item
+            elif isinstance(item, records.AuditEntry):
+                return
+
+    def audit_entries(self) -> Iterator[Entry]:
+        return (record.entry for record in self._records() if isinstance(record, records.AuditEntry))
+
+    def snapshots(self) -> Iterator[records.KeptSnapshot]:
+        if self._has_snapshots:
+            yield from (record for record in self._records() if isinstance(record, records.KeptSnapshot))
+
+    def _records(self) -> Iterator[records.AnyRecord]:
+        self._file.seek(0)
+        return map(records.RECORDS.validate_json, read_records(self._file, self._passphrase))
+
+    def _items(self) -> Iterator[records.AnyRecord | SubjectCopy]:
+        """Yield the records, with each subject and their templates joined into one item."""
+        gallery: records.GalleryStart | None = None
+        subject: SubjectCopy | None = None
+        for record in self._records():
+            if isinstance(record, records.StoredTemplate):
+                template = Template.from_bytes(record.template)
+                if subject is None or subject.gallery.packs.get(record.notes.modality) != template.pack_id:
+                    raise ValueError("a template must follow a subject, and have the gallery's pack")
+                subject.templates.append(TemplateCopy(record.id, record.notes, template, record.image))
+                continue
+            if subject:
+                yield subject
+            gallery, subject = record if isinstance(record, records.GalleryStart) else gallery, None
+            if not isinstance(record, records.SubjectStart):
+                yield record
+            elif gallery is None:
+                raise ValueError("a subject must follow a gallery")
+            else:
+                subject = SubjectCopy(gallery, record.id, record.profile, self.changed_at(record))
+        if subject:
+            yield subject

@@ -1,0 +1,123 @@
+"""Restores an export: first checks all of it, and then merges it in short transactions.
+
+Servers keep answering meanwhile. A restore that was interrupted is finished by running it again.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, TypeVar
+
+from msdgr.errors import SetupError
+from msdgr_service.domain.keys import Key
+from msdgr_service.server.audit.record import Recorder
+from msdgr_service.server.backup.export_reader import Contents
+from msdgr_service.server.backup.restore_merge import Merge
+from msdgr_service.server.backup.restore_packs import plan_moves, stage
+from msdgr_service.server.backup.restore_report import Report
+from msdgr_service.server.backup.steps import Step, run_steps
+from msdgr_service.server.backup.what_an_export_holds import KeptSnapshot
+from msdgr_service.store.audit.trail import Entry
+from msdgr_service.store.database.connections import BAD_ROW_ERRORS
+from msdgr_service.store.galleries.snapshots import Snapshot
+from msdgr_service.store.installation import Installation
+from msdgr_service.store.transaction import Transaction
+
+IDS_PER_STEP, ENTRIES_PER_STEP = 5, 20
+
+T = TypeVar("T")
+
+
+def restore(installation: Installation, actor: Key, path: Path, passphrase: str) -> Report:
+    """Check the export, merge it into the database, and return what that changed."""
+    with checked_export(path, passphrase) as contents:
+        return merge_export(installation, actor, contents)
+
+
+@contextmanager
+def checked_export(path: Path, passphrase: str) -> Iterator[Contents]:
+    """Open an export, and check all of it. This needs no database."""
+    with _rereadable(path) as file:
+        yield Contents(file, passphrase)
+
+
+def merge_export(installation: Installation, actor: Key, contents: Contents) -> Report:
+    """Merge a checked export into the database, and return what that changed."""
+    store, report = installation.store, Report()
+    merge = Merge(contents, actor, installation.today(), report)
+    with store.snapshot() as snapshot:
+        moves = plan_moves(merge, snapshot)
+        galleries = {gallery.id for gallery in snapshot.galleries()}
+    with store.transaction() as transaction:
+        Recorder(transaction, actor).restore_started()
+    try:
+        run_steps(store, _steps(merge, moves, galleries))
+        installation.sightings.write(contents.last_seen.keys, contents.last_seen.cameras)
+    except BAD_ROW_ERRORS:
+        raise SetupError(
+            "The export has a record that this database cannot store. It was restored only in part."
+        ) from None
+    with store.transaction() as transaction:
+        Recorder(transaction, actor).restored(report.subjects, report.templates)
+    installation.database.scrub()
+    return report
+
+
+def _steps(merge: Merge, moves: dict[str, list[str]], galleries: set[int]) -> Iterator[Step]:
+    """Yield the steps. Keys, blocks and erased subjects come first.
+
+    All other changes to a subject, such as a suspension or a new photo, are made together in a later step.
+    """
+    contents = merge.contents
+    yield from (partial(merge.key, record) for record in contents.keys)
+    yield partial(_add_pseudonym_keys, contents.pseudonym_keys)
+    yield from (partial(merge.blocks, each) for each in _batches(contents.blocks, ENTRIES_PER_STEP))
+    # A gallery is erased after its subjects, because erasing a full one is a long step.
+    erased = sorted(contents.erased, key=galleries.__contains__)
+    yield from (partial(merge.erase, ids) for ids in _batches(erased, IDS_PER_STEP))
+    yield from (partial(merge.lapse, record) for record in contents.lapsed)
+    yield from (partial(merge.pack, *each) for each in contents.scorings.items())
+    for copy in contents.subjects() if moves else ():
+        if modalities := moves.get(copy.gallery.name):
+            yield partial(stage, copy, modalities)
+    yield from (partial(merge.gallery, each, moves.get(each.name, [])) for each in contents.galleries)
+    yield from (partial(merge.subject, copy) for copy in contents.subjects())
+    yield from (partial(_add_entries, each) for each in _batches(contents.audit_entries(), ENTRIES_PER_STEP))
+    yield from (partial(_add_snapshot, record) for record in contents.snapshots())
+
+
+def _add_pseudonym_keys(keys: list[bytes], transaction: Transaction) -> None:
+    for key in keys:
+        transaction.trail.add_pseudonym_key(key)
+
+
+def _add_entries(entries: list[Entry], transaction: Transaction) -> None:
+    for entry in entries:
+        transaction.trail.restore(entry)
+
+
+def _add_snapshot(record: KeptSnapshot, transaction: Transaction) -> None:
+    snapshot = Snapshot(record.gallery, record.jpeg, record.time)
+    transaction.snapshots.restore(record.entry_id, snapshot, record.subject)
+
+
+def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch
+
+
+@contextmanager
+def _rereadable(path: Path) -> Iterator[IO[bytes]]:
+    """Open the file. A pipe can be read only once, so it is copied, still encrypted, to a temporary file."""
+    with path.open("rb") as file:
+        if file.seekable():
+            yield file
+        else:
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(file, copy)
+                yield copy

@@ -1,0 +1,1 @@
+"""The calls that verify, identify and detect."""

@@ -1,0 +1,65 @@
+"""The calls that only a sync makes: read the gallery, remove its leavers, and record the run."""
+
+from msdgr_service.domain.keys import Key, Scope
+from msdgr_service.domain.profiles import Profile
+from msdgr_service.schemas.staff_lists import (
+    LeaverRequest,
+    SyncState,
+    SyncStatePage,
+    SyncStateRequest,
+    SyncSummary,
+)
+from msdgr_service.server.audit.record import Recorder
+from msdgr_service.server.enrolment.sync_rules import changes_for_leaver, require_managed
+from msdgr_service.server.services import Services
+
+
+def list_sync_states(services: Services, key: Key, request: SyncStateRequest) -> SyncStatePage:
+    """Return a page of subjects with the hashes of their images, so that a sync can find what changed."""
+    key.require_groups(None)
+    with services.store.reading(request.gallery) as gallery:
+        found = gallery.page(int(request.cursor or "0", 16), request.limit + 1)
+        page = found[: request.limit]
+        images = gallery.image_hashes(page, request.modality)
+    return SyncStatePage(
+        subjects=[_state(subject.profile, images[subject.id]) for subject in page],
+        next_cursor=f"{page[-1].since:016x}" if len(found) > len(page) else None,
+    )
+
+
+def _state(profile: Profile, images: dict[str, bool]) -> SyncState:
+    return SyncState(
+        **profile.model_dump(mode="json", exclude={"imported_images"}),
+        images=list(images),
+        imported_images=[each for each in profile.imported_images if each in images],
+        kept_images=[each for each, kept in images.items() if kept],
+    )
+
+
+def remove_leaver(services: Services, key: Key, request: LeaverRequest) -> None:
+    """Suspend or erase a subject who is no longer on the list that manages them."""
+    key.require_groups(None)
+    if request.erase:
+        key.require(Scope.DELETE, "Erasing a leaver")
+    with services.store.transaction() as transaction:
+        gallery, recorder = transaction.lock(request.gallery), Recorder(transaction, key)
+        subject = gallery.subject(request.subject_id)
+        require_managed(subject.profile, request.list_name, request.adopt and not subject.profile.managed_by)
+        if request.erase:
+            listed = subject.profile.model_copy(update={"managed_by": request.list_name})
+            transaction.blocks.keep_suspension(gallery.id, listed)
+            gallery.remove_subject(subject)
+            recorder.subject_deleted(gallery.name, subject)
+        elif changes := changes_for_leaver(subject.profile, request.list_name):
+            subject = gallery.change_profile(subject, changes)
+            recorder.subject_imported("remove_leaver", gallery.name, subject, sorted(changes))
+        collections = list(gallery.collections.values())
+    if request.erase:
+        services.purge.after_delete(collections)
+
+
+def record_sync(services: Services, key: Key, request: SyncSummary) -> None:
+    """Write the audit entry of a finished sync, with the counts that the caller gives."""
+    key.require_groups(None)
+    with services.store.transaction() as transaction:
+        Recorder(transaction, key).synced(request.gallery, request.model_dump(exclude={"gallery"}))

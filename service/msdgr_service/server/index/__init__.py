@@ -1,0 +1,1 @@
+"""Finds the shortlist of a search, with FAISS or with Redis."""

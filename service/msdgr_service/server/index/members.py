@@ -1,0 +1,102 @@
+"""The subjects whom a key with groups may admit, prepared for a search among only them."""
+
+import threading
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from cachetools import LRUCache
+
+from msdgr.arrays import Floats, Ints
+from msdgr_service.store.galleries.gallery import Gallery
+from msdgr_service.store.store import Store
+
+# Up to this many templates are searched exactly, in this process. More are searched through the index.
+MAX_SCANNED = 4096
+MAX_BYTES = 64 * 2**20
+MEMBER_BYTES = 120  # roughly what one member's Python objects take
+
+
+@dataclass(frozen=True)
+class Members:
+    """The members of some groups who have a template of one modality. All ids are internal ids."""
+
+    groups: frozenset[str]
+    first_templates: Mapping[int, int]  # by subject
+    owners: Ints  # the subject of each template
+    vectors: Floats | None = field(repr=False)  # (templates, features), unless there are too many
+
+    def __len__(self) -> int:
+        return len(self.first_templates)
+
+    def __contains__(self, subject: object) -> bool:
+        return subject in self.first_templates
+
+    def sample(self, count: int) -> list[int]:
+        """Return one template each for up to `count` members. Their ids are random, so the sample is too."""
+        return [self.first_templates[subject] for subject in sorted(self.first_templates)[:count]]
+
+    def nearest(self, probes: Floats, count: int) -> list[int] | None:
+        """Return the `count` members nearest to any of the probes, or None if only the index can tell."""
+        if self.vectors is None:
+            return None
+        similarities = (self.vectors @ probes.astype(np.float32).T).max(1)
+        return list(dict.fromkeys(self.owners[np.argsort(-similarities, kind="stable")].tolist()))[:count]
+
+
+class _State(NamedTuple):
+    """What a cache entry was read from."""
+
+    collection: int
+    version: int
+    logs: Hashable  # The logs' positions tell two histories apart, after a restore from a backup.
+    groups: frozenset[str]
+
+
+def _size(members: Members) -> int:
+    scanned = 0 if members.vectors is None else members.vectors.nbytes
+    return min(MEMBER_BYTES * (len(members) + 1) + scanned, MAX_BYTES)
+
+
+class MembersCache:
+    """An entry is only used for the gallery version that it was read from. Any write makes it stale."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._lock = store, threading.Lock()
+        self._entries: LRUCache[_State, Members] = LRUCache(MAX_BYTES, _size)
+
+    def of(self, gallery: Gallery, modality: str, groups: Iterable[str]) -> Members:
+        """Return the members of any of the groups. `gallery` must not have uncommitted changes."""
+        groups = frozenset(groups)
+        if (collection := gallery.collections.get(modality)) is None:
+            return Members(groups, {}, np.zeros(0, np.int64), None)
+        directory = self._store.directories.of(gallery)
+        logs = (gallery.change_log(modality).head(), directory.position)
+        state = _State(collection.id, gallery.version, logs, groups)
+        with self._lock:
+            members = self._entries.get(state)
+        if members is None:
+            members = _read(gallery, modality, groups, directory.members_of(groups))
+            with self._lock:
+                self._entries[state] = members
+        return members
+
+    def keep_only(self, versions: Mapping[int, int]) -> None:
+        """Drop the stale entries. `versions` maps each collection to its gallery's current version."""
+        with self._lock:
+            for state in [each for each in self._entries if versions.get(each.collection) != each.version]:
+                del self._entries[state]
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+
+def _read(gallery: Gallery, modality: str, groups: frozenset[str], subjects: Iterable[int]) -> Members:
+    # The order is falling, so that each subject's lowest template id is the last one to enter the dict.
+    owned = sorted(gallery.owned_templates(list(subjects), modality), reverse=True)
+    vectors = None
+    if 0 < len(owned) <= MAX_SCANNED:
+        stored = gallery.vectors([each.template for each in owned])
+        vectors = np.array([stored[each.template] for each in owned], np.float32)
+    return Members(groups, dict(owned), np.array([each.subject for each in owned], np.int64), vectors)

@@ -1,0 +1,17 @@
+"""Publishes a pack's calibration, so that every server decides with it."""
+
+from msdgr.packs.pack import Pack
+from msdgr_service.domain.keys import Key
+from msdgr_service.server.audit.record import Recorder
+from msdgr_service.server.packs.calibrations import network_of
+from msdgr_service.store.installation import Installation
+
+
+def publish(installation: Installation, actor: Key, pack: Pack) -> int:
+    """Make the pack's scoring the newest one for its id, and return its version number."""
+    with installation.store.transaction() as transaction:
+        transaction.networks.check(pack.id, network_of(pack))
+        transaction.scorings.publish(pack.id, pack.scoring)
+        version = transaction.scorings.newest(pack.id)[0]
+        Recorder(transaction, actor).scoring_published(pack.id, version)
+        return version

@@ -1,0 +1,1 @@
+"""Starts and stops the server, its processes and its background tasks."""

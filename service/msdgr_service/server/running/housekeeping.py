@@ -1,0 +1,113 @@
+"""The background tasks of every server: keep the indexes up to date, and delete what has expired."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+
+from msdgr_service.domain.keys import local_actor
+from msdgr_service.server.audit.record import Recorder
+from msdgr_service.server.services import Services
+from msdgr_service.store.audit.events import number_queued_events
+from msdgr_service.store.database.connections import TEMPORARY_ERRORS
+from msdgr_service.store.galleries.records import Collection
+from msdgr_service.store.shared_redis import RedisUnreachable
+
+log = logging.getLogger(__name__)
+
+SECOND, MINUTE = 1.0, 60.0
+SIGHTINGS_SECONDS = 5
+
+
+def erase_due_subjects(services: Services) -> None:
+    """Erase a batch of the subjects whose erasure date has come."""
+    today = services.today()
+    due = services.store.due_for_erasure(today)
+    collections: dict[int, Collection] = {}
+    for name, subject_id in due:
+        with services.store.transaction() as transaction:
+            gallery = transaction.lock(name)
+            for subject in gallery.subjects([subject_id]):
+                if subject.profile.is_due_for_erasure(today):  # The date may have been changed meanwhile.
+                    transaction.blocks.keep_suspension(gallery.id, subject.profile)
+                    gallery.remove_subject(subject)
+                    Recorder(transaction, local_actor("erasure-date")).subject_deleted(name, subject)
+                    collections |= {each.id: each for each in gallery.collections.values()}
+    if due:
+        services.purge.after_delete(collections.values())
+
+
+def delete_expired(services: Services) -> None:
+    """Delete expired counters, failed attempts, idempotency receipts, snapshots and audit entries."""
+    oldest = datetime.now(UTC) - timedelta(services.settings.audit_days)
+    services.limits.counters.delete_expired()
+    with services.store.transaction() as transaction:
+        transaction.attempts.delete_expired()
+        transaction.receipts.delete_expired()
+    # This may take longer, so it does not share a transaction with the attempts, which doors write too.
+    with services.store.transaction() as transaction:
+        transaction.snapshots.delete_expired()
+        transaction.trail.delete_before(oldest)
+    services.sightings.forget_cameras_before(oldest)
+
+
+def share_sightings(services: Services) -> None:
+    """Save which keys and cameras this server has seen, and read the cameras that the others have."""
+    services.sightings.save()
+    services.sightings.refresh()
+
+
+@contextmanager
+def housekeeping(services: Services, tidies_database: bool = True) -> Iterator[None]:
+    """Run each task in a thread of its own until the block ends.
+
+    Of a server's processes, only one `tidies_database`. The others look after only what they hold themselves.
+    """
+    stop = threading.Event()
+
+    def update_indexes() -> None:
+        while not services.indexes.follow() and not stop.is_set():
+            pass
+
+    def repeat(name: str, task: Callable[[], object], seconds: float) -> None:
+        last_logged = -MINUTE
+        while not stop.is_set():
+            try:
+                task()
+            except RedisUnreachable:
+                pass
+            except Exception:
+                if time.monotonic() - last_logged >= MINUTE:
+                    last_logged = time.monotonic()
+                    log.exception("housekeeping (%s) failed, and will be tried again", name)
+            stop.wait(seconds)
+
+    def save_last_sightings() -> None:
+        stop.wait()
+        with suppress(*TEMPORARY_ERRORS, TimeoutError):
+            services.sightings.save()
+
+    tasks: list[tuple[str, Callable[[], object], float]] = [
+        ("updating the indexes", update_indexes, SECOND),
+        ("emptying SQLite's log", services.purge.retry_scrub, SECOND),
+        ("sharing sightings", lambda: share_sightings(services), SIGHTINGS_SECONDS),
+        ("dropping unused indexes", services.indexes.drop_orphans, MINUTE),
+    ]
+    if tidies_database:
+        tasks += [
+            ("erasing subjects", lambda: erase_due_subjects(services), SECOND),
+            ("numbering events", lambda: number_queued_events(services.database), SECOND),
+            ("deleting expired records", lambda: delete_expired(services), MINUTE),
+        ]
+    threads = [threading.Thread(target=repeat, args=task, daemon=True) for task in tasks]
+    threads.append(threading.Thread(target=save_last_sightings, daemon=True))
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join(2)

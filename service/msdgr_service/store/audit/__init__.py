@@ -1,0 +1,1 @@
+"""Stores the audit trail, the events, and when keys and cameras were last seen."""

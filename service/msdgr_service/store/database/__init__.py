@@ -1,0 +1,1 @@
+"""The connections, the tables and their migrations."""

@@ -1,0 +1,1 @@
+"""Stores galleries, their subjects and their templates."""

@@ -1,0 +1,245 @@
+"""Reads one gallery, within one transaction."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
+
+from msdgr.arrays import Floats
+from msdgr.errors import Code, MsdgrError
+from msdgr.matching.template import Template
+from msdgr_service.domain.galleries import GalleryOptions
+from msdgr_service.domain.profiles import Profile
+from msdgr_service.store.database.connections import rows_of
+from msdgr_service.store.database.tables import (
+    GalleryRow,
+    ImageRow,
+    StagedRow,
+    SubjectKeyRow,
+    SubjectRow,
+    TemplateRow,
+)
+from msdgr_service.store.galleries.changes import ChangeLog, Member
+from msdgr_service.store.galleries.profile_log import ProfileLog
+from msdgr_service.store.galleries.records import Collection, Enrolled, Notes, Shortlisted, Subject
+from msdgr_service.store.keys.encryption import Keyring
+
+_COLLECTIONS = "SELECT modality, id, pack_id, subjects, templates FROM collections WHERE gallery = ?"
+_SHORTLISTED = """
+    SELECT t.id, s.id, s.gallery, s.since, s.sealed, k.wrapped, t.sealed_template FROM templates t
+    JOIN subjects s ON s.id = t.subject
+    JOIN subject_keys k ON k.slot = s.key_slot
+    WHERE t.modality = ? AND t.subject IN ({})
+"""
+_FIND = """
+    SELECT s.id, s.since, s.sealed, k.wrapped FROM subjects s JOIN subject_keys k ON k.slot = s.key_slot
+    WHERE s.gallery = ? AND s.lookup = ?
+"""
+_NOTES = """
+    SELECT t.id, t.subject, t.modality, t.sealed_notes, i.template FROM templates t
+    LEFT JOIN images i ON i.template = t.id
+    WHERE t.subject IN ({})
+"""
+_OWNED = "SELECT subject, id FROM templates WHERE modality = ? AND subject IN ({})"
+_VECTORS = """
+    SELECT t.id, s.id, k.wrapped, t.sealed_vector FROM templates t
+    JOIN subjects s ON s.id = t.subject
+    JOIN subject_keys k ON k.slot = s.key_slot
+    WHERE t.id IN ({})
+"""
+_IDS_PER_QUERY = 1000
+
+
+def subjects_where(
+    session: Session, keyring: Keyring, where: ColumnElement[bool], limit: int | None = None
+) -> list[Subject]:
+    """Return the subjects that meet the condition, with their profiles decrypted."""
+    query = select(SubjectRow.id, SubjectRow.since, SubjectRow.sealed, SubjectKeyRow.wrapped)
+    query = query.join(SubjectKeyRow).where(where)
+    if limit:
+        query = query.order_by(SubjectRow.since).limit(limit)
+    return [_subject(keyring, *row) for row in session.execute(query)]
+
+
+def _subject(keyring: Keyring, subject: int, since: int, sealed: bytes, wrapped: bytes) -> Subject:
+    cipher = keyring.cipher(subject, wrapped)
+    return Subject(subject, since, Profile.model_validate_json(cipher.open(sealed, "profile")), cipher)
+
+
+class Gallery:
+    def __init__(
+        self, session: Session, keyring: Keyring, gallery: int, name: str, version: int, options: str
+    ) -> None:
+        self._session, self._keyring = session, keyring
+        self.id, self.name, self.version = gallery, name, version
+        self.options = GalleryOptions.model_validate_json(options)
+
+    @cached_property
+    def collections(self) -> dict[str, Collection]:
+        """The gallery's collections, by modality."""
+        return {each[0]: Collection(*each[1:]) for each in rows_of(self._session, _COLLECTIONS, self.id)}
+
+    def change_log(self, modality: str) -> ChangeLog:
+        return ChangeLog(self._session, self._keyring, self.collections[modality].id)
+
+    def profile_log(self) -> ProfileLog:
+        return ProfileLog(self._session, self._keyring, self.id)
+
+    def changed_at(self) -> int:
+        """Return when the gallery's options or packs last changed, in microseconds since 1970."""
+        return self._session.execute(
+            select(GalleryRow.changed_at).where(GalleryRow.id == self.id)
+        ).scalar_one()
+
+    def subject_changed_at(self, subject: Subject) -> int:
+        """Return when the subject's profile last changed, in microseconds since 1970."""
+        return int(rows_of(self._session, "SELECT changed_at FROM subjects WHERE id = ?", subject.id)[0][0])
+
+    def size(self) -> int:
+        """Return the number of subjects."""
+        return self._session.execute(select(func.count()).where(SubjectRow.gallery == self.id)).scalar_one()
+
+    def find(self, subject_id: str) -> Subject | None:
+        rows = rows_of(self._session, _FIND, self.id, self._keyring.lookup(self.id, subject_id))
+        return _subject(self._keyring, *rows[0]) if rows else None
+
+    def subject(self, subject_id: str) -> Subject:
+        """Return the subject, or raise `not_found`."""
+        if (subject := self.find(subject_id)) is None:
+            raise MsdgrError(
+                Code.NOT_FOUND, "The gallery has no such subject. Check the subject_id and the gallery."
+            )
+        return subject
+
+    def subjects(self, ids: Iterable[int]) -> list[Subject]:
+        return self._subjects(SubjectRow.id.in_(ids))
+
+    def page(
+        self, after: int, limit: int, modality: str | None = None, among: Sequence[int] | None = None
+    ) -> list[Subject]:
+        """Return up to `limit` subjects whose `since` is above `after`, in the order of enrolment."""
+        where = SubjectRow.since > after
+        if among is not None:
+            where &= SubjectRow.id.in_(among)
+        if modality:
+            owned = select(TemplateRow.id).where(
+                TemplateRow.subject == SubjectRow.id, TemplateRow.modality == modality
+            )
+            where &= owned.exists()
+        return self._subjects(where, limit)
+
+    def all_subjects(self, modality: str | None = None) -> Iterator[Subject]:
+        after = 0
+        while page := self.page(after, 200, modality):
+            yield from page
+            after = page[-1].since
+
+    def sample(self, count: int, modality: str) -> list[int]:
+        """Return one template id each for up to `count` subjects.
+
+        The subjects with the lowest keyed hashes are chosen, so the sample is random but rarely changes.
+        """
+        first = (
+            select(func.min(TemplateRow.id))
+            .where(TemplateRow.subject == SubjectRow.id, TemplateRow.modality == modality)
+            .scalar_subquery()
+        )
+        query = select(first).select_from(SubjectRow).where(SubjectRow.gallery == self.id, first.is_not(None))
+        return list(self._session.scalars(query.order_by(SubjectRow.lookup).limit(count)))
+
+    def _subjects(self, where: ColumnElement[bool], limit: int | None = None) -> list[Subject]:
+        return subjects_where(self._session, self._keyring, where & (SubjectRow.gallery == self.id), limit)
+
+    def templates(
+        self, subjects: Sequence[Subject], modality: str | None = None, ids: Sequence[int] | None = None
+    ) -> list[Enrolled]:
+        """Return the subjects' templates, oldest first."""
+        owners, row = {subject.id: subject for subject in subjects}, TemplateRow
+        query = select(row.id, row.subject, row.sealed_notes, row.sealed_template, ImageRow.template)
+        query = query.outerjoin_from(row, ImageRow).where(row.subject.in_(owners))
+        if modality:
+            query = query.where(row.modality == modality)
+        if ids is not None:
+            query = query.where(row.id.in_(ids))
+        found = []
+        for template, owner, notes, body, image in self._session.execute(query):
+            cipher = owners[owner].cipher
+            found.append(
+                Enrolled(
+                    template,
+                    owners[owner],
+                    Notes.model_validate_json(cipher.open(notes, f"notes/{template}")),
+                    Template.from_bytes(cipher.open(body, f"template/{template}")),
+                    image is not None,
+                )
+            )
+        return sorted(found, key=lambda enrolled: (enrolled.notes.created_at, enrolled.id))
+
+    def image_hashes(
+        self, subjects: Sequence[Subject], modality: str | None = None
+    ) -> dict[int, dict[str, bool]]:
+        """Return, by subject, the hash of each enrolled image and whether that image is kept."""
+        ciphers = {subject.id: subject.cipher for subject in subjects}
+        found: dict[int, dict[str, bool]] = {subject: {} for subject in ciphers}
+        for template, owner, kind, sealed, image in self._rows_for(list(ciphers), _NOTES):
+            if modality in (None, kind):
+                notes = Notes.model_validate_json(ciphers[owner].open(sealed, f"notes/{template}"))
+                found[owner][notes.image_hash] = image is not None
+        return found
+
+    def shortlisted(self, subjects: Sequence[int], modality: str) -> list[Shortlisted]:
+        """Return all templates of these subjects in one modality, decrypted but not parsed."""
+        found, query = [], _SHORTLISTED.format(",".join("?" * len(subjects)))
+        rows = rows_of(self._session, query, modality, *subjects) if subjects else []
+        for template, owner, gallery, since, profile, wrapped, body in rows:
+            # This is checked here because, as a WHERE clause, it can make SQLite scan the whole gallery.
+            if gallery == self.id:
+                cipher = self._keyring.cipher(owner, wrapped)
+                stored = cipher.open(body, f"template/{template}")
+                found.append(Shortlisted(template, owner, since, cipher, profile, stored))
+        return sorted(found, key=lambda each: (each.since, each.id))
+
+    def owned_templates(self, subjects: Sequence[int], modality: str) -> list[Member]:
+        """Return the ids of these subjects' templates in one modality, without decrypting anything."""
+        return [Member(*row) for row in self._rows_for(subjects, _OWNED, modality)]
+
+    def vectors(self, templates: Sequence[int]) -> dict[int, Floats]:
+        """Return the global features of these templates, by their ids."""
+        cipher = self._keyring.cipher
+        return {
+            template: np.frombuffer(cipher(owner, wrapped).open(sealed, f"vector/{template}"), "<f2")
+            for template, owner, wrapped, sealed in self._rows_for(templates, _VECTORS)
+        }
+
+    def _rows_for(self, ids: Sequence[int], query: str, *values: object) -> Iterator[Any]:
+        """Run a query that ends with a list of ids, in as many parts as the list needs."""
+        for start in range(0, len(ids), _IDS_PER_QUERY):
+            part = ids[start : start + _IDS_PER_QUERY]
+            yield from rows_of(self._session, query.format(",".join("?" * len(part))), *values, *part)
+
+    def templates_by_id(self, ids: Sequence[int]) -> dict[int, Enrolled]:
+        owners = self._subjects(SubjectRow.id.in_(select(TemplateRow.subject).where(TemplateRow.id.in_(ids))))
+        return {each.id: each for each in self.templates(owners, ids=ids)}
+
+    def template_ids(self, after: int, limit: int | None, modality: str | None) -> Sequence[int]:
+        query = select(TemplateRow.id).join(SubjectRow)
+        query = query.where(SubjectRow.gallery == self.id, TemplateRow.id > after)
+        if modality:
+            query = query.where(TemplateRow.modality == modality)
+        return self._session.scalars(query.order_by(TemplateRow.id).limit(limit)).all()
+
+    def unstaged_templates(self, modality: str, pack_id: str) -> list[int]:
+        """Return the ids of the templates that have not yet been extracted again with that pack."""
+        staged = select(StagedRow.template).where(
+            StagedRow.template == TemplateRow.id, StagedRow.pack_id == pack_id
+        )
+        query = select(TemplateRow.id).join(SubjectRow).where(SubjectRow.gallery == self.id, ~staged.exists())
+        return list(self._session.scalars(query.where(TemplateRow.modality == modality)))
+
+    def image(self, enrolled: Enrolled) -> bytes | None:
+        """Return the image that the template was made from, or None if it was not kept."""
+        sealed = self._session.scalar(select(ImageRow.sealed).where(ImageRow.template == enrolled.id))
+        return enrolled.subject.cipher.open(sealed, f"image/{enrolled.id}") if sealed else None

@@ -1,0 +1,111 @@
+"""The table of snapshots: the small pictures that a gallery may keep with its decisions.
+
+A subject's snapshot is encrypted with the subject's own key, so erasing them destroys it. A stranger's
+is encrypted with a key that is derived from one of the installation's keys.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from sqlalchemy import Select, delete, func, select
+from sqlalchemy.orm import Session
+
+from msdgr_service.domain.galleries import GalleryOptions
+from msdgr_service.store.database.connections import insert_if_absent
+from msdgr_service.store.database.tables import AuditRow, ErasedRow, GalleryRow, SnapshotRow, SubjectRow
+from msdgr_service.store.database.times import now_in_microseconds
+from msdgr_service.store.galleries.gallery import subjects_where
+from msdgr_service.store.galleries.records import Subject
+from msdgr_service.store.keys.encryption import Cipher, Keyring
+
+HOUR = 3600 * 10**6  # in microseconds
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    gallery: int  # the internal id
+    jpeg: bytes = field(repr=False)
+    time: int = field(default_factory=now_in_microseconds)
+
+
+def oldest_kept(options: GalleryOptions) -> int:
+    """Return the time up to which a gallery's snapshots have expired. All have, if it keeps none."""
+    return now_in_microseconds() - round(options.snapshot_hours * HOUR) if options.snapshot_hours else 2**62
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    _session: Session
+    _keyring: Keyring
+
+    def add(self, entry_id: str, snapshot: Snapshot, subject: Subject | None) -> None:
+        cipher = subject.cipher if subject else self._strangers_cipher(entry_id)
+        insert_if_absent(
+            self._session,
+            SnapshotRow,
+            entry=entry_id,
+            gallery=snapshot.gallery,
+            subject=subject.id if subject else None,
+            time=snapshot.time,
+            sealed=cipher.seal(snapshot.jpeg, f"snapshot/{entry_id}"),
+        )
+
+    def all(self) -> Iterator[tuple[str, Snapshot, int | None]]:
+        """Yield each snapshot that can still be read, with its entry's id and its subject's internal id."""
+        query = select(SnapshotRow.entry, SnapshotRow.gallery, SnapshotRow.time, SnapshotRow.subject)
+        for entry_id, gallery, time, subject in self._session.execute(query.execution_options(yield_per=500)):
+            if jpeg := self.get(entry_id):
+                yield entry_id, Snapshot(gallery, jpeg, time), subject
+
+    def restore(self, entry_id: str, snapshot: Snapshot, subject: int | None) -> None:
+        """Add a snapshot from an export, unless it has expired, or its subject or gallery is not here."""
+        query = select(GalleryRow.id, GalleryRow.options).join(AuditRow, AuditRow.gallery == GalleryRow.name)
+        gallery = self._session.execute(query.where(AuditRow.id == entry_id)).first()
+        if gallery is None or self._session.get(ErasedRow, snapshot.gallery) is not None:
+            return
+        owner = None if subject is None else self._subject(subject)
+        is_kept = snapshot.time > _oldest_kept_by(gallery.options)
+        if is_kept and (owner or subject is None):
+            self.add(entry_id, replace(snapshot, gallery=gallery.id), owner)
+
+    def among(self, entry_ids: Iterable[str]) -> set[str]:
+        """Return those of the entries that have a snapshot which can still be read."""
+        row = SnapshotRow
+        query = select(row.entry, row.time, GalleryRow.options).join(GalleryRow, GalleryRow.id == row.gallery)
+        query = query.where(row.entry.in_(entry_ids), row.subject.is_(None) | _owner().exists())
+        rows = self._session.execute(query)
+        return {entry for entry, time, options in rows if time > _oldest_kept_by(options)}
+
+    def get(self, entry_id: str) -> bytes | None:
+        """Return the entry's snapshot as a JPEG file, or None if there is none."""
+        if not self.among([entry_id]):
+            return None
+        row = self._session.get_one(SnapshotRow, entry_id)
+        owner = None if row.subject is None else self._subject(row.subject)
+        cipher = owner.cipher if owner else self._strangers_cipher(entry_id)
+        return cipher.open(row.sealed, f"snapshot/{entry_id}")
+
+    def delete_expired(self) -> None:
+        """Delete the expired snapshots, and those whose gallery was deleted while they were being taken."""
+        row = SnapshotRow
+        # This jumps from gallery to gallery in the index. DISTINCT would read every row while doors wait.
+        first = following = select(func.min(row.gallery))
+        while (gallery := self._session.scalar(following)) is not None:
+            options = self._session.scalar(select(GalleryRow.options).where(GalleryRow.id == gallery))
+            expired = row.time <= _oldest_kept_by(options or "{}")
+            self._session.execute(delete(row).where(row.gallery == gallery, expired))
+            following = first.where(row.gallery > gallery)
+
+    def _subject(self, subject: int) -> Subject | None:
+        return next(iter(subjects_where(self._session, self._keyring, SubjectRow.id == subject)), None)
+
+    def _strangers_cipher(self, entry_id: str) -> Cipher:
+        return Cipher(self._keyring.lookup("snapshot", entry_id))
+
+
+def _oldest_kept_by(stored_options: str) -> int:
+    return oldest_kept(GalleryOptions.model_validate_json(stored_options))
+
+
+def _owner() -> Select[int]:
+    return select(SubjectRow.id).where(SubjectRow.id == SnapshotRow.subject)

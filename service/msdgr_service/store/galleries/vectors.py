@@ -1,0 +1,57 @@
+"""Reads the global feature of every template in the database, to fill the indexes when a server starts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from msdgr.arrays import Floats, Ints
+from msdgr_service.store.keys.encryption import Damaged, Keyring
+
+BATCH = 512
+# CROSS JOIN makes SQLite read the tables in this order. It then passes through the templates in the order
+# in which they were written, and reads only the first page of each.
+_ALL = """
+    SELECT c.id, s.id, t.id, k.wrapped, t.sealed_vector
+    FROM templates t CROSS JOIN subjects s CROSS JOIN subject_keys k CROSS JOIN collections c
+    WHERE s.id = t.subject AND k.slot = s.key_slot AND c.gallery = s.gallery AND c.modality = t.modality
+"""
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """Some templates of one collection. Each array's first axis is the template."""
+
+    collection: int
+    subjects: Ints
+    templates: Ints
+    features: Floats = field(repr=False)
+
+
+def all_vectors(session: Session, keyring: Keyring) -> Iterator[Vectors]:
+    """Yield every template's global feature once, in batches, and in no particular order."""
+    waiting: dict[int, tuple[list[int], list[bytes]]] = {}
+    cipher = keyring.cipher
+    with session.connection().exec_driver_sql(_ALL, execution_options={"stream_results": True}) as result:
+        for rows in result.partitions(BATCH):
+            for collection, subject, template, wrapped, sealed in rows:
+                ids, features = waiting.get(collection) or waiting.setdefault(collection, ([], []))
+                ids += subject, template
+                try:
+                    features.append(cipher(subject, wrapped).open(sealed, f"vector/{template}"))
+                except Damaged:  # An export does not read this value, so it can repair it.
+                    raise Damaged(
+                        f"The template {template:016x} is damaged in the database. Go back to a backup, "
+                        "or run msdgr export and restore its file into a new database."
+                    ) from None
+                if len(features) == BATCH:
+                    yield _batch(collection, *waiting.pop(collection))
+    for collection, rest in waiting.items():
+        yield _batch(collection, *rest)
+
+
+def _batch(collection: int, ids: list[int], features: list[bytes]) -> Vectors:
+    subjects, templates = np.array(ids, np.int64).reshape(-1, 2).T
+    joined = np.frombuffer(b"".join(features), "<f2")
+    return Vectors(collection, subjects, templates, joined.reshape(len(features), -1))

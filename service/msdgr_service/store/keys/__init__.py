@@ -1,0 +1,1 @@
+"""Stores API keys, and holds the keys that encrypt the data."""

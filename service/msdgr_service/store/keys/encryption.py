@@ -1,0 +1,144 @@
+"""Encryption with AES-GCM.
+
+Each subject has a key that encrypts (seals) all of their data. That key is stored encrypted (wrapped)
+with the master key.
+"""
+
+import hashlib
+import hmac
+import secrets
+from collections.abc import Iterator
+from contextlib import suppress
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from sqlalchemy import bindparam, select, update
+from sqlalchemy.orm import Session
+
+from msdgr.errors import SetupError
+from msdgr_service.store.database.connections import Database, insert_if_absent, rows_of
+from msdgr_service.store.database.tables import SecretRow, SubjectKeyRow, SubjectRow
+from msdgr_service.store.keys.master_keys import KEY_BYTES, MasterKeys
+
+NONCE_BYTES = 12
+LOOKUP, PSEUDONYMS = "lookup", "pseudonyms"
+
+
+class Damaged(SetupError):
+    """A stored value was changed, or was encrypted with another key."""
+
+
+class Cipher:
+    """Encrypts and decrypts with one key.
+
+    `place` names where a value is stored. A value that is copied to another place cannot be decrypted.
+    """
+
+    def __init__(self, key: bytes) -> None:
+        self._aes = AESGCM(key)
+
+    def seal(self, plain: bytes, place: str) -> bytes:
+        nonce = secrets.token_bytes(NONCE_BYTES)
+        return nonce + self._aes.encrypt(nonce, plain, place.encode())
+
+    def open(self, sealed: bytes, place: str) -> bytes:
+        try:
+            return self._aes.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], place.encode())
+        except InvalidTag:
+            raise Damaged(f"The value {place} is damaged in the database. Go back to a backup.") from None
+
+
+class Keyring:
+    """The master key, and the installation's keys for lookups and pseudonyms."""
+
+    def __init__(self, database: Database, source: MasterKeys) -> None:
+        """Load the keys. A master key is only generated for a new database."""
+        self._source = source
+        with database.writing() as session:
+            if not source.load():
+                if session.get(SecretRow, LOOKUP):
+                    raise SetupError(
+                        f"The database is encrypted. Set MSDGR_MASTER_KEY, or restore {source.file}."
+                    )
+                source.make_first()
+            self._master = Cipher(source.load()[0])
+            self._lookup_key, self._pseudonym_key = (
+                self._secret(session, name) for name in (LOOKUP, PSEUDONYMS)
+            )
+
+    def _secret(self, session: Session, name: str) -> bytes:
+        fresh = self._master.seal(secrets.token_bytes(KEY_BYTES), name)
+        insert_if_absent(session, SecretRow, name=name, wrapped=fresh)
+        self.check(session)
+        return self._unwrap(session.get_one(SecretRow, name).wrapped, name)[1]
+
+    def _masters(self) -> Iterator[Cipher]:
+        yield self._master
+        yield from map(Cipher, self._source.load())
+
+    def _unwrap(self, wrapped: bytes, place: str) -> tuple[Cipher, bytes]:
+        """Decrypt a stored key. Return the master key that worked, and the decrypted key."""
+        for master in self._masters():
+            with suppress(Damaged):
+                plain = master.open(wrapped, place)
+                self._master = master
+                return master, plain
+        raise SetupError(
+            "The master key is not the one that this database is encrypted with. "
+            f"Check MSDGR_MASTER_KEY and {self._source.file}."
+        )
+
+    def check(self, session: Session, hold: bool = False) -> Cipher:
+        """Return the master key in use. With `hold`, no rotation can start until the transaction ends."""
+        # SQLite has no locks on rows. It needs none, because it runs one write at a time.
+        lock = " FOR SHARE" if hold and session.get_bind().dialect.name != "sqlite" else ""
+        [(wrapped,)] = rows_of(session, f"SELECT wrapped FROM secrets WHERE name = ?{lock}", LOOKUP)
+        return self._unwrap(wrapped, LOOKUP)[0]
+
+    def lookup(self, *parts: object) -> bytes:
+        """Return a keyed hash of the parts. Only the last part may contain a slash."""
+        return hmac.digest(self._lookup_key, "/".join(map(str, parts)).encode(), "sha256")
+
+    def pseudonym(self, subject_id: str, key: bytes | None = None) -> str:
+        return hmac.digest(key or self._pseudonym_key, subject_id.encode(), "sha256")[:16].hex()
+
+    def pseudonym_keys(self, session: Session) -> list[bytes]:
+        """Return this database's pseudonym key, and those of the audit trails that were restored into it."""
+        rows = rows_of(session, "SELECT name, wrapped FROM secrets WHERE name LIKE ?", f"{PSEUDONYMS}%")
+        return [self._unwrap(wrapped, name)[1] for name, wrapped in rows]
+
+    def add_pseudonym_key(self, session: Session, key: bytes) -> None:
+        if key != self._pseudonym_key:
+            name = f"{PSEUDONYMS}/{hashlib.sha256(key).hexdigest()[:16]}"
+            insert_if_absent(session, SecretRow, name=name, wrapped=self.check(session, True).seal(key, name))
+
+    def new_wrapped_key(self, session: Session, subject: int) -> bytes:
+        return self.check(session, hold=True).seal(secrets.token_bytes(KEY_BYTES), f"key/{subject}")
+
+    def cipher(self, subject: int, wrapped: bytes) -> Cipher:
+        """Return the subject's cipher, given their wrapped key."""
+        try:
+            return Cipher(self._master.open(wrapped, f"key/{subject}"))
+        except Damaged:
+            return Cipher(self._unwrap(wrapped, f"key/{subject}")[1])
+
+    def rewrap(self, session: Session, key: bytes) -> int:
+        """Encrypt every stored key with a new master key, and return the number of subjects."""
+        new, count, last = Cipher(key), 0, 0
+        session.execute(select(SecretRow.name).where(SecretRow.name == LOOKUP).with_for_update())
+        old = self.check(session)
+
+        def moved(wrapped: bytes, place: str) -> bytes:
+            return new.seal(old.open(wrapped, place), place)
+
+        for row in session.scalars(select(SecretRow)):
+            row.wrapped = moved(row.wrapped, row.name)
+        page = select(SubjectKeyRow.slot, SubjectRow.id, SubjectKeyRow.wrapped).join(SubjectRow)
+        page = page.order_by(SubjectKeyRow.slot).limit(1000)
+        while rows := session.execute(page.where(SubjectKeyRow.slot > last)).all():
+            session.connection().execute(
+                update(SubjectKeyRow).where(SubjectKeyRow.slot == bindparam("at")),
+                [{"at": slot, "wrapped": moved(wrapped, f"key/{owner}")} for slot, owner, wrapped in rows],
+            )
+            count, last = count + len(rows), rows[-1].slot
+        return count

@@ -1,0 +1,1 @@
+"""Programs that call the service as its clients. They import no server code."""

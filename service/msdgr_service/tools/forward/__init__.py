@@ -1,0 +1,1 @@
+"""`msdgr events`: delivers events to a webhook or to an MQTT broker."""

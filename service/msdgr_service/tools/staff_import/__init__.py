@@ -1,0 +1,1 @@
+"""`msdgr import`: reads a staff list, and brings a gallery up to date with it."""

@@ -1,0 +1,145 @@
+"""A camera's settings, and the TOML file that lists several cameras.
+
+Settings can hold passwords, so no message here repeats a value.
+"""
+
+import os
+import re
+import shutil
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import httpx
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FilePath,
+    ValidationError,
+    model_validator,
+)
+
+from msdgr.errors import SetupError
+from msdgr_service.tools.watch.sources import Source
+
+MAX_NAME = 64
+Zone = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the picture
+WHOLE_PICTURE: Zone = (0, 0, 1, 1)
+
+
+def _with_variables(value: object) -> object:
+    """Replace each ${NAME} in a text with that environment variable."""
+
+    def variable(found: re.Match[str]) -> str:
+        if not os.environ.get(found[1]):
+            raise ValueError(f"The environment variable {found[1]} is not set")
+        return os.environ[found[1]]
+
+    return re.sub(r"\$\{(\w+)\}", variable, value) if isinstance(value, str) else value
+
+
+def _source(value: object) -> Source:
+    if not isinstance(value, str | int) or value == "":
+        raise ValueError("It must be a video file, a camera's number or a URL")
+    return Source(str(_with_variables(value)))
+
+
+def _zone(zone: Zone) -> Zone:
+    left, top, right, bottom = zone
+    if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+        raise ValueError("It must be the left, top, right and bottom edges, each from 0 to 1")
+    return zone
+
+
+def _command(words: list[str]) -> list[str]:
+    if not words or not shutil.which(words[0]):
+        raise ValueError("Its first word must be a program that exists and may be run")
+    return words
+
+
+def _http_url(text: str) -> str:
+    try:
+        url = httpx.URL(text)
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise ValueError("It must be an http:// or https:// URL")
+    return text
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("It must have no control characters")
+    return text
+
+
+Secret = Annotated[str, BeforeValidator(_with_variables), AfterValidator(_printable)]
+
+
+class Camera(BaseModel):
+    """One camera, and the door that it opens. docs/cameras.md describes each setting."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
+
+    source: Annotated[Source, BeforeValidator(_source)]
+    name: Annotated[str, Field(min_length=1, max_length=MAX_NAME), AfterValidator(_printable)] | None = None
+    url: str | None = None
+    key: Secret | None = Field(None, repr=False)
+    gallery: str | None = None
+    liveness: Literal["off", "observe", "require"] | None = None
+    zone: Annotated[Zone, AfterValidator(_zone)] = WHOLE_PICTURE
+    min_face: int | None = Field(None, ge=24)
+    fps: float = Field(10, ge=2, le=60)
+    ca_file: FilePath | None = None
+    door_command: Annotated[list[str], AfterValidator(_command)] | None = Field(None, repr=False)
+    door_url: Annotated[Secret, AfterValidator(_http_url)] | None = Field(None, repr=False)
+    door_method: Literal["POST", "PUT", "GET"] = "POST"
+    door_headers: dict[str, Secret] = Field({}, repr=False)
+
+    @model_validator(mode="after")
+    def _has_one_door(self) -> Self:
+        if self.door_command and self.door_url:
+            raise ValueError("Give door_command or door_url, not both")
+        return self
+
+    @property
+    def label(self) -> str:
+        """What results, events and the log call this camera."""
+        return self.name or "".join(filter(str.isprintable, self.source.label))[:MAX_NAME].strip() or "camera"
+
+    @classmethod
+    def checked(cls, settings: Mapping[str, Any], where: str = "The camera") -> Self:
+        """Return the camera with these settings, or raise a `SetupError` that names the wrong ones."""
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            faults = [
+                ": ".join([*map(str, each["loc"][:1]), each["msg"].removeprefix("Value error, ")])
+                for each in error.errors()
+            ]
+            raise SetupError(f"{where} has a wrong setting. {'. '.join(faults)}.") from None
+
+
+def read_cameras(path: Path, defaults: Mapping[str, Any]) -> list[Camera]:
+    """Return a TOML file's cameras. A camera's settings win over the file's, then over `defaults`."""
+    try:
+        shared = tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeError:
+        raise SetupError(f"{path} must be saved as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SetupError(f"{path} is not valid TOML: {error}") from None
+    tables = shared.pop("camera", None)
+    if not (tables and isinstance(tables, list) and all(isinstance(each, dict) for each in tables)):
+        raise SetupError(f"{path} lists no camera. Start each camera's settings with the line [[camera]].")
+    cameras = [
+        Camera.checked({**defaults, **shared, **table}, f"Camera {number} of {path}")
+        for number, table in enumerate(tables, 1)
+    ]
+    labels = [camera.label for camera in cameras]
+    if repeated := [label for label in labels if labels.count(label) > 1]:
+        raise SetupError(f"Two cameras in {path} are called {repeated[0]}. Give each its own name.")
+    return cameras

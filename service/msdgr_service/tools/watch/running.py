@@ -1,0 +1,96 @@
+"""Runs each camera in its own thread."""
+
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import suppress
+from threading import Event
+from typing import Protocol
+
+import cv2
+from av.container import InputContainer
+from threadpoolctl import threadpool_limits
+
+from msdgr.errors import SetupError
+from msdgr.packs.pack import Pack, newest
+from msdgr_client import Client, Denied, Throttled, Unavailable
+from msdgr_service.tools.watch.config import Camera
+from msdgr_service.tools.watch.frames import recorded_frames
+from msdgr_service.tools.watch.live import LiveVideo
+from msdgr_service.tools.watch.results import Result
+from msdgr_service.tools.watch.sources import VideoError
+from msdgr_service.tools.watch.watcher import Watcher
+
+log = logging.getLogger(__name__)
+
+
+class Connect(Protocol):
+    def __call__(self, camera: Camera, is_live: bool) -> Client:
+        """Return a client for a camera's calls. A live camera's must not wait long for an answer."""
+
+
+def watch_cameras(
+    cameras: Sequence[Camera], connect: Connect, report: Callable[[Result], None], stop: Event
+) -> None:
+    """Watch until every recording has ended and no camera is live, or until `stop` is set.
+
+    If one camera fails for good, all are stopped and its error is raised.
+    """
+    for camera in cameras:
+        try:
+            camera.source.check()
+        except VideoError as error:
+            raise SetupError(f"{camera.label}: {error}") from None
+    # The cameras already run side by side. More threads would only spin while they wait for work.
+    cv2.setNumThreads(1)
+    pack = Pack(newest("face"), device="cpu")
+    with threadpool_limits(1), ThreadPoolExecutor(len(cameras)) as threads:
+        runs = [threads.submit(_watch, camera, pack, connect, report, stop) for camera in cameras]
+        try:
+            wait(runs, return_when=FIRST_EXCEPTION)
+        finally:
+            stop.set()
+    for run in runs:
+        run.result()
+
+
+def _watch(
+    camera: Camera, pack: Pack, connect: Connect, report: Callable[[Result], None], stop: Event
+) -> None:
+    try:
+        container = _first_connection(camera)
+        if container and camera.source.is_recording(container):
+            with container, connect(camera, is_live=False) as client:
+                _check_key(camera, client)
+                Watcher(camera, pack, client, report).play(recorded_frames(container), stop)
+            return
+        # Reading starts at once. Frames that queued up during the key's check would later pass for new.
+        video = LiveVideo(camera, container, stop)
+        with connect(camera, is_live=True) as client:
+            with suppress(Unavailable, Throttled):  # A live camera may start before the service does.
+                _check_key(camera, client)
+            log.info("%s: Watching.", camera.label)
+            Watcher(camera, pack, client, report).follow(video, stop)
+    except VideoError as error:
+        raise SetupError(f"{camera.label}: {error}") from None
+
+
+def _first_connection(camera: Camera) -> InputContainer | None:
+    """Open a source that may be a recording. Return None for a camera that `LiveVideo` must connect to."""
+    if not camera.source.may_be_recording:
+        return None
+    try:
+        return camera.source.open(camera.ca_file)
+    except VideoError:
+        if camera.source.is_url:
+            return None
+        raise
+
+
+def _check_key(camera: Camera, client: Client) -> None:
+    """Fail at once with a key that cannot work."""
+    key = client.get_own_key()
+    if not {"match", "admin"} & set(key.scopes):
+        raise Denied("forbidden", f"The key for {camera.label} needs the scope match.")
+    if camera.gallery and key.galleries and camera.gallery not in key.galleries:
+        raise Denied("forbidden", f"The key for {camera.label} may not use the gallery {camera.gallery}.")

@@ -1,0 +1,135 @@
+"""A visit is one person's stay at a camera. This file decides when to ask the service, and with what.
+
+Each call is a look. The looks of a visit are numbered, and the service gives each a share of the error
+rate, so that the rate holds for all of them together. A refused look is no event. So a visit that ends
+without a match repeats one of its looks with `give_up`, and that is its one event.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from msdgr.packs.extractor import Sample
+from msdgr.packs.pack import Pack
+from msdgr_client import Identification
+from msdgr_service.tools.watch.crops import Crop
+from msdgr_service.tools.watch.tracking import NEAR_SCORE, Track
+
+# The first look waits this long for frames, and needs this many.
+FIRST_LOOK_SECONDS, FIRST_LOOK_FRAMES = 0.09, 2
+# The pause between looks grows by the first value with each look, up to the second.
+PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.39, 3.0
+# A frame whose quality is higher by this, as when a mask comes off, cuts a longer pause short.
+CLEARLY_BETTER = 0.1
+# A look has the best frames since the last look, and the best that were sent before.
+NEW_FRAMES, OLD_FRAMES = 3, 2
+# After `not_live`, this many of the latest frames are sent again, whatever their quality. Most of a look's
+# frames must be live, so a photo does not get in by one lucky look.
+DOUBTED_FRAMES = 8
+# How often a face's template is made: before the first look, between looks, and when no frames are needed.
+EAGER_SECONDS, USUAL_SECONDS, RESTING_SECONDS = 0.09, 0.19, 0.99
+# A person counts as at the door for this long after their face was last seen there.
+AT_DOOR_SECONDS = 1.0
+# A person who stays is reported as refused after this long. The looks go on.
+REFUSE_AFTER_SECONDS = 10
+# With these reasons nobody was recognised, so a better frame may still match.
+UNRECOGNISED = ("no_match", "not_live")
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """One frame of a visit."""
+
+    crop: Crop
+    sample: Sample = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Look:
+    number: int
+    shots: Sequence[Shot]
+    gives_up: bool = False
+
+
+@dataclass(eq=False)
+class Visit:
+    track: Track
+    started_at: float  # like every other time here, by the frames' clock
+    date: datetime  # the start, by the calendar
+    looks: int = 0  # how many looks the service has decided
+    asked_at: float | None = None
+    refusal: tuple[Look, Identification] | None = None  # the latest refused look
+    match: Identification | None = None
+    was_unanswered: bool = False  # whether the service failed to answer a look
+    is_reported: bool = False
+    has_opened: bool = False
+    _new: list[Shot] = field(default_factory=list)
+    _sent: list[Shot] = field(default_factory=list)
+    _doubted: Sequence[Shot] = ()
+    _newest: Shot | None = None
+
+    def add(self, shot: Shot) -> None:
+        self._new, self._newest = _best([shot, *self._new], NEW_FRAMES), shot
+        self.track.compare_every = self._frame_interval()
+
+    def is_at_door(self, now: float) -> bool:
+        return now - self.track.close_at <= AT_DOOR_SECONDS and not self.track.is_replaced
+
+    def next_look(self, pack: Pack, now: float, hurry: bool = False) -> Look | None:
+        """Return the look that is due, if there is one. With `hurry`, a first look waits for nothing."""
+        if self.match or not (self._new and self._newest and self.is_at_door(now)):
+            return None
+        if not ((hurry and self.asked_at is None) or self._is_due(now)):
+            return None
+        # Only frames that match the newest one are sent. So even if the track has slid from one person
+        # to another, the answer is about the person who is there now.
+        shots = [*self._new, *(self._doubted or self._sent)]
+        scores = pack.compare(self._newest.sample, [shot.sample.template for shot in shots]).score
+        same = [shot for shot, score in zip(shots, scores, strict=True) if score >= NEAR_SCORE]
+        if not any(shot in same for shot in self._new):
+            same.insert(0, self._newest)
+        if not self._doubted:  # Clearly poorer frames would only pull the pool's score down.
+            least = _quality([shot for shot in same if shot not in self._sent]) - CLEARLY_BETTER
+            same = [shot for shot in same if shot.sample.quality > least]
+        self._new, self._sent, self.asked_at = [], _best(same, OLD_FRAMES), now
+        return Look(self.looks + 1, same)
+
+    def answered(self, look: Look, answer: Identification) -> None:
+        self.looks = look.number
+        self._doubted = look.shots[:DOUBTED_FRAMES] if answer.reason == "not_live" else ()
+        if answer.match:
+            self.match, self.refusal, self._new, self._sent = answer, None, [], []
+            self.track.compare_every = RESTING_SECONDS
+        else:
+            self.refusal = look, answer
+
+    def closing_look(self, now: float, has_ended: bool) -> Look | None:
+        """Return the look that records the visit's refusal, if it is time for that."""
+        if self.is_reported or self.refusal is None:
+            return None
+        look, answer = self.refusal
+        if has_ended or answer.reason not in UNRECOGNISED or now - self.started_at >= REFUSE_AFTER_SECONDS:
+            return Look(look.number, look.shots, gives_up=True)
+        return None
+
+    def _is_due(self, now: float) -> bool:
+        if self.asked_at is None:
+            return len(self._new) >= FIRST_LOOK_FRAMES and now - self.started_at >= FIRST_LOOK_SECONDS
+        is_better = _quality(self._new) >= _quality(self._sent) + CLEARLY_BETTER
+        return now - self.asked_at >= (PAUSE_SECONDS if is_better else self._pause())
+
+    def _pause(self) -> float:
+        return min(PAUSE_SECONDS * max(self.looks, 1), LONGEST_PAUSE_SECONDS)
+
+    def _frame_interval(self) -> float:
+        if self.asked_at is None:
+            return EAGER_SECONDS if len(self._new) >= FIRST_LOOK_FRAMES else 0
+        return max(USUAL_SECONDS, self._pause() / (2 * NEW_FRAMES))
+
+
+def _best(shots: Sequence[Shot], count: int) -> list[Shot]:
+    return sorted(shots, key=lambda shot: -shot.sample.quality)[:count]
+
+
+def _quality(shots: Sequence[Shot]) -> float:
+    return max((shot.sample.quality for shot in shots), default=0)

@@ -1,0 +1,171 @@
+"""The Live page and the audit trail."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from msdgr_service.server.api.calls import CALLS
+from msdgr_service.server.audit.record import COMMAND_ACTIONS
+from tests.service.server.api.console.screen import Screen
+from tests.support import face
+
+
+def test_attempts_appear_as_they_happen_and_are_counted(screen, rest):
+    rest.call("CreateGallery", snapshot_hours=1)
+    rest.enroll("five", face(5))
+    rest.identify(face(5, 2), camera="earlier")
+    screen.open("live")
+    newest, total = screen.rows("Attempts").first, screen.page.locator(".count dd").first
+    expect(newest).to_contain_text("fiveearlier")
+    before = int(total.text_content())
+    rest.identify(face(39), camera="front door")
+    expect(newest).to_contain_text("Unknown personfront door")
+    expect(newest).to_contain_text("No match")
+    rest.update("five", suspended=True)
+    rest.identify(face(5, 2), camera="<b>side</b>")
+    expect(newest).to_contain_text("five<b>side</b> · Suspended")
+    expect(newest.get_by_role("img", name="Snapshot")).to_be_visible()
+    expect(total).to_have_text(str(before + 2))
+    rest.call("Verify", image=face(5), reference_image=face(5, 2))
+    expect(newest).to_contain_text("Two photos compared")
+
+
+def test_an_open_live_page_holds_still_for_a_click_and_stays_true(screen, rest):
+    """The page has a clock of its own here, which stands still until the test moves it."""
+    rest.enroll("five", face(5))
+    rest.identify(face(5, 2), camera="first")
+    with screen.page.context.browser.new_context(locale="en-GB", timezone_id="Pacific/Chatham") as context:
+        page = context.new_page()
+        page.clock.install()
+        page.goto(screen.page.url)
+        desk = Screen(page, screen.admin_key)
+        desk.open("live")
+        expect(page.locator(".count dt").first).to_contain_text("Attempts since")
+        newest = desk.rows("Attempts").first
+        expect(newest).to_contain_text("fivefirst")
+        page.clock.pause_at(page.evaluate("Date.now() / 1000 + 20"))
+        newest.get_by_role("link").hover()
+        rest.identify(face(39), camera="second")
+
+        def pass_time_until(condition, also=lambda: None, seconds=1):
+            for _ in range(300):
+                also()
+                page.clock.run_for(1000 * seconds)
+                if condition():
+                    return
+            pytest.fail("It never happens")
+
+        # The list of cameras shows when the service has had the attempt.
+        pass_time_until(desk.text("second").count, lambda: newest.dispatch_event("pointermove"))
+        expect(newest).to_contain_text("fivefirst")
+        pass_time_until(lambda: "second" in newest.text_content())
+        rest.call("DeleteSubject", subject_id="five")
+        erased = desk.rows("Attempts").nth(1)
+        pass_time_until(lambda: "Erased personfirst" in erased.text_content(), seconds=15)
+
+
+def test_a_lost_connection_is_shown_and_no_attempt_is_missed(screen, rest):
+    rest.enroll("five", face(5))
+    screen.page.route("**/events?*", lambda route: route.abort())
+    screen.open("live")
+    expect(screen.text("Connection lost")).to_be_visible()
+    rest.identify(face(5, 2), camera="while away")
+    screen.page.unroute_all()
+    expect(screen.text("Connected")).to_be_visible()
+    expect(screen.rows("Attempts").filter(has_text="while away")).to_have_count(1)
+
+
+def test_a_silent_camera_raises_an_alarm_and_can_be_forgotten(screen, rest):
+    rest.call("CreateGallery")
+    for camera in ("yard", "lobby"):
+        rest.call("SendHeartbeat", camera=camera)
+
+    def two_minutes_later(route):
+        answer = route.fetch().json()
+        route.fulfill(
+            json={"cameras": [each | {"silent": each["camera"] == "yard"} for each in answer["cameras"]]}
+        )
+
+    screen.page.route("**/cameras?*", two_minutes_later)
+    screen.open("live")
+    expect(screen.text("1 camera has gone silent: yard.")).to_be_visible()
+    expect(screen.page.get_by_role("listitem").filter(has_text="lobby")).to_contain_text("Online")
+    screen.press("Forget yard")
+    screen.confirm("Forget")
+    expect(screen.text("gone silent")).to_have_count(0)
+
+
+def test_no_camera_is_online_while_the_service_cannot_be_reached(screen, rest):
+    rest.call("CreateGallery")
+    rest.call("SendHeartbeat", camera="porch")
+    screen.page.route("**/events?*", lambda route: route.abort())
+    screen.open("live")
+    porch = screen.page.get_by_role("listitem").filter(has_text="porch")
+    expect(porch).to_contain_text("Online")
+    screen.page.context.set_offline(True)
+    expect(porch).to_contain_text("Unknown")
+    expect(screen.text("This page is not up to date. The service cannot be reached.")).to_be_visible()
+    screen.page.context.set_offline(False)
+    screen.page.unroute_all()
+    expect(porch).to_contain_text("Online")
+    expect(screen.text("not up to date")).to_have_count(0)
+
+
+def test_each_entry_is_a_sentence_and_a_suspended_person_is_refused(screen, rest):
+    rest.enroll("five", face(5))
+    door = rest.holder("match")
+    door.identify(face(5, 2), camera="gate")
+    door.identify(face(39))
+    door.verify(face(39), "five")
+    rest.update("five", suspended=True)
+    refusal = door.identify(face(5, 2), camera="gate")
+    rest.update("five", suspended=False, valid_until=None)
+    screen.open("audit", gallery=rest.gallery)
+    rows = screen.rows("Audit trail")
+    sentences = [
+        "The key environment updated five: it reinstated them and cleared the last valid day.",
+        "five was refused at gate: suspended.",
+        "The key environment suspended five.",
+        "Somebody claiming to be five was not recognised through the key door 1.",
+        "Somebody was not recognised through the key door 1.",
+        "five was recognised at gate.",
+        "The key environment enrolled five with 1 new photo.",
+    ]
+    expect(rows.locator("p")).to_have_text(sentences)
+    expect(rows.nth(1).locator(".badge")).to_have_text("Refused: suspended")
+
+    for label, value, wanted in [
+        ("Key", door.key_id, [1, 3, 4, 5]),
+        ("Action", "identify", [1, 4, 5]),
+        ("Camera", "gate", [1, 5]),
+        ("Reason", "suspended", [1]),
+    ]:
+        screen.field(label).select_option(value)
+        expect(rows.locator("p")).to_have_text([sentences[at] for at in wanted])
+    screen.page.go_back()
+    expect(rows).to_have_count(2)
+    screen.field("Person").fill(" FIVE")
+    minute = """time => {
+        const date = new Date(time.dateTime);
+        return new Date(date - date.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
+    }"""
+    screen.field("To").fill(rows.first.locator("time").evaluate(minute))
+    screen.field("Camera").select_option("")
+    expect(rows.locator("p")).to_have_text([sentences[1], sentences[5]])
+    expect(screen.page).to_have_url(re.compile("subject_id=five"))
+    screen.field("To").fill("2001-01-01T00:00")
+    screen.press("Show entries")
+    expect(screen.text("No entry fits")).to_be_visible()
+    screen.press("Clear filters")
+    screen.field("Decision id").fill(refusal["decision_id"])
+    screen.press("Show entries")
+    expect(rows.locator("p")).to_have_text([sentences[1]])
+
+
+def test_every_action_that_changes_something_has_words(screen):
+    unaudited = {"send_heartbeat", "detect", "check_import"}
+    changing = {name for name, call in CALLS.items() if call.method != "GET"} - unaudited
+    screen.open("audit")
+    offered = screen.field("Action").locator("option").evaluate_all("all => all.map(each => each.value)")
+    assert set(offered) >= changing | set(COMMAND_ACTIONS)

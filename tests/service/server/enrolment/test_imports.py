@@ -1,0 +1,94 @@
+"""The calls that `msdgr import` makes, on both ports and both databases."""
+
+import hashlib
+
+from msdgr_service.server.backup.export import export
+from tests.service.clients import Direct, outcome
+from tests.service.stored import ACTOR, PASSPHRASE, restored
+from tests.support import face
+
+
+def digest(image):
+    return hashlib.sha256(image).hexdigest()
+
+
+def put(client, name, *images, **fields):
+    return client.call("ImportSubject", subject_id=name, images=list(images), **fields)
+
+
+def test_a_list_adds_changes_and_removes_its_subject(client):
+    old, new, staff = face(5), face(5, 3), {"list_name": "staff"}
+    assert client.call("CheckImport", subject_ids=["a b, c"])["blocked"] == []
+    put(
+        client,
+        "ann",
+        old,
+        groups=["Ward 1"],
+        valid_until="2999-01-31",
+        metadata={"a": "1", "b": "2"},
+        **staff,
+    )
+    answer = put(
+        client, "ann", new, image_hashes=[digest(new)], metadata={"a": None}, valid_until="", **staff
+    )
+    assert answer == {"added": 1, "replaced": 1, "changed": ["metadata", "valid_until"], "other_face": False}
+    client.enroll("bob", face(39))
+    first = client.call("ListSyncStates", limit=1)
+    [ann], [bob] = first["subjects"], client.call("ListSyncStates", cursor=first["next_cursor"])["subjects"]
+    assert (ann["groups"], ann["metadata"], ann.get("valid_until")) == (["Ward 1"], {"b": "2"}, None)
+    assert ann["images"] == ann["imported_images"] == [digest(new)]
+    assert (bob["images"], bob["imported_images"]) == ([digest(face(39))], [])
+
+    client.call("RemoveLeaver", subject_id="ann", **staff)
+    assert client.identify(face(5, 2))["reason"] == "suspended"
+    put(client, "ann", suspended=False, groups=[""], **staff)
+    assert (client.identify(face(5, 2))["subject_id"], client.subject("ann")["groups"]) == ("ann", [])
+    client.call("RemoveLeaver", subject_id="ann", erase=True, **staff)
+    client.call("RecordSync", left=1, **staff)
+    assert client.names() == ["bob"]
+    assert client.call("ListAudit", limit=1)["entries"][0]["details"]["left"] == 1
+
+
+def test_the_server_itself_keeps_a_list_to_its_own_subjects(rest):
+    rest.enroll("visitor", face(39))
+    put(rest, "ann", face(5), list_name="agency")
+    for name, adopt in (("visitor", False), ("ann", False), ("ann", True)):
+        fields = {"subject_id": name, "list_name": "staff", "adopt": adopt}
+        assert outcome(rest.call, "ImportSubject", suspended=True, **fields) == "exists"
+        assert outcome(rest.call, "RemoveLeaver", **fields) == "exists"
+    assert put(rest, "ann", list_name="agency", image_hashes=["0" * 64])["replaced"] == 0
+
+
+def test_importing_gives_no_way_round_the_other_scopes(rest):
+    put(rest, "ann", face(5), list_name="staff", groups=["lab"], suspended=True)
+    before, clerk, editor = rest.subject("ann"), rest.holder("enroll"), rest.holder("enroll", "edit")
+    for fields in (
+        {"suspended": False},
+        {"groups": ["vault"]},
+        {"metadata": {"a": 1}},
+        {"list_name": "staff"},
+    ):
+        assert outcome(put, clerk, "ann", **fields) == "forbidden"
+    assert outcome(put, clerk, "ann", face(39)) == "subject_mismatch"
+    assert outcome(put, editor, "ann", erase_on="2020-01-01") == "forbidden"
+    replacing = {"list_name": "staff", "image_hashes": [digest(face(39))]}
+    assert outcome(put, editor, "ann", face(39), **replacing) == "forbidden"
+    assert (
+        outcome(editor.call, "RemoveLeaver", subject_id="ann", list_name="staff", erase=True) == "forbidden"
+    )
+    desk = rest.holder("enroll", "edit", groups=["visitors"])
+    assert outcome(put, desk, "ann", groups=["visitors"]) == "forbidden"
+    assert outcome(put, desk, "bob", face(39), groups=["lab"]) == "forbidden"
+    assert put(desk, "bob", face(39), groups=["visitors"])["added"] == 1
+    assert rest.subject("ann") == before
+
+
+def test_an_export_carries_what_the_next_sync_needs(new_services, tmp_path):
+    source, target = (Direct(new_services(data_dir=tmp_path / name)) for name in ("source", "target"))
+    put(source, "ann", face(5), list_name="staff", groups=["ward"])
+    source.call("RemoveLeaver", subject_id="ann", list_name="staff")
+    export(source.service, ACTOR, tmp_path / "backup", PASSPHRASE)
+    restored(target, tmp_path / "backup")
+    assert target.call("ListSyncStates") == source.call("ListSyncStates")
+    put(target, "ann", suspended=False, list_name="staff")
+    assert not target.subject("ann")["suspended"]

@@ -1,0 +1,125 @@
+"""When a live camera's door opens. The camera's clock is the test's own, so speed changes no result."""
+
+import threading
+import time
+
+import av
+import pytest
+
+from examples.orl import orl
+from examples.video import scene
+from msdgr import Pack
+from msdgr.packs.pack import newest
+from msdgr_client import Client, Unavailable
+from msdgr_service.tools.watch.config import Camera
+from msdgr_service.tools.watch.frames import Frame
+from msdgr_service.tools.watch.watcher import Watcher
+from tests.service.tools.watch.streams import HttpDoor, web_server
+from tests.support import face
+
+ANN, BOB, CARL = (scene((orl(person, 2), 0.5, 0.5)) for person in (5, 9, 20))
+
+
+class FaultyClient(Client):
+    """Its searches can fail, and their answers can be held back."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments, timeout=60)
+        self.is_down, self.is_holding, self.may_answer = False, False, threading.Event()
+        self.may_answer.set()
+
+    def identify(self, *images, **fields):
+        if self.is_down:
+            raise Unavailable("unavailable", "The service is down.")
+        answer = super().identify(*images, **fields)
+        self.is_holding = not self.may_answer.is_set()
+        self.may_answer.wait(60)
+        return answer
+
+
+class Entrance:
+    """Stands in for `LiveVideo`. Each picture of a script takes a tenth of a second by its clock."""
+
+    def __init__(self, client):
+        self.client, self.door, self.outcomes = client, HttpDoor(), []
+        self.clock, self.seconds_to_report, self._stop = 0, 0, threading.Event()
+
+    def run(self, script):
+        self._script = script
+        with web_server(self.door.answer) as address:
+            camera = Camera.checked({"source": "script", "door_url": f"http://{address}/"})
+            Watcher(camera, Pack(newest("face")), self.client, self._report).follow(self, self._stop)
+
+    def _report(self, result):
+        self.outcomes.append(result.subject_id or result.reason)
+        self.clock += self.seconds_to_report
+
+    def take(self, timeout):
+        self.clock += 0.1
+        if picture := next(self._script, None):
+            return Frame(av.VideoFrame.from_image(picture), self.clock)
+        return self._stop.set()
+
+    def now(self):
+        return self.clock
+
+    def wake(self):
+        pass
+
+
+def showing(picture, until):
+    """Yield a picture until something happens. The time limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + 60
+    while not until():
+        assert time.monotonic() < deadline, "it never happened"
+        yield picture
+        time.sleep(0.05)
+
+
+@pytest.fixture
+def entrance(variables):
+    with FaultyClient(variables["MSDGR_URL"], variables["MSDGR_API_KEY"]) as client:
+        yield Entrance(client)
+
+
+def test_the_door_fails_shut_and_opens_for_somebody_who_waits(entrance):
+    def script():
+        entrance.client.is_down = True
+        yield from [ANN] * 3
+        yield from showing(BOB, lambda: entrance.outcomes)
+        entrance.client.is_down = False
+        yield from showing(BOB, lambda: entrance.door.names)
+
+    entrance.run(script())
+    assert (entrance.outcomes, entrance.door.names) == (["unavailable", "bob"], ["bob"])
+
+
+@pytest.mark.parametrize("afterwards", [[scene()] * 11, [CARL]], ids=["left", "was replaced"])
+def test_a_late_answer_opens_nothing(entrance, afterwards):
+    def script():
+        entrance.client.may_answer.clear()
+        yield from showing(ANN, lambda: entrance.client.is_holding)
+        yield from afterwards
+        entrance.client.may_answer.set()
+        yield from showing(afterwards[-1], lambda: "ann" in entrance.outcomes)
+
+    entrance.run(script())
+    assert entrance.door.names == []
+
+
+def test_the_door_does_not_open_late_after_the_output_was_blocked(entrance):
+    entrance.seconds_to_report = 30
+    entrance.run(showing(ANN, lambda: entrance.outcomes))
+    assert (entrance.outcomes, entrance.door.names) == (["ann"], [])
+
+
+def test_somebody_who_stays_is_let_in_when_their_suspension_ends(entrance, rest):
+    def script():
+        yield from showing(CARL, lambda: entrance.outcomes)
+        rest.update("carl", suspended=False)
+        yield from showing(CARL, lambda: entrance.door.names)
+
+    rest.enroll("carl", face(20))
+    rest.update("carl", suspended=True)
+    entrance.run(script())
+    assert (entrance.outcomes, entrance.door.names) == (["suspended", "carl"], ["carl"])

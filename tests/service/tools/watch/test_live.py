@@ -1,0 +1,112 @@
+"""`msdgr watch` on live cameras: a real RTSP server, and MJPEG over HTTP."""
+
+import threading
+from contextlib import ExitStack
+
+import pytest
+import trustme
+
+from examples.local_service import environment, local_service
+from examples.orl import orl
+from examples.video import scene, write_video
+from msdgr_client import Client
+from msdgr_service.tools.watch.config import Camera
+from msdgr_service.tools.watch.live import Delay, LiveVideo
+from msdgr_service.tools.watch.sources import Source, VideoError
+from tests.service.servers import eventually, free_port
+from tests.service.tools.watch.streams import (
+    PASSWORD,
+    USER,
+    HttpDoor,
+    MjpegCamera,
+    publishing,
+    rtsp_server,
+    watching,
+    web_server,
+)
+from tests.support import face
+
+ANN, BOB = (scene((orl(person, 2), 0.5, 0.5)) for person in (5, 9))
+
+
+@pytest.fixture(scope="module")
+def authority():
+    return trustme.CA()
+
+
+@pytest.fixture(scope="module")
+def rtsp(tmp_path_factory, authority):
+    with rtsp_server(tmp_path_factory.mktemp("rtsp"), authority.issue_cert("localhost")) as addresses:
+        yield addresses
+
+
+def test_an_rtsp_camera_is_awaited_and_connected_again_and_its_password_is_never_shown(
+    rtsp, variables, rest, tmp_path
+):
+    ann, bob = (write_video(tmp_path / f"{at}.mp4", [frame] * 10) for at, frame in enumerate([ANN, BOB]))
+    address = rtsp[0]
+    (tmp_path / "cameras.toml").write_text(
+        f'[[camera]]\nsource = "rtsp://{USER}:{PASSWORD}@{address}/door"\n'
+        f'[[camera]]\nname = "wrong"\nsource = "rtsp://{USER}:{PASSWORD}-old@{address}/door"\n'
+    )
+    with watching(tmp_path, variables, "--config", tmp_path / "cameras.toml") as watch:
+        eventually(lambda: "404 Not Found" in watch.log)
+        with publishing(f"rtsp://{address}/door", ann):
+            eventually(lambda: "ann" in watch.outcomes)
+        with publishing(f"rtsp://{address}/door", bob):
+            eventually(lambda: "bob" in watch.outcomes)
+        eventually(lambda: "wrong: The video cannot be read: Server returned 401" in watch.log)
+    assert PASSWORD not in watch.log + str(watch.results)
+    cameras = [each for each in rest.call("ListCameras")["cameras"] if each["gallery"] == rest.gallery]
+    assert [(each["camera"], each["heartbeats"]) for each in cameras] == [(address, True)]
+
+
+def test_a_tls_camera_needs_a_trusted_certificate_for_its_own_name(rtsp, authority, tmp_path):
+    authority.cert_pem.write_to_path(trusted := tmp_path / "trusted.pem")
+    trustme.CA().cert_pem.write_to_path(other := tmp_path / "other.pem")
+    url = f"rtsps://{USER}:{PASSWORD}@{rtsp[1]}/secure"
+    named = Source(url.replace("127.0.0.1", "localhost"))
+    with publishing(f"rtsp://{rtsp[0]}/secure", write_video(tmp_path / "ann.mp4", [ANN] * 10)) as sent:
+        eventually(lambda: len(sent) > 1)
+        with named.open(trusted) as container:
+            assert next(container.decode(video=0)).width == ANN.width
+        for source, ca_file in [(named, other), (named, None), (Source(url), trusted)]:
+            with pytest.raises(VideoError):
+                source.open(ca_file)
+
+
+def test_somebody_who_waits_while_the_service_restarts_is_let_in(tmp_path):
+    camera, door, port = MjpegCamera(ANN), HttpDoor(), free_port()
+    url = f"http://127.0.0.1:{port}"
+    with ExitStack() as first_run, web_server(camera.answer) as source, web_server(door.answer) as opener:
+        with Client(url, first_run.enter_context(local_service(tmp_path, port)).key, timeout=60) as admin:
+            admin.enroll("ann", face(5))
+            admin.enroll("bob", face(9))
+            variables = environment(MSDGR_URL=url, MSDGR_API_KEY=admin.create_key("door", ["match"]).key)
+        with watching(tmp_path, variables, f"http://{source}/", "--door-url", f"http://{opener}/") as watch:
+            eventually(lambda: door.names)
+            first_run.close()
+            camera.show(BOB)
+            eventually(lambda: "The door stays shut" in watch.log)
+            assert set(door.names) == {"ann"}
+            with local_service(tmp_path, port):
+                eventually(lambda: "bob" in door.names)
+
+
+def test_a_slow_reader_gets_the_newest_frame_and_not_a_queue():
+    camera, stop = MjpegCamera(scene(), fps=50), threading.Event()
+    with web_server(camera.answer) as source:
+        video = LiveVideo(Camera.checked({"source": f"http://{source}/", "fps": 50}), None, stop)
+        eventually(lambda: camera.sent > 50)
+        camera.show(scene(size=(64, 64)))
+        eventually(lambda: video._newest and video._newest.picture.width == 64)
+        stop.set()
+    assert video.take(0).picture.width == 64
+
+
+def test_queued_packets_count_as_late_but_a_slow_or_restarted_clock_does_not():
+    delay = Delay()
+    assert [delay.of(at, 100 + at, waited=1) for at in range(6)] == [0] * 6
+    after_a_stall = [delay.of(6, 109, waited=4), *(delay.of(at, 109, waited=0) for at in (7, 8, 9))]
+    assert after_a_stall == [3, 2, 1, 0]
+    assert [delay.of(at / 2, 110 + at, waited=1) for at in range(20)][5:] == [0] * 15
