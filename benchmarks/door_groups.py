@@ -110,7 +110,9 @@ def admitted(
     """Return the number of the subject whom a door lets in. `members_only` ignores all other subjects."""
     key = local_actor("door").model_copy(update={"groups": [group] if group else []})
     pack = services.packs.defaults["face"]
-    capture = Capture(GalleryPack(pack.extractor, 0, pack.scoring), [Sample((probe,), BOX, 1, 1, "")], [0])
+    capture = Capture(
+        GalleryPack(pack.extractor, 0, pack.calibration), [Sample((probe,), BOX, 1, 1, "")], [0]
+    )
     with services.store.reading(name) as gallery:
         found = Searcher(services, key, gallery, capture, DEFAULTS["fpir"]).find(capture, at_least=1)
     findings = [each for each in found.findings if not members_only or key.admits(each.profile)]

@@ -69,7 +69,7 @@ def main() -> None:
         url = arguments.database_url or f"sqlite:///{folder}/msdgr.db"
         fill(url, arguments.decisions)
         before, start = resource.getrusage(resource.RUSAGE_SELF), time.perf_counter()
-        database.Database(url).close()
+        connections.Database(url).close()
         seconds, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF)
     busy = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     print(

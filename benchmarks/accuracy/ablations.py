@@ -34,7 +34,7 @@ def variants(pack: Pack) -> dict[str, Callable[[Views], Scorer]]:
             views, type(layout)(**layout.model_dump() | {"importance_of_node": weights.tolist()})
         )
 
-    def raw(views: Views, graph_share: tuple[float, float] = pack.scoring.calibration.graph_share) -> Scorer:
+    def raw(views: Views, graph_share: tuple[float, float] = pack.calibration.pairs.graph_share) -> Scorer:
         found = [each for each in views if each]
 
         def scores(probes: Ints, references: Ints) -> Floats:
@@ -66,7 +66,7 @@ def fapsm_forms(pack: Pack, test: Test) -> dict[str, float]:
     people = test.people
     enrolled = enrol_first(people, test.references[people.captured[test.references]])[1]
     used = people.take(np.append(test.probes[people.captured[test.probes]], enrolled))
-    lists = Shortlists.of(used, pack.manifest.layout, pack.scoring.calibration)
+    lists = Shortlists.of(used, pack.manifest.layout, pack.calibration.pairs)
     middle = len(lists.mate) // 2
     halves = [
         Shortlists(lists.patch_scores[s], lists.base[s], lists.mate[s])
@@ -78,7 +78,7 @@ def fapsm_forms(pack: Pack, test: Test) -> dict[str, float]:
 
     return {
         "rank-1 without FAPSM": lists.rank_1(None),
-        "rank-1 with the pack's FAPSM": lists.rank_1(pack.scoring.fapsm),
+        "rank-1 with the pack's FAPSM": lists.rank_1(pack.calibration.fapsm),
         "rank-1 with the paper's linear FAPSM": crossed(None),
         "rank-1 with the paper's kernel FAPSM": crossed(0.05),
     }

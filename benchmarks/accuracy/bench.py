@@ -16,7 +16,7 @@ from msdgr.evaluation.intervals import Estimate
 from msdgr.evaluation.population import Population
 from msdgr.evaluation.scorers import Scorer
 from msdgr.evaluation.verification import Trials
-from msdgr.packs.pack import SCORING_FILE
+from msdgr.packs.pack import CALIBRATION_FILE
 
 Kept = TypeVar("Kept")
 Cell = Estimate | float | str | None
@@ -36,7 +36,7 @@ class Bench:
     def kept(self, name: str, maker: object, make: Callable[[], Kept]) -> Kept:
         """Return what `make` gives, cached for each `maker`: a pack, or anything with a stable repr."""
         if isinstance(maker, Pack):
-            maker = (maker.id, [each for each in maker.manifest.files.items() if each[0] != SCORING_FILE])
+            maker = (maker.id, [each for each in maker.manifest.files.items() if each[0] != CALIBRATION_FILE])
         path = self.work / f"{name}-{hashlib.sha256(repr(maker).encode()).hexdigest()[:10]}.pickle"
         if not path.exists():
             path.with_suffix(".partial").write_bytes(pickle.dumps(make()))

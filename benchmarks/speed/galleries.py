@@ -103,7 +103,7 @@ def grow(pack: Pack, people: People, folder: Path, size: int, smaller: Path | No
     Every probe is compared with every template, to record whether a full search ranks its subject first.
     Comparing the parts is slow, so that is done only for the pairs that come close without them.
     """
-    layout, calibration = pack.manifest.layout, pack.scoring.calibration
+    layout, calibration = pack.manifest.layout, pack.calibration.pairs
     probes = [[template] for pair in people.searches for template in pair]
 
     def scores(rows: Iterable[int], stack: Stack) -> np.ndarray:

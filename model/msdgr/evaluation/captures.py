@@ -22,7 +22,7 @@ from msdgr.evaluation.folders import Photo
 from msdgr.evaluation.population import Population
 from msdgr.matching.template import Template
 from msdgr.packs.extractor import FaceChoice
-from msdgr.packs.pack import SCORING_FILE, Pack
+from msdgr.packs.pack import CALIBRATION_FILE, Pack
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ CACHE_FILE = "templates.sqlite"
 
 
 @dataclass(frozen=True)
-class Capture:
+class CapturedImage:
     """One image's templates, or the reason why the pack refused it."""
 
     views: tuple[Template, ...] = ()  # empty if the image was refused
@@ -54,20 +54,20 @@ def with_progress(steps: Sequence[Step], doing: str) -> Iterator[Step]:
             log.info("%s: %.0f%%", doing, 100 * done / len(steps))
 
 
-def attempt(extract: Callable[[], Iterable[Template]]) -> Capture:
+def attempt(extract: Callable[[], Iterable[Template]]) -> CapturedImage:
     """Run `extract`, and return its templates or its refusal."""
     try:
-        return Capture(tuple(extract()))
+        return CapturedImage(tuple(extract()))
     except MsdgrError as error:
-        return Capture(refusal=error.code.value)
+        return CapturedImage(refusal=error.code.value)
 
 
 def capture_all(
     pack: Pack, images: Sequence[Path | bytes], face: FaceChoice = "largest", cache: Path | None = None,
     jobs: int | None = None,
-) -> list[Capture]:  # fmt: skip
+) -> list[CapturedImage]:  # fmt: skip
     """Capture every image. The cache's key is a hash of the image and the networks, so it is never stale."""
-    networks = sorted(digest for name, digest in pack.manifest.files.items() if name != SCORING_FILE)
+    networks = sorted(digest for name, digest in pack.manifest.files.items() if name != CALIBRATION_FILE)
     recipe = repr(
         (importlib.metadata.version("msdgr"), pack.id, pack.manifest.features, networks, face)
     ).encode()
@@ -105,15 +105,17 @@ def _opened(cache: Path | None) -> sqlite3.Connection:
     return store
 
 
-def _read(store: sqlite3.Connection, key: bytes) -> Capture | None:
+def _read(store: sqlite3.Connection, key: bytes) -> CapturedImage | None:
     if row := store.execute("SELECT refusal, count, views FROM captures WHERE key = ?", [key]).fetchone():
         refusal, count, joined = row
         size = len(joined) // (count or 1)
-        return Capture(tuple(Template.from_bytes(joined[i * size :][:size]) for i in range(count)), refusal)
+        return CapturedImage(
+            tuple(Template.from_bytes(joined[i * size :][:size]) for i in range(count)), refusal
+        )
     return None
 
 
-def _write(store: sqlite3.Connection, captures: dict[bytes, Capture]) -> None:
+def _write(store: sqlite3.Connection, captures: dict[bytes, CapturedImage]) -> None:
     rows = [
         (key, each.refusal, len(each.views), b"".join(view.to_bytes() for view in each.views))
         for key, each in captures.items()
@@ -122,7 +124,7 @@ def _write(store: sqlite3.Connection, captures: dict[bytes, Capture]) -> None:
         store.executemany("INSERT OR REPLACE INTO captures VALUES (?, ?, ?, ?)", rows)
 
 
-def population_of(photos: Sequence[Photo], captures: Sequence[Capture]) -> Population:
+def population_of(photos: Sequence[Photo], captures: Sequence[CapturedImage]) -> Population:
     """Join the photos' labels with their captures."""
     person, family, cover = np.array([(photo.person, photo.family, photo.cover) for photo in photos]).T
     return Population([each.views for each in captures], person, family, np.arange(len(photos)), cover == 0)

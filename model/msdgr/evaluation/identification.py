@@ -175,7 +175,7 @@ class Served:
             listed = np.flatnonzero(np.isin(owner, nearest))
             found = match_subjects(probe, stack.take(listed), owner[listed].tolist())
             mate, scores = gallery.person[nearest] == person[row], found.scores
-            votes = found.votes(pack.scoring.fapsm)
+            votes = found.votes(pack.calibration.fapsm)
             marks[row] = True, mate.any(), mate[votes.argmax()], mate[found.raw.argmax()]
             strangers = scores[gallery.family[nearest] != family[row]]
             others = int((gallery.family != family[row]).sum())
@@ -237,6 +237,6 @@ def _is_named(passed: Flags, mate: Flags, votes: Floats) -> bool:
 def resemblance_of(pack: Pack, people: Population, enrolled: Ints) -> Resemblance:
     """Measure how much a gallery's people resemble each other. `enrolled` has one captured row for each."""
     sample = [people.views[row] for row in np.random.default_rng(0).permutation(enrolled)[:GALLERY_SAMPLE]]
-    calibration, stack = pack.scoring.calibration, Stack.of([views[0] for views in sample])
+    calibration, stack = pack.calibration.pairs, Stack.of([views[0] for views in sample])
     table = score_table([views[:1] for views in sample], stack, pack.manifest.layout, calibration.kinds)
     return Resemblance.in_gallery(table.calibrated(calibration), len(sample[0]))

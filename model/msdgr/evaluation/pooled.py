@@ -35,7 +35,7 @@ def calls_of(people: Population, rows: Ints, frames: int) -> Ints:
 
 def probes_of(pack: Pack, people: Population, calls: Ints) -> list[Probe | None]:
     """Pool the frames of each call. Refused frames are skipped, and a call that has no others gives None."""
-    layout, calibration = pack.manifest.layout, pack.scoring.calibration
+    layout, calibration = pack.manifest.layout, pack.calibration.pairs
     captured = ([people.views[row] for row in np.atleast_1d(rows) if people.views[row]] for rows in calls)
     return [Probe.of(frames, layout, calibration) if frames else None for frames in captured]
 
@@ -45,7 +45,7 @@ def references_of(pack: Pack, people: Population, subjects: Sequence[Ints]) -> R
     stack = Stack.of([people.views[row][0] for rows in subjects for row in rows])
     places = iter(range(len(stack)))
     listed = [[next(places) for _ in rows] for rows in subjects]
-    return References.pooled(stack, listed, pack.manifest.layout, pack.scoring.calibration)
+    return References.pooled(stack, listed, pack.manifest.layout, pack.calibration.pairs)
 
 
 def pooled_scores(probes: Sequence[Probe | None], references: References) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from msdgr.arrays import Ints
 from msdgr.errors import SetupError
-from msdgr.evaluation.captures import Capture, population_of
+from msdgr.evaluation.captures import CapturedImage, population_of
 from msdgr.evaluation.folders import COVERS
 from msdgr.evaluation.identification import Ranks, Served, enrol_first
 from msdgr.evaluation.intervals import Estimate, share
@@ -148,7 +148,7 @@ class Evaluation:
 
 
 def evaluate(
-    pack: Pack, source: Source, captures: Sequence[Capture], score: ScoreName = "full",
+    pack: Pack, source: Source, captures: Sequence[CapturedImage], score: ScoreName = "full",
     groups: dict[str, Ints] | None = None, templates: int = 1, gallery_size: int | None = None,
 ) -> Report:  # fmt: skip
     """Measure everybody, each group and each cover. Searches enrol `templates` images of each person.
@@ -209,7 +209,7 @@ def evaluate(
     )  # fmt: skip
 
 
-def _worst(trials: Trials, source: Source, captures: Sequence[Capture]) -> dict[str, list[Figures]]:
+def _worst(trials: Trials, source: Source, captures: Sequence[CapturedImage]) -> dict[str, list[Figures]]:
     """List the worst errors. Each pair of people appears once, so one wrong label cannot fill the list."""
 
     def listed(places: Ints) -> list[Figures]:

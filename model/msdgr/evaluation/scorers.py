@@ -37,7 +37,7 @@ def among_captured(captured: Sequence[bool], inner: Scorer) -> Scorer:
 
 def scorer(pack: Pack, views: Views, name: ScoreName = "full") -> Scorer:
     """Return a scorer of single pairs. `full` is the calibrated score that the service decides by."""
-    layout, calibration = pack.manifest.layout, pack.scoring.calibration
+    layout, calibration = pack.manifest.layout, pack.calibration.pairs
     if name == "paper":
         return paper_scorer(views, layout)
     if name == "graph":

@@ -1,4 +1,4 @@
-"""Refits a pack's scoring on one site's labelled images. Its networks and templates do not change."""
+"""Refits a pack's calibration on one site's labelled images. Its networks and templates do not change."""
 
 import math
 import shutil
@@ -15,7 +15,7 @@ from msdgr.matching.calibration import Calibration, threshold_for
 from msdgr.matching.fapsm import Fapsm
 from msdgr.matching.layout import Layout
 from msdgr.packs.manifest import seal
-from msdgr.packs.pack import SCORING_FILE, Pack, Scoring
+from msdgr.packs.pack import CALIBRATION_FILE, Pack, PackCalibration
 
 # A rate is supported if this many pairs of images, and of people, are expected above its threshold.
 IMAGE_PAIRS_ABOVE, PEOPLE_PAIRS_ABOVE = 30, 3
@@ -25,13 +25,13 @@ FEWEST_SEARCHES = 50  # in each half of the people
 
 @dataclass(frozen=True)
 class Refit:
-    """A site's scoring, and how it compares with the pack's own."""
+    """A site's calibration, and how it compares with the pack's own."""
 
-    scoring: Scoring
+    calibration: PackCalibration
     people: int
     impostor_pairs: int
     supported_fmr: float  # the lowest rate that the data can measure
-    fmr_before: dict[float, float]  # by stated rate: the measured rate with the pack's own scoring
+    fmr_before: dict[float, float]  # by stated rate: the measured rate with the pack's own calibration
     misses: dict[float, tuple[float, float]]  # by stated rate: missed genuine pairs, before and after
     rank_1: tuple[float, float] | None  # before and after; None with too few searches to refit FAPSM
 
@@ -47,7 +47,7 @@ def refit(pack: Pack, people: Population) -> Refit:
 
     The effects of covers and poor images stay as they are. Fitting them needs more data than a site has.
     """
-    people, before = people.take(np.flatnonzero(people.captured)), pack.scoring.calibration
+    people, before = people.take(np.flatnonzero(people.captured)), pack.calibration.pairs
     families, deepest, impostors = len(np.unique(people.family)), 0.0, 0
     if families > 1:
         pairs = Pairs.among([people], pack.manifest.layout, before.kinds, MOST_PAIRS)
@@ -63,9 +63,9 @@ def refit(pack: Pack, people: Population) -> Refit:
     after = Calibration.model_validate(dict(before) | {"tail": tail, "slope": _slope(tail, slope, before)})
     scores = [each.score(raw, pairs.terms) for each in (before, after)]
     stated = {fmr: threshold_for(fmr) for fmr in (10.0**-n for n in range(1, int(after.measured_up_to) + 1))}
-    fapsm, rank_1 = refit_fapsm(pack.scoring.fapsm, pack.manifest.layout, people, after)
+    fapsm, rank_1 = refit_fapsm(pack.calibration.fapsm, pack.manifest.layout, people, after)
     return Refit(
-        Scoring(calibration=after, fapsm=fapsm),
+        PackCalibration(pairs=after, fapsm=fapsm),
         len(np.unique(people.person)),
         impostors,
         10**-after.measured_up_to,
@@ -105,8 +105,8 @@ def refit_fapsm(
     return best, (chosen_on.rank_1(own), chosen_on.rank_1(best))
 
 
-def write_pack(source: Path, pack: Pack, scoring: Scoring, out: Path) -> None:
-    """Write a copy of the pack with a new scoring. It keeps its id, because it makes the same templates."""
+def write_pack(source: Path, pack: Pack, calibration: PackCalibration, out: Path) -> None:
+    """Write a copy of the pack with a new calibration. It makes the same templates, so it keeps its id."""
     shutil.copytree(source, out, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    scoring.write(out)
-    seal(pack.manifest, out, [SCORING_FILE])
+    calibration.write(out)
+    seal(pack.manifest, out, [CALIBRATION_FILE])

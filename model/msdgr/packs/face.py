@@ -14,7 +14,7 @@ from msdgr.capture.decoding import ImageSource, decode_reduced
 from msdgr.capture.face.alignment import align, alignment, nose_offset
 from msdgr.capture.face.choosing import FaceChoice, choose, largest_first
 from msdgr.capture.face.detection import Face, FaceDetector
-from msdgr.capture.face.finding import FaceFinder, Found
+from msdgr.capture.face.finding import FaceFinder, FoundFaces
 from msdgr.capture.face.lighting import relight
 from msdgr.capture.face.liveness import Views
 from msdgr.capture.face.quality import measure
@@ -166,7 +166,11 @@ class FaceExtractor(Extractor):
     def detect(self, image: ImageSource, every: bool = False) -> Detection:
         """Find faces. Unless `every` is true, faces under a third of the largest one's size may be missed."""
         pixels, reduced = decode_reduced(image, SEARCHED_SIDE)
-        found = self.finder.find(pixels, every, reduced) if self.finder else Found(self.detector.find(pixels))
+        found = (
+            self.finder.find(pixels, every, reduced)
+            if self.finder
+            else FoundFaces(self.detector.find(pixels))
+        )
         return Detection(image, pixels, reduced, found.faces, found.lookalikes)
 
     def align(self, found: Detection, face: Face) -> AlignedFace:

@@ -13,7 +13,7 @@ from pydantic import Field, ValidationError
 from msdgr.arrays import Floats, Pixels
 from msdgr.capture.face.detection import Face
 from msdgr.capture.face.liveness import FaceLiveness as FaceLiveness
-from msdgr.capture.face.liveness import Verdict as Verdict
+from msdgr.capture.face.liveness import LivenessResult as LivenessResult
 from msdgr.capture.face.liveness import Views, cut_views, pooled
 from msdgr.errors import SetupError
 from msdgr.matching.layout import Frozen
@@ -83,6 +83,6 @@ class LivenessModel:
         scores = np.nan_to_num((1 + np.tanh(logits / 2)) / 2)  # the logistic function, which cannot overflow
         return [FaceLiveness(float(score), face.too_tight) for score, face in zip(scores, views, strict=True)]
 
-    def verdict(self, frames: Sequence[FaceLiveness]) -> Verdict:
+    def verdict(self, frames: Sequence[FaceLiveness]) -> LivenessResult:
         """Pool one or more frames of a visit."""
         return pooled(frames, self.manifest.threshold)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pydantic import ConfigDict, Field
+
 from msdgr.capture.decoding import ImageSource
 from msdgr.errors import SetupError
 from msdgr.matching.calibration import Calibration
@@ -24,17 +26,20 @@ from msdgr.runtime.session import Device
 DEFAULTS = {"face": "face-2", "iris": "iris-1"}
 # What new galleries and the commands use.
 NEWEST = {"face": "face-3", "iris": "iris-1"}
-SCORING_FILE = "scoring.json"
+CALIBRATION_FILE = "scoring.json"
 
 
-class Scoring(Frozen):
+class PackCalibration(Frozen):
     """All that is fitted after training. It may change under a pack's id."""
 
-    calibration: Calibration
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    # Turns the similarities of one pair of templates into a score.
+    pairs: Calibration = Field(validation_alias="calibration", serialization_alias="calibration")
     fapsm: Fapsm
 
     def write(self, folder: Path) -> None:
-        (folder / SCORING_FILE).write_text(self.model_dump_json(exclude_none=True) + "\n")
+        (folder / CALIBRATION_FILE).write_text(self.model_dump_json(exclude_none=True) + "\n")
 
 
 def embedded_ids() -> list[str]:
@@ -67,7 +72,9 @@ class Pack:
         try:
             self.extractor = load_extractor(folder, device, threads)
             self.manifest = self.extractor.manifest
-            self.scoring = Scoring.model_validate_json(self.manifest.file(folder, SCORING_FILE))
+            self.calibration = PackCalibration.model_validate_json(
+                self.manifest.file(folder, CALIBRATION_FILE)
+            )
             self._rehearse()
         except SetupError:
             raise
@@ -77,8 +84,8 @@ class Pack:
     def _rehearse(self) -> None:
         """One whole comparison, so that a pack that would fail at a door fails now."""
         blank = self.extractor.blank()
-        found = compare([blank], [blank], self.manifest.layout, self.scoring.calibration)
-        self.scoring.fapsm.scores(found.region_scores, found.raw)
+        found = compare([blank], [blank], self.manifest.layout, self.calibration.pairs)
+        self.calibration.fapsm.scores(found.region_scores, found.raw)
         self.extractor.locate(blank)
 
     @property
@@ -90,11 +97,11 @@ class Pack:
         return self.extractor.extract(image, face)
 
     def compare(self, probe: Sample, references: Sequence[Template]) -> Comparisons:
-        return compare(probe.views, references, self.manifest.layout, self.scoring.calibration)
+        return compare(probe.views, references, self.manifest.layout, self.calibration.pairs)
 
     def match(self, frames: Sequence[Sample], references: Sequence[Template]) -> Match:
         """Compare several frames with one person's templates, and give one score, as `/verify` does."""
-        probe = Probe.of([frame.views for frame in frames], self.manifest.layout, self.scoring.calibration)
+        probe = Probe.of([frame.views for frame in frames], self.manifest.layout, self.calibration.pairs)
         return match_person(probe, references)
 
     def explain(self, probe: Sample, reference: Template) -> Explanation:

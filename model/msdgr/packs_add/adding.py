@@ -16,7 +16,7 @@ from msdgr.fitting.site import refit_fapsm
 from msdgr.packs.extractor import FaceChoice
 from msdgr.packs.face import DETECTOR_FILES, FaceExtractor
 from msdgr.packs.manifest import EMBEDDED, PACK_ID, Manifest, digest, seal
-from msdgr.packs.pack import NEWEST, SCORING_FILE, Pack, Scoring, embedded_ids, pack_folder
+from msdgr.packs.pack import CALIBRATION_FILE, NEWEST, Pack, PackCalibration, embedded_ids, pack_folder
 from msdgr.packs_add.alone import lone_network
 from msdgr.packs_add.backbone import read_backbone
 from msdgr.packs_add.card import CARD_FILE, Card
@@ -76,7 +76,7 @@ def add_pack(source: str, folder: Path, out: Path, options: Options | None = Non
         other = Component(
             "detector, visibility, graph and second feature", base.id, RESEARCH, commercial=False
         )
-    scoring, graph = _scoring(network, faces), network.graph.SerializeToString()
+    calibration, graph = _pack_calibration(network, faces), network.graph.SerializeToString()
     name, used = re.sub(r"[^A-Za-z0-9_]+", "-", described.name).strip("-")[:40], int((faces.flaw == 0).sum())
     card = Card(
         options.pack_id or f"{name or 'model'}-{digest(graph)[:8]}",
@@ -89,10 +89,10 @@ def add_pack(source: str, folder: Path, out: Path, options: Options | None = Non
         people=len(set(faces.person)) - (families - len(set(faces.family))),
         photos=used,
         left_out=len(photos) - used,
-        supported_fmr=10**-scoring.calibration.measured_up_to,
+        supported_fmr=10**-calibration.pairs.measured_up_to,
     )
     files = {"network.onnx": graph} | ({"yunet.onnx": yunet.read_bytes()} if yunet else _detector_of(base))
-    _write(out, _manifest(card, network, base), files, scoring, card, None if yunet else base.id)
+    _write(out, _manifest(card, network, base), files, calibration, card, None if yunet else base.id)
     return card
 
 
@@ -122,12 +122,12 @@ def _aligner(base: Pack, yunet: Path | None) -> FaceExtractor:
     return extractor
 
 
-def _scoring(network: Network, faces: Faces) -> Scoring:
+def _pack_calibration(network: Network, faces: Faces) -> PackCalibration:
     people = faces.population(network.templates)
     calibration = fit_on_few(people, network.layout, network.weights.graph if network.weights else 0)
     photos = people.take(np.flatnonzero(faces.flaw == 0))
-    return Scoring(
-        calibration=calibration, fapsm=refit_fapsm(network.fapsm, network.layout, photos, calibration)[0]
+    return PackCalibration(
+        pairs=calibration, fapsm=refit_fapsm(network.fapsm, network.layout, photos, calibration)[0]
     )
 
 
@@ -151,7 +151,12 @@ def _manifest(card: Card, network: Network, base: Pack) -> Manifest:
 
 
 def _write(
-    out: Path, manifest: Manifest, files: dict[str, bytes], scoring: Scoring, card: Card, base_id: str | None
+    out: Path,
+    manifest: Manifest,
+    files: dict[str, bytes],
+    calibration: PackCalibration,
+    card: Card,
+    base_id: str | None,
 ) -> None:
     """Write the pack, and check that it loads. If anything fails, `out` stays empty."""
     out.mkdir(parents=True, exist_ok=True)
@@ -159,12 +164,12 @@ def _write(
         folder = Path(temporary)
         for name, data in files.items():
             (folder / name).write_bytes(data)
-        scoring.write(folder)
+        calibration.write(folder)
         (folder / CARD_FILE).write_text(card.markdown(), "utf-8", "replace")
         if base_id:
             for notice in (pack_folder(base_id) / CARD_FILE, *pack_folder(base_id).glob("*.LICENSE")):
                 shutil.copyfile(notice, folder / f"{base_id}.{notice.name}")
-        seal(manifest, folder, [*files, SCORING_FILE])
+        seal(manifest, folder, [*files, CALIBRATION_FILE])
         Pack(folder, device="cpu")
         for file in sorted(folder.iterdir()):
             file.rename(out / file.name)

@@ -45,7 +45,7 @@ def joined_network(model: Model, outputs: Floats, faces: Faces, base: Pack, jobs
         trials_of(faces, shared_scores(our_stack, our_stack.take(plain), layout)),
         trials_of(faces, all_graph_scores(our_stack, our_stack.take(plain), layout)),
     )
-    parts, fapsm = theirs, base.scoring.fapsm
+    parts, fapsm = theirs, base.calibration.fapsm
     if weights.ours:
         parts = np.concatenate([math.sqrt(1 - weights.ours) * theirs, math.sqrt(weights.ours) * ours], -1)
     if not weights.graph:

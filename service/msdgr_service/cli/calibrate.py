@@ -109,7 +109,7 @@ def calibrate(
         people = population_of(photos, capture_all(loaded, paths, face, None if no_cache else cache, jobs))
         print(f"{loaded.id}: {people.captured.sum()} of {len(photos)} images could be used.")
         found = refit(loaded, people)
-        write_pack(original, loaded, found.scoring, destination)
+        write_pack(original, loaded, found.calibration, destination)
         _print_refit(found)
         print(f"The calibrated copy of {loaded.id} is in {destination}.\n")
     print(f"To make the service use the result, run: msdgr publish {shlex.quote(str(out.absolute()))}")

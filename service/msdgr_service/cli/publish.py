@@ -35,7 +35,9 @@ def publish(
     with opened(data_dir) as installation:
         for each in packs:
             print(f"{each.id} now decides by calibration {publish_pack(installation, OPERATOR, each)}.")
-        with installation.store.snapshot() as snapshot:
-            used = {one.pack_id for gallery in snapshot.galleries() for one in gallery.collections.values()}
+        with installation.store.read_transaction() as transaction:
+            used = {
+                one.pack_id for gallery in transaction.galleries() for one in gallery.collections.values()
+            }
     if used and used.isdisjoint(each.id for each in packs):
         print(f"No gallery uses that pack yet. The galleries use: {', '.join(sorted(used))}.")

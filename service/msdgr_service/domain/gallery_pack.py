@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 from msdgr.packs.extractor import Extractor
-from msdgr.packs.pack import Scoring
+from msdgr.packs.pack import PackCalibration
 
 
 @dataclass(frozen=True)
 class GalleryPack:
-    """A pack's networks, with the newest scoring that the database holds for the pack."""
+    """A pack's networks, with the newest calibration that the database holds for the pack."""
 
     extractor: Extractor
-    scoring_version: int
-    scoring: Scoring
+    calibration_version: int
+    calibration: PackCalibration
 
     @property
     def id(self) -> str:

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msdgr.errors import SetupError
 from msdgr_service.common.settings import Settings
-from msdgr_service.store.audit.last_seen import Sightings
+from msdgr_service.store.audit.last_seen import LastSeenTimes
 from msdgr_service.store.database.connections import Database
 from msdgr_service.store.keys.encryption import Keyring
 from msdgr_service.store.keys.master_keys import MasterKeys
@@ -38,7 +38,7 @@ class Installation:
         except OSError as error:
             raise SetupError(f"The data folder cannot be used: {error}") from None
         self.store = Store(self.database, self.keyring)
-        self.sightings = Sightings(self.database)
+        self.last_seen = LastSeenTimes(self.database)
 
     def now(self) -> datetime:
         """Return the time in the configured time zone."""

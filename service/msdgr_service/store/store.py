@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from msdgr_service.store.database.connections import Database
 from msdgr_service.store.database.tables import CollectionRow, GalleryRow, SubjectRow
-from msdgr_service.store.galleries.calibrations import ParsedScorings
+from msdgr_service.store.galleries.calibrations import ParsedCalibrations
 from msdgr_service.store.galleries.changes import ChangeLog, LogPosition
 from msdgr_service.store.galleries.directory import Directories
 from msdgr_service.store.galleries.gallery import Gallery
@@ -22,25 +22,25 @@ class Store:
     def __init__(self, database: Database, keyring: Keyring) -> None:
         self.database, self.keyring = database, keyring
         self.directories = Directories(database, keyring)
-        self._parsed_scorings: ParsedScorings = {}
+        self._parsed_calibrations: ParsedCalibrations = {}
 
     @contextmanager
-    def snapshot(self) -> Iterator[Transaction]:
+    def read_transaction(self) -> Iterator[Transaction]:
         """Open a transaction for reading. All of its queries see the same state of the database."""
         with self.database.reading() as session:
-            yield Transaction(session, self.keyring, self._parsed_scorings)
+            yield Transaction(session, self.keyring, self._parsed_calibrations)
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         """Open a transaction for writing. It commits when the block ends, and rolls back on an error."""
         with self.database.writing() as session:
-            yield Transaction(session, self.keyring, self._parsed_scorings)
+            yield Transaction(session, self.keyring, self._parsed_calibrations)
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Gallery]:
-        """Open one gallery in a snapshot of its own."""
-        with self.snapshot() as snapshot:
-            yield snapshot.gallery(name)
+        """Open one gallery in a read transaction of its own."""
+        with self.read_transaction() as transaction:
+            yield transaction.gallery(name)
 
     @contextmanager
     def writing(self, name: str, create: bool = False) -> Iterator[LockedGallery]:
@@ -54,7 +54,7 @@ class Store:
             yield ChangeLog(session, self.keyring, collection)
 
     def vectors(self) -> Iterator[tuple[Vectors, LogPosition]]:
-        """Yield all global features of one snapshot in batches, each with the end of its change log."""
+        """Yield all global features as of one moment, in batches, each with the end of its change log."""
         with self.database.reading() as session:
             heads = {
                 collection: ChangeLog(session, self.keyring, collection).head()

@@ -13,7 +13,7 @@ from msdgr_service.store.database.tables import GalleryRow, SubjectRow
 from msdgr_service.store.database.times import now_in_microseconds
 from msdgr_service.store.galleries.attempts import Attempts
 from msdgr_service.store.galleries.blocks import Blocks
-from msdgr_service.store.galleries.calibrations import ParsedScorings, Scorings
+from msdgr_service.store.galleries.calibrations import Calibrations, ParsedCalibrations
 from msdgr_service.store.galleries.erasures import Erasures
 from msdgr_service.store.galleries.gallery import Gallery, subjects_where
 from msdgr_service.store.galleries.locked_gallery import LockedGallery
@@ -38,13 +38,13 @@ def no_such_gallery(name: str) -> MsdgrError:
 
 
 class Transaction:
-    def __init__(self, session: Session, keyring: Keyring, parsed_scorings: ParsedScorings) -> None:
+    def __init__(self, session: Session, keyring: Keyring, parsed_calibrations: ParsedCalibrations) -> None:
         self._session, self._keyring = session, keyring
         self.keys = Keys(session)
         self.trail = Trail(session, keyring)
         self.events = Events(session)
         self.snapshots = Snapshots(session, keyring)
-        self.scorings = Scorings(session, parsed_scorings)
+        self.calibrations = Calibrations(session, parsed_calibrations)
         self.networks = Networks(session)
         self.receipts = Receipts(session)
         self.erasures = Erasures(session)

@@ -48,7 +48,7 @@ def references(pack, person, *photos):
 
 
 def probe_of(pack, samples):
-    return Probe.of([each.views for each in samples], pack.manifest.layout, pack.scoring.calibration)
+    return Probe.of([each.views for each in samples], pack.manifest.layout, pack.calibration.pairs)
 
 
 def population(pack, people, photos):
@@ -167,7 +167,7 @@ def test_a_search_and_a_table_of_scores_agree_with_single_verifications(pack_id)
     stack = Stack.of([each for own in enrolled for each in own])
     found = match_subjects(probe_of(pack, frames(pack, 7, 0, 1, 2)), stack, np.arange(count).repeat(3))
     assert np.isclose(found.scores, verified[7], atol=0.01).sum() >= CONTENDERS
-    assert found.scores.argmax() == found.votes(pack.scoring.fapsm).argmax() == 7
+    assert found.scores.argmax() == found.votes(pack.calibration.fapsm).argmax() == 7
     assert found.match(7).score == pytest.approx(verified[7, 7], abs=0.01)
     assert found.match(7).reference in (21, 22, 23)
 

@@ -65,7 +65,7 @@ def test_a_smooth_iris_scores_lower_for_the_same_similarity(iris_pack):
 
 
 def test_several_frames_and_references_match_only_their_own_eye(iris_pack):
-    layout, calibration = iris_pack.manifest.layout, iris_pack.scoring.calibration
+    layout, calibration = iris_pack.manifest.layout, iris_pack.calibration.pairs
     samples = [[iris_pack.extract(eye(number, photo)) for photo in range(4)] for number in range(3)]
     for number, own in enumerate(samples):
         probe = Probe.of([each.views for each in own[:2]], layout, calibration)

@@ -36,8 +36,8 @@ def orl_folder(folder, people, photos):
 @pytest.fixture
 def built(monkeypatch):
     """Keeps the network that `add_pack` fitted, and its faces."""
-    kept, scoring = [], adding._scoring
-    monkeypatch.setattr(adding, "_scoring", lambda *given: kept.extend(given) or scoring(*given))
+    kept, calibration = [], adding._pack_calibration
+    monkeypatch.setattr(adding, "_pack_calibration", lambda *given: kept.extend(given) or calibration(*given))
     return kept
 
 

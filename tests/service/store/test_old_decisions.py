@@ -78,8 +78,8 @@ def test_old_decisions_are_events_with_reasons_and_no_stranger_is_filed(
     found = Direct(services).call("ListAudit", reason="suspended")["entries"]
     assert [(int(entry["entry_id"]), entry["reason"]) for entry in found] == [(2, "suspended")]
     monkeypatch.setattr(services.keyring, "pseudonym", lambda *_: "p")
-    with services.store.snapshot() as snapshot:
-        assert [int(entry.entry_id) for entry in snapshot.trail.all(Filter(subject_id="ann"))] == [5, 2, 0]
+    with services.store.read_transaction() as transaction:
+        assert [int(entry.entry_id) for entry in transaction.trail.all(Filter(subject_id="ann"))] == [5, 2, 0]
 
 
 def test_a_released_server_that_was_left_running_can_decide_and_change_nothing(new_services, database_url):

@@ -49,7 +49,7 @@ MIN_CROP_EVIDENCE = 2.5
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFaces:
     faces: list[Face]  # the most confident first
     lookalikes: int = 0  # how many other faces were found that are not photos of people
 
@@ -59,7 +59,7 @@ class FaceFinder:
     detector: FaceDetector
     checker: Network
 
-    def find(self, pixels: Pixels, every: bool = False, reduced: int = 1) -> Found:
+    def find(self, pixels: Pixels, every: bool = False, reduced: int = 1) -> FoundFaces:
         """Return the faces of people. The arguments are those of `FaceDetector.find`."""
         pyramid = Pyramid(brighten(pixels))
         faces = self.detector.search(pyramid, every, reduced)
@@ -67,7 +67,7 @@ class FaceFinder:
         lookalikes = len(faces) - len(people)
         people = self._with_turned(people, pyramid, reduced)
         people = self._with_shaded(people, pyramid)
-        return Found(without_doubtful(people) or self._tightly_cropped(pyramid), lookalikes)
+        return FoundFaces(without_doubtful(people) or self._tightly_cropped(pyramid), lookalikes)
 
     def closer(self, pixels: Pixels, face: Face) -> Face:
         """Measure again, in `pixels`, a face that was found in a reduced copy of them."""

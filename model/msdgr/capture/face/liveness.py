@@ -39,7 +39,7 @@ class FaceLiveness:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class LivenessResult:
     """Whether the frames of one visit show a live face."""
 
     live: bool
@@ -70,11 +70,11 @@ def cut_views(pixels: Pixels, face: Face, zooms: Sequence[float], side: int) -> 
     return Views(upright, max(pixels.shape[:2]) < MIN_IMAGE_TO_FACE * face.side)
 
 
-def pooled(frames: Sequence[FaceLiveness], threshold: float) -> Verdict:
+def pooled(frames: Sequence[FaceLiveness], threshold: float) -> LivenessResult:
     """Return the verdict for one or more frames. It is live only if more than half of the frames are.
 
     The score is the lower median. So more frames give an attack no more chances to pass.
     """
     middle = sorted(frames, key=lambda frame: frame.counted)[(len(frames) - 1) // 2]
     why = TOO_TIGHT if middle.too_tight else LIKE_AN_ATTACK if middle.score < threshold else ""
-    return Verdict(not why, middle.counted, why)
+    return LivenessResult(not why, middle.counted, why)

@@ -18,7 +18,7 @@ from msdgr.fitting.fapsm import Shortlists, choose_fapsm
 from msdgr.matching.kinds import Kinds
 from msdgr.nn.network import Network
 from msdgr.packs.manifest import FILE_NAME, PACK_ID, Manifest, digest, seal
-from msdgr.packs.pack import SCORING_FILE, Scoring
+from msdgr.packs.pack import CALIBRATION_FILE, PackCalibration
 from msdgr.runtime.session import Device
 from msdgr.training.common.export import export, load_weights
 
@@ -59,7 +59,7 @@ class Job:
             raise SetupError(
                 "--out would overwrite the pack that training starts from. Choose another folder."
             )
-        if (self.out / FILE_NAME).exists() and SCORING_FILE in Manifest.read(self.out).files:
+        if (self.out / FILE_NAME).exists() and CALIBRATION_FILE in Manifest.read(self.out).files:
             raise SetupError(
                 f"{self.out} holds a finished pack, which galleries may need. Give another --out."
             )
@@ -106,7 +106,7 @@ def export_network(net: Network, channels: tuple[int, ...], folder: Path) -> Non
     export(net, (height, width, *channels), net.outputs, folder / "network.onnx")
 
 
-def fit_scoring(
+def fit_pack_calibration(
     folder: Path,
     validation: Population,
     calibration: Population,
@@ -114,7 +114,7 @@ def fit_scoring(
     kinds: Kinds | None = None,
     margin: float = 1,
 ) -> None:
-    """Fit a pack's scoring. Settings are chosen on `validation`, and rates are measured on `calibration`.
+    """Fit a pack's calibration. Settings are chosen on `validation`, and rates are measured on `calibration`.
 
     The impostors' measured spread is multiplied by `margin`, to allow for cameras that were not measured.
     """
@@ -124,7 +124,7 @@ def fit_scoring(
         calibration, layout, graph_share or choose_graph_share(validation, layout, kinds), kinds
     ).widened(margin)
     fapsm = choose_fapsm(*(Shortlists.of(people, layout, fitted) for people in (calibration, validation)))
-    Scoring(calibration=fitted, fapsm=fapsm).write(folder)
+    PackCalibration(pairs=fitted, fapsm=fapsm).write(folder)
     # The best 10% of plain captures get a quality of 1. A quality of 0 stands for a tenth of their utility,
     # or for less if that is needed to keep 99.5% of plain captures above 0.25, which enrolment requires.
     utilities = [
@@ -132,4 +132,4 @@ def fit_scoring(
     ]
     good = round(float(np.quantile(utilities, 0.9)), 3)
     useless = round(min(good / 10, (4 * float(np.quantile(utilities, 0.005)) - good) / 3), 4)
-    seal(manifest.model_copy(update={"utility_range": (useless, good)}), folder, [SCORING_FILE])
+    seal(manifest.model_copy(update={"utility_range": (useless, good)}), folder, [CALIBRATION_FILE])

@@ -1,4 +1,4 @@
-"""Trains a face pack from folders of photos, stage by stage, and then fits its scoring."""
+"""Trains a face pack from folders of photos, stage by stage, and then fits its calibration."""
 
 import copy
 import shutil
@@ -28,6 +28,7 @@ from msdgr.training.detector.stages import train_proposer, train_refiner
 from msdgr.training.face import distil_edgenext, distil_mobilefacenet
 from msdgr.training.face.batches import Guide, Lessons
 from msdgr.training.face.borrowed import Borrowed
+from msdgr.training.face.calibrating import fit_face_pack_calibration
 from msdgr.training.face.graphs import train_face_graphs
 from msdgr.training.face.integers import export_in_integers
 from msdgr.training.face.network import train_face_network
@@ -35,7 +36,6 @@ from msdgr.training.face.occluders import Occluders
 from msdgr.training.face.onnx_teacher import OnnxTeacher
 from msdgr.training.face.photos import FaceSet, Finder, load_faces
 from msdgr.training.face.scenery import Scenery, load_scenery
-from msdgr.training.face.scoring import fit_face_scoring
 from msdgr.training.face.views import FaceViews
 
 MINUTES = {"proposer": 6.5, "refiner": 70.0, "backbone": 40.0, "network": 240.0, "graphs": 10.0}
@@ -135,8 +135,8 @@ def train_face_pack(job: Job, recipe: Recipe) -> None:
         licence="That of the training data, and of each model that taught this pack or is part of it",
     )
     extractor = FaceExtractor(job.out, seal(manifest, job.out, files), job.device)
-    known = Pack(job.start_from, device="cpu").scoring.calibration.kinds if job.start_from else None
-    fit_face_scoring(job.out, extractor, train, lessons, held_out(), held_out(calibration), known)
+    known = Pack(job.start_from, device="cpu").calibration.pairs.kinds if job.start_from else None
+    fit_face_pack_calibration(job.out, extractor, train, lessons, held_out(), held_out(calibration), known)
 
 
 def _finder(job: Job, recipe: Recipe) -> Finder:

@@ -1,4 +1,4 @@
-"""Train an iris pack from folders of eye images: first the segmenter, then the network, then the scoring."""
+"""Train an iris pack from folders of eye images: the segmenter, the network, and then the calibration."""
 
 import logging
 import shutil
@@ -19,7 +19,7 @@ from msdgr.packs.pack import pack_folder
 from msdgr.runtime.session import Session
 from msdgr.training.common.export import export
 from msdgr.training.common.machine import is_leader, leader_first
-from msdgr.training.common.packing import Job, export_network, fit_scoring
+from msdgr.training.common.packing import Job, export_network, fit_pack_calibration
 from msdgr.training.iris.labels import Eye, from_mask, from_segmenter, read_grey
 from msdgr.training.iris.network import train_iris_network
 from msdgr.training.iris.segmenter import EyeViews, train_segmenter
@@ -68,7 +68,7 @@ def train_iris_pack(job: Job, shape: str = "narrow", features: IrisFeatures = "n
     )
     extractor = IrisExtractor(job.out, seal(manifest, job.out, ["segmenter.onnx", "network.onnx"]))
     graph_share = (1.0, 1.0) if features == "gabor" else None
-    fit_scoring(
+    fit_pack_calibration(
         job.out,
         population(extractor, validation),
         population(extractor, calibration),

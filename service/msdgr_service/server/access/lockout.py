@@ -62,6 +62,6 @@ class Lockout:
                 subject.id, self.after, datetime.now(UTC) + self.duration
             )
 
-    def locks(self, snapshot: Transaction, subjects: Iterable[Subject]) -> dict[int, datetime]:
+    def locks(self, transaction: Transaction, subjects: Iterable[Subject]) -> dict[int, datetime]:
         """Return when the lock ends, by internal id, for each of these subjects who is locked."""
-        return snapshot.attempts.locks([each.id for each in subjects], self.after) if self.after else {}
+        return transaction.attempts.locks([each.id for each in subjects], self.after) if self.after else {}

@@ -15,8 +15,8 @@ from msdgr_service.store.galleries.locked_gallery import LockedGallery
 
 def list_galleries(services: Services, key: Key, request: Request) -> GalleryList:
     """Return the galleries that the key may use."""
-    with services.store.snapshot() as snapshot:
-        galleries = [gallery for gallery in snapshot.galleries() if key.may_use(gallery.name)]
+    with services.store.read_transaction() as transaction:
+        galleries = [gallery for gallery in transaction.galleries() if key.may_use(gallery.name)]
         return GalleryList(galleries=list(map(_describe, galleries)))
 
 

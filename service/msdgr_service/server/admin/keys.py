@@ -10,14 +10,14 @@ from msdgr_service.store.transaction import Transaction
 
 def get_own_key(installation: Installation, key: Key, request: Request) -> KeyInfo:
     """Return what the caller's key may do."""
-    return KeyInfo(**key.model_dump(), last_seen=installation.sightings.keys().get(key.key_id))
+    return KeyInfo(**key.model_dump(), last_seen=installation.last_seen.keys().get(key.key_id))
 
 
 def list_keys(installation: Installation, key: Key, request: Request) -> KeyList:
     """Return all keys, revoked ones too, without their secrets."""
-    with installation.store.snapshot() as snapshot:
-        keys = snapshot.keys.all()
-    last_seen = installation.sightings.keys()
+    with installation.store.read_transaction() as transaction:
+        keys = transaction.keys.all()
+    last_seen = installation.last_seen.keys()
     return KeyList(keys=[KeyInfo(**each.model_dump(), last_seen=last_seen.get(each.key_id)) for each in keys])
 
 

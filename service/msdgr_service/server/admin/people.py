@@ -62,8 +62,8 @@ def _locked_subjects(transaction: Transaction, subject_id: str) -> list[tuple[Lo
 
 def get_block(services: Services, key: Key, request: PersonRequest) -> Block:
     """Return whether imports must leave out this subject_id, because the person was erased."""
-    with services.store.snapshot() as snapshot:
-        return _block(snapshot, request.subject_id)
+    with services.store.read_transaction() as transaction:
+        return _block(transaction, request.subject_id)
 
 
 def lift_block(services: Services, key: Key, request: PersonRequest) -> None:
@@ -75,25 +75,25 @@ def lift_block(services: Services, key: Key, request: PersonRequest) -> None:
         Recorder(transaction, key).block_lifted(request.subject_id)
 
 
-def _block(snapshot: Transaction, subject_id: str) -> Block:
-    if state := snapshot.blocks.states([subject_id]).get(subject_id):
+def _block(transaction: Transaction, subject_id: str) -> Block:
+    if state := transaction.blocks.states([subject_id]).get(subject_id):
         return Block(blocked=state.blocked, changed_at=from_microseconds(state.changed_at))
     return Block(blocked=False, changed_at=None)
 
 
 def report_person(services: Services, key: Key, request: PersonRequest) -> PersonReport:
     """Return everything that is stored under this subject_id, in all galleries and in the audit trail."""
-    with services.store.snapshot() as snapshot:
+    with services.store.read_transaction() as reading:
         subjects = [
             info
-            for gallery in snapshot.galleries()
+            for gallery in reading.galleries()
             if (subject := gallery.find(request.subject_id))
-            for info in describe(services, snapshot, gallery, [subject])
+            for info in describe(services, reading, gallery, [subject])
         ]
-        block = _block(snapshot, request.subject_id)
-        pseudonyms = snapshot.trail.pseudonyms(request.subject_id)
-        entries = snapshot.trail.all(Filter(subject_id=request.subject_id))
-        audit = with_subject_ids(snapshot, [_without_others(entry, pseudonyms) for entry in entries])
+        block = _block(reading, request.subject_id)
+        pseudonyms = reading.trail.pseudonyms(request.subject_id)
+        entries = reading.trail.all(Filter(subject_id=request.subject_id))
+        audit = with_subject_ids(reading, [_without_others(entry, pseudonyms) for entry in entries])
     with services.store.transaction() as transaction:
         Recorder(transaction, key).person_reported(request.subject_id)
     return PersonReport(subject_id=request.subject_id, subjects=subjects, audit=audit, blocked=block.blocked)

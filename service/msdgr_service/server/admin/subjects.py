@@ -16,10 +16,10 @@ from msdgr_service.store.transaction import Transaction
 
 def get_subject(services: Services, key: Key, request: SubjectRequest) -> SubjectInfo:
     """Return a subject's metadata, status and templates."""
-    with services.store.snapshot() as snapshot:
-        gallery = snapshot.gallery(request.gallery)
+    with services.store.read_transaction() as transaction:
+        gallery = transaction.gallery(request.gallery)
         subjects = [gallery.subject(request.subject_id)]
-        return describe(services, snapshot, gallery, subjects, request.modality)[0]
+        return describe(services, transaction, gallery, subjects, request.modality)[0]
 
 
 def list_subjects(services: Services, key: Key, request: SubjectSearch) -> SubjectPage:
@@ -27,12 +27,12 @@ def list_subjects(services: Services, key: Key, request: SubjectSearch) -> Subje
 
     `q` searches ids and metadata, and ignores case and accents. `group` and `status` are filters.
     """
-    with services.store.snapshot() as snapshot:
-        gallery = snapshot.gallery(request.gallery)
+    with services.store.read_transaction() as transaction:
+        gallery = transaction.gallery(request.gallery)
         found = find_subjects(services, gallery, request, request.limit + 1)
         page = found[: request.limit]
         cursor = f"{page[-1].since:016x}" if len(found) > len(page) else None
-        described = describe(services, snapshot, gallery, page, request.modality)
+        described = describe(services, transaction, gallery, page, request.modality)
         return SubjectPage(subjects=described, next_cursor=cursor)
 
 
@@ -86,13 +86,13 @@ def delete_subject(services: Services, key: Key, request: SubjectRequest) -> Non
 
 def describe(
     services: Services,
-    snapshot: Transaction,
+    transaction: Transaction,
     gallery: Gallery,
     subjects: list[Subject],
     modality: str | None = None,
 ) -> list[SubjectInfo]:
     """Return the subjects as answers, each with their status, their templates and the end of their lock."""
-    locks, now = services.lockout.locks(snapshot, subjects), services.now()
+    locks, now = services.lockout.locks(transaction, subjects), services.now()
     templates = defaultdict(list)
     for enrolled in gallery.templates(subjects, modality):
         templates[enrolled.subject.id].append(TemplateInfo.of(enrolled))

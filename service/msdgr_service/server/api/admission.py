@@ -21,7 +21,7 @@ METRICS, EVENTS = "metrics", "watch_events"
 def admit(services: Services, authorization: str | None, name: str) -> Key:
     """Make every check that is possible before the request's body is read, and return the key."""
     key = authenticate(services, authorization)
-    services.sightings.note_key(key)
+    services.last_seen.note_key(key)
     services.limits.count_call(key)
     with _auditing_refusals(services, key, name, None):
         if name == EVENTS:
@@ -54,7 +54,7 @@ def answer(services: Services, key: Key, name: str, request: Request) -> Result 
         if isinstance(request, GalleryRequest):
             key.require_gallery(request.gallery)
         if isinstance(request, DoorRequest) and request.camera:  # An image without a face counts too.
-            services.sightings.note_camera(key, request.gallery, request.camera)
+            services.last_seen.note_camera(key, request.gallery, request.camera)
         return CALLS[name].run(services, key, request)
 
 
@@ -72,8 +72,8 @@ def authenticate(services: Services, authorization: str | None) -> Key:
     digest, admin_key = digest_of(secret), services.settings.admin_key
     if admin_key and hmac.compare_digest(digest, digest_of(admin_key)):
         return local_actor("environment")
-    with services.store.snapshot() as snapshot:
-        key = snapshot.keys.find(digest)
+    with services.store.read_transaction() as transaction:
+        key = transaction.keys.find(digest)
     if key is None or key.revoked_at:
         raise MsdgrError(Code.UNAUTHENTICATED, "The key is unknown or revoked. Ask for a new one.")
     if key.is_expired():

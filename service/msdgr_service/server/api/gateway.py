@@ -141,7 +141,7 @@ class Gateway:
         self._feed = Feed(services, partial(self._check, pool=self._feeders))
         self.draining = asyncio.Event()
         self.metrics = Metrics([*CALLS, METRICS, EVENTS])
-        self.metrics.registry.register(CameraCollector(services.sightings))
+        self.metrics.registry.register(CameraCollector(services.last_seen))
         for gauge in (
             ("calls_under_way", "Calls that are admitted and not yet answered", lambda: self._admitted),
             ("open_streams", "Open camera streams", lambda: self._streams.used),

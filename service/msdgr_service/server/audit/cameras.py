@@ -16,7 +16,7 @@ SILENT_AFTER = timedelta(minutes=2)  # deploy/alerts.yml has the same limit.
 
 def send_heartbeat(installation: Installation, key: Key, request: CameraRequest) -> None:
     """Say that a camera still gives frames. It counts as silent after two minutes without a call."""
-    if not installation.sightings.note_camera(key, request.gallery, request.camera, heartbeat=True):
+    if not installation.last_seen.note_camera(key, request.gallery, request.camera, heartbeat=True):
         raise MsdgrError(
             Code.INVALID_REQUEST,
             f"A key may have {MOST_CAMERAS_OF_A_KEY} cameras, and the service {MOST_CAMERAS:,}. "
@@ -26,14 +26,14 @@ def send_heartbeat(installation: Installation, key: Key, request: CameraRequest)
 
 def list_cameras(installation: Installation, key: Key, request: Request) -> CameraList:
     """Return the cameras of the galleries that the key may use, and when each was last seen."""
-    installation.sightings.refresh()
-    cameras = [_described(each) for each in installation.sightings.cameras() if key.may_use(each.gallery)]
+    installation.last_seen.refresh()
+    cameras = [_described(each) for each in installation.last_seen.cameras() if key.may_use(each.gallery)]
     return CameraList(cameras=cameras)
 
 
 def forget_camera(installation: Installation, key: Key, request: CameraRequest) -> None:
     """Remove a camera from the list and the metrics, until it is seen again. Its decisions stay."""
-    if not installation.sightings.forget_camera(request.gallery, request.camera):
+    if not installation.last_seen.forget_camera(request.gallery, request.camera):
         raise MsdgrError(Code.NOT_FOUND, "The gallery has no such camera. List the cameras to find it.")
     with installation.store.transaction() as transaction:
         Recorder(transaction, key).camera_forgotten(request.gallery, request.camera)

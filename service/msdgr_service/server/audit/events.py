@@ -26,8 +26,8 @@ class Cursor:
 def newest_position(store: Store) -> int:
     """Return a position that comes after every decision which has been committed."""
     number_queued_events(store.database)
-    with store.snapshot() as snapshot:
-        return snapshot.events.newest()
+    with store.read_transaction() as transaction:
+        return transaction.events.newest()
 
 
 def first_cursor(store: Store, key: Key, request: EventsRequest) -> Cursor:
@@ -37,8 +37,8 @@ def first_cursor(store: Store, key: Key, request: EventsRequest) -> Cursor:
     position = int(request.last_event_id) if request.last_event_id else newest
     if position > max(newest, now_in_microseconds()):
         raise MsdgrError(Code.INVALID_REQUEST, "last_event_id: No event has had this id.")
-    with store.snapshot() as snapshot:
-        expired = snapshot.events.last_expired(wanted.galleries)
+    with store.read_transaction() as transaction:
+        expired = transaction.events.last_expired(wanted.galleries)
     if 0 < position < expired:
         raise _expired()
     return Cursor(wanted, position, expired)
@@ -54,17 +54,17 @@ def galleries_to_read(key: Key, gallery: str | None) -> list[str]:
 
 def next_page(store: Store, cursor: Cursor) -> tuple[list[Event], Cursor]:
     """Return the next events, and the cursor after them. Subjects who have been erased are not named."""
-    with store.snapshot() as snapshot:
-        expired = snapshot.events.last_expired(cursor.wanted.galleries)
+    with store.read_transaction() as transaction:
+        expired = transaction.events.last_expired(cursor.wanted.galleries)
         if expired > max(cursor.position, cursor.expired_before_start):
             raise _expired()
-        entries, last = snapshot.trail.events(cursor.wanted, cursor.position, PAGE_SIZE)
+        entries, last = transaction.trail.events(cursor.wanted, cursor.position, PAGE_SIZE)
         if last == cursor.position:  # The newest events may have expired, if they were another gallery's.
-            last = max(last, snapshot.events.newest())
+            last = max(last, transaction.events.newest())
         if not entries:
             return [], replace(cursor, position=last)
-        names = snapshot.subject_ids({each.subject.subject or 0 for each in entries if each.subject})
-        pictured = snapshot.snapshots.among([entry.entry_id for entry in entries])
+        names = transaction.subject_ids({each.subject.subject or 0 for each in entries if each.subject})
+        pictured = transaction.snapshots.among([entry.entry_id for entry in entries])
     events = [_event(entry, names, entry.entry_id in pictured) for entry in entries]
     return events, replace(cursor, position=last)
 

@@ -18,11 +18,11 @@ def list_audit(installation: Installation, key: Key, request: AuditRequest) -> A
     """Return a page of the audit trail, newest first."""
     filters = request.model_dump(exclude={"gallery", "limit", "cursor"})
     wanted = Filter(galleries_to_read(key, request.gallery), **filters)
-    with installation.store.snapshot() as snapshot:
-        found = snapshot.trail.page(wanted, request.cursor, request.limit + 1)
+    with installation.store.read_transaction() as transaction:
+        found = transaction.trail.page(wanted, request.cursor, request.limit + 1)
         page = found[: request.limit]
         cursor = page[-1].cursor if len(found) > len(page) else None
-        return AuditPage(entries=with_subject_ids(snapshot, page), next_cursor=cursor)
+        return AuditPage(entries=with_subject_ids(transaction, page), next_cursor=cursor)
 
 
 def count_decisions(installation: Installation, key: Key, request: CountRequest) -> DecisionCounts:
@@ -30,21 +30,21 @@ def count_decisions(installation: Installation, key: Key, request: CountRequest)
     since = request.since or installation.now().replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
     galleries = galleries_to_read(key, request.gallery)
     wanted = Filter(galleries, since=since, until=request.until, camera=request.camera)
-    with installation.store.snapshot() as snapshot:
-        reasons = snapshot.trail.count_decisions(wanted)
+    with installation.store.read_transaction() as transaction:
+        reasons = transaction.trail.count_decisions(wanted)
     return DecisionCounts(since=since, total=sum(reasons.values()), reasons=reasons)
 
 
 def get_decision(installation: Installation, key: Key, request: DecisionRequest) -> AuditEntry:
     """Return a decision's audit entry: the subject, runner-up, reason, threshold, pack and calibration."""
-    with installation.store.snapshot() as snapshot:
-        return with_subject_ids(snapshot, [_decision(snapshot, key, request.decision_id)])[0]
+    with installation.store.read_transaction() as transaction:
+        return with_subject_ids(transaction, [_decision(transaction, key, request.decision_id)])[0]
 
 
 def get_snapshot(installation: Installation, key: Key, request: DecisionRequest) -> SnapshotImage:
     """Return the small picture that was kept with a decision. Its gallery must have `snapshot_hours` set."""
-    with installation.store.snapshot() as snapshot:
-        jpeg = snapshot.snapshots.get(_decision(snapshot, key, request.decision_id).entry_id)
+    with installation.store.read_transaction() as transaction:
+        jpeg = transaction.snapshots.get(_decision(transaction, key, request.decision_id).entry_id)
     if jpeg is None:
         raise MsdgrError(
             Code.NOT_FOUND,
@@ -53,20 +53,20 @@ def get_snapshot(installation: Installation, key: Key, request: DecisionRequest)
     return SnapshotImage(image=base64.b64encode(jpeg).decode())
 
 
-def _decision(snapshot: Transaction, key: Key, decision_id: str) -> Entry:
-    entry = snapshot.trail.get(decision_id)
+def _decision(transaction: Transaction, key: Key, decision_id: str) -> Entry:
+    entry = transaction.trail.get(decision_id)
     if entry is None or not key.may_use(entry.gallery):
         raise MsdgrError(Code.NOT_FOUND, "There is no such decision, or its audit entry has expired.")
     return entry
 
 
-def with_subject_ids(snapshot: Transaction, entries: list[Entry]) -> list[AuditEntry]:
+def with_subject_ids(transaction: Transaction, entries: list[Entry]) -> list[AuditEntry]:
     """Turn stored entries into answers, which also name each subject who has not been erased."""
     parties = [party for entry in entries for party in (entry.subject, entry.runner_up) if party]
-    names = snapshot.subject_ids({party.subject for party in parties if party.subject})
+    names = transaction.subject_ids({party.subject for party in parties if party.subject})
     ids = [entry.entry_id for entry in entries if entry.is_decision]
     batches = (ids[start : start + IDS_PER_QUERY] for start in range(0, len(ids), IDS_PER_QUERY))
-    pictured = {entry_id for batch in batches for entry_id in snapshot.snapshots.among(batch)}
+    pictured = {entry_id for batch in batches for entry_id in transaction.snapshots.among(batch)}
 
     def named(party: Party | None) -> AuditParty | None:
         return AuditParty(**party.model_dump(), subject_id=names.get(party.subject or 0)) if party else None

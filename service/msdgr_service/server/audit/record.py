@@ -14,7 +14,7 @@ from pydantic import JsonValue
 
 from msdgr.errors import Code, MsdgrError
 from msdgr.packs.extractor import Box
-from msdgr.packs.liveness import Verdict
+from msdgr.packs.liveness import LivenessResult
 from msdgr_service.common import trace
 from msdgr_service.domain.galleries import GalleryOptions
 from msdgr_service.domain.gallery_pack import GalleryPack
@@ -65,13 +65,13 @@ class ProbeFacts:
     box: Box
     frame: int  # which of the request's images it is in
     image: bytes = field(repr=False)  # that image, as it was sent
-    liveness: Verdict | None = None  # None if liveness is off
+    liveness: LivenessResult | None = None  # None if liveness is off
 
     def details(self) -> dict[str, JsonValue]:
         details: dict[str, JsonValue] = {
             "modality": self.pack.modality,
             "pack_id": self.pack.id,
-            "calibration": self.pack.scoring_version,
+            "calibration": self.pack.calibration_version,
             "quality": self.quality,
             "frames_used": self.frames_used,
             "face_count": self.face_count,
@@ -82,7 +82,7 @@ class ProbeFacts:
 
 
 @dataclass(frozen=True)
-class Decision:
+class DecisionFacts:
     gallery: str
     reason: Reason
     threshold: float
@@ -113,16 +113,16 @@ class Recorder:
 
     # Decisions. These return the decision_id.
 
-    def verification(self, decision: Decision, score: float, fmr: float, iris: IrisFacts | None) -> str:
+    def verification(self, decision: DecisionFacts, score: float, fmr: float, iris: IrisFacts | None) -> str:
         details: dict[str, JsonValue] = {"score": score, "fmr": fmr}
         if iris:
             details["iris"] = {**iris.probe.details(), "score": iris.score, "template_id": iris.template_id}
         return self._decision("verify", decision, details)
 
-    def identification(self, decision: Decision, fpir: float, searched: int, action: str) -> str:
+    def identification(self, decision: DecisionFacts, fpir: float, searched: int, action: str) -> str:
         return self._decision(action, decision, {"fpir": fpir, "searched": searched})
 
-    def _decision(self, action: str, decision: Decision, details: Mapping[str, JsonValue]) -> str:
+    def _decision(self, action: str, decision: DecisionFacts, details: Mapping[str, JsonValue]) -> str:
         compared = decision.compared[:2]
         if action != "verify" and decision.reason in UNRECOGNISED:
             # A search that recognises nobody says nothing about the subjects who came nearest.
@@ -241,7 +241,7 @@ class Recorder:
             "reextract", gallery, details={"pack_id": pack_id, "templates": templates, "dropped": dropped}
         )
 
-    def scoring_published(self, pack_id: str, version: int) -> None:
+    def calibration_published(self, pack_id: str, version: int) -> None:
         self._write("publish_scoring", details={"pack_id": pack_id, "calibration": version})
 
     def master_key_rotated(self, subjects: int) -> None:

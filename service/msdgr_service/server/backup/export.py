@@ -1,4 +1,4 @@
-"""Writes one snapshot of the database to an export file."""
+"""Writes one state of the database to an export file."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from msdgr_service.domain.keys import Key
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.backup import what_an_export_holds as records
 from msdgr_service.server.backup.export_file import write_records
-from msdgr_service.store.audit.last_seen import Sightings
+from msdgr_service.store.audit.last_seen import LastSeenTimes
 from msdgr_service.store.audit.trail import Filter
 from msdgr_service.store.database.times import to_microseconds
 from msdgr_service.store.galleries.gallery import Gallery
@@ -23,50 +23,52 @@ def export(
 ) -> Counter[str]:
     """Write the export, and return how many records of each kind it has."""
     counts: Counter[str] = Counter()
-    last_seen = [] if erasures_only else [_last_seen(installation.sightings)]
+    last_seen = [] if erasures_only else [_last_seen(installation.last_seen)]
 
-    def lines(snapshot: Transaction) -> Iterator[bytes]:
-        for record in chain(_records(snapshot, erasures_only), last_seen):
+    def lines(reading: Transaction) -> Iterator[bytes]:
+        for record in chain(_records(reading, erasures_only), last_seen):
             counts[record.kind] += 1
             yield record.model_dump_json().encode()
 
     with installation.store.transaction() as transaction:
         Recorder(transaction, actor).exported(erasures_only)
-    with installation.store.snapshot() as snapshot, private_file(path) as file:
-        write_records(file, passphrase, lines(snapshot))
+    with installation.store.read_transaction() as reading, private_file(path) as file:
+        write_records(file, passphrase, lines(reading))
     return counts
 
 
-def _records(snapshot: Transaction, erasures_only: bool) -> Iterator[records.AnyRecord]:
-    for ids in snapshot.erasures.in_batches():
+def _records(transaction: Transaction, erasures_only: bool) -> Iterator[records.AnyRecord]:
+    for ids in transaction.erasures.in_batches():
         yield records.Erased(ids=ids)
-    for subject, changed_at in snapshot.erasures.lapsed():
+    for subject, changed_at in transaction.erasures.lapsed():
         yield records.Lapsed(subject=subject, changed_at=changed_at)
-    blocks = snapshot.blocks.all()
+    blocks = transaction.blocks.all()
     yield from (records.Block(state=state) for state in blocks)
     if blocks or not erasures_only:  # Blocks and audit entries name people by their pseudonyms.
-        yield from (records.PseudonymKey(key=secret) for secret in snapshot.trail.pseudonym_keys())
-    for key, digest in snapshot.keys.with_digests():
+        yield from (records.PseudonymKey(key=secret) for secret in transaction.trail.pseudonym_keys())
+    for key, digest in transaction.keys.with_digests():
         if key.revoked_at or not erasures_only:
             yield records.ApiKey(key=key, digest=digest)
     if erasures_only:
         return
-    networks = snapshot.networks.all()
-    for pack_id in snapshot.scorings.pack_ids():
-        for scoring in snapshot.scorings.history(pack_id):
-            yield records.PackScoring(pack_id=pack_id, scoring=scoring, network=networks.get(pack_id))
-    for gallery in snapshot.galleries():
+    networks = transaction.networks.all()
+    for pack_id in transaction.calibrations.pack_ids():
+        for calibration in transaction.calibrations.history(pack_id):
+            yield records.ExportedCalibration(
+                pack_id=pack_id, scoring=calibration, network=networks.get(pack_id)
+            )
+    for gallery in transaction.galleries():
         yield from _gallery_records(gallery)
-    for entry in snapshot.trail.all(Filter()):
+    for entry in transaction.trail.all(Filter()):
         yield records.AuditEntry(entry=entry)
-    for entry_id, picture, owner in snapshot.snapshots.all():
+    for entry_id, picture, owner in transaction.snapshots.all():
         yield records.KeptSnapshot(entry_id=entry_id, subject=owner, **vars(picture))
 
 
-def _last_seen(sightings: Sightings) -> records.LastSeen:
-    sightings.refresh()
-    keys = {key_id: to_microseconds(time) for key_id, time in sightings.keys().items()}
-    return records.LastSeen(keys=keys, cameras=sightings.cameras())
+def _last_seen(last_seen: LastSeenTimes) -> records.LastSeen:
+    last_seen.refresh()
+    keys = {key_id: to_microseconds(time) for key_id, time in last_seen.keys().items()}
+    return records.LastSeen(keys=keys, cameras=last_seen.cameras())
 
 
 def _gallery_records(gallery: Gallery) -> Iterator[records.AnyRecord]:

@@ -7,7 +7,7 @@ from typing import IO
 
 from msdgr.errors import SetupError
 from msdgr.matching.template import Template
-from msdgr.packs.pack import Scoring
+from msdgr.packs.pack import PackCalibration
 from msdgr_service.domain.profiles import Profile
 from msdgr_service.server.backup import what_an_export_holds as records
 from msdgr_service.server.backup.export_file import read_records
@@ -46,7 +46,7 @@ class Contents:
         self.lapsed: list[records.Lapsed] = []
         self.blocks: list[BlockState] = []
         self.keys: list[records.ApiKey] = []
-        self.scorings: dict[str, list[Scoring]] = defaultdict(list)  # by pack id, oldest first
+        self.calibrations: dict[str, list[PackCalibration]] = defaultdict(list)  # by pack id, oldest first
         self.networks: dict[str, str] = {}
         self.galleries: list[records.GalleryStart] = []
         self.pseudonym_keys: list[bytes] = []
@@ -72,8 +72,8 @@ class Contents:
                 self.blocks.append(item.state)
             case records.ApiKey():
                 self.keys.append(item)
-            case records.PackScoring():
-                self.scorings[item.pack_id].append(item.scoring)
+            case records.ExportedCalibration():
+                self.calibrations[item.pack_id].append(item.scoring)
                 if item.network:
                     self.networks[item.pack_id] = item.network
             case records.GalleryStart():

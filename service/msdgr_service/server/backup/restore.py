@@ -49,14 +49,14 @@ def merge_export(installation: Installation, actor: Key, contents: Contents) -> 
     """Merge a checked export into the database, and return what that changed."""
     store, report = installation.store, Report()
     merge = Merge(contents, actor, installation.today(), report)
-    with store.snapshot() as snapshot:
-        moves = plan_moves(merge, snapshot)
-        galleries = {gallery.id for gallery in snapshot.galleries()}
+    with store.read_transaction() as reading:
+        moves = plan_moves(merge, reading)
+        galleries = {gallery.id for gallery in reading.galleries()}
     with store.transaction() as transaction:
         Recorder(transaction, actor).restore_started()
     try:
         run_steps(store, _steps(merge, moves, galleries))
-        installation.sightings.write(contents.last_seen.keys, contents.last_seen.cameras)
+        installation.last_seen.write(contents.last_seen.keys, contents.last_seen.cameras)
     except BAD_ROW_ERRORS:
         raise SetupError(
             "The export has a record that this database cannot store. It was restored only in part."
@@ -80,7 +80,7 @@ def _steps(merge: Merge, moves: dict[str, list[str]], galleries: set[int]) -> It
     erased = sorted(contents.erased, key=galleries.__contains__)
     yield from (partial(merge.erase, ids) for ids in _batches(erased, IDS_PER_STEP))
     yield from (partial(merge.lapse, record) for record in contents.lapsed)
-    yield from (partial(merge.pack, *each) for each in contents.scorings.items())
+    yield from (partial(merge.pack, *each) for each in contents.calibrations.items())
     for copy in contents.subjects() if moves else ():
         if modalities := moves.get(copy.gallery.name):
             yield partial(stage, copy, modalities)

@@ -11,14 +11,14 @@ from datetime import date
 from typing import Literal
 
 from msdgr.errors import SetupError
-from msdgr.packs.pack import Scoring
+from msdgr.packs.pack import PackCalibration
 from msdgr_service.domain.keys import Key
 from msdgr_service.domain.record import Record
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.backup import what_an_export_holds as records
 from msdgr_service.server.backup.export_reader import Contents, SubjectCopy, TemplateCopy
 from msdgr_service.server.backup.restore_report import Report
-from msdgr_service.server.packs.calibrations import restore_scorings
+from msdgr_service.server.packs.calibrations import restore_calibrations
 from msdgr_service.store.galleries.blocks import BlockState
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.galleries.locked_gallery import LockedGallery
@@ -99,10 +99,10 @@ class Merge:
             Recorder(transaction, self.actor).key_revoked(key.key_id)
             self.report.note(f"The key {key.name!r} ({key.key_id})", "revoked")
 
-    def pack(self, pack_id: str, scorings: list[Scoring], transaction: Transaction) -> None:
+    def pack(self, pack_id: str, calibrations: list[PackCalibration], transaction: Transaction) -> None:
         if network := self.contents.networks.get(pack_id):
             transaction.networks.claim(pack_id, network)
-        if restore_scorings(transaction, self.actor, pack_id, scorings):
+        if restore_calibrations(transaction, self.actor, pack_id, calibrations):
             self.report.note(f"The pack {pack_id}", "uses the export's calibration")
 
     def is_later(self, record: records.GalleryStart, gallery: Gallery) -> bool:

@@ -12,28 +12,28 @@ from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.transaction import Transaction
 
 
-def plan_moves(merge: Merge, snapshot: Transaction) -> dict[str, list[str]]:
+def plan_moves(merge: Merge, transaction: Transaction) -> dict[str, list[str]]:
     """Return the modalities that must move to the export's pack, by gallery name.
 
     Raise an error if the restore would mix the templates of two packs, or of two networks with one id.
     """
     contents, moves = merge.contents, {}
     for pack_id, network in contents.networks.items():
-        snapshot.networks.check(pack_id, network)
+        transaction.networks.check(pack_id, network)
     for record in contents.galleries:
-        gallery = snapshot.find_gallery(record.name)
-        if gallery and gallery.id not in contents.erased and record.id not in snapshot.erasures:
+        gallery = transaction.find_gallery(record.name)
+        if gallery and gallery.id not in contents.erased and record.id not in transaction.erasures:
             moves[record.name] = [
                 modality
                 for modality, collection in gallery.collections.items()
                 if record.packs.get(modality, collection.pack_id) != collection.pack_id
-                and _must_move(merge, snapshot, record, gallery, modality)
+                and _must_move(merge, transaction, record, gallery, modality)
             ]
     return {name: modalities for name, modalities in moves.items() if modalities}
 
 
 def _must_move(
-    merge: Merge, snapshot: Transaction, record: records.GalleryStart, gallery: Gallery, modality: str
+    merge: Merge, transaction: Transaction, record: records.GalleryStart, gallery: Gallery, modality: str
 ) -> bool:
     own = set(gallery.template_ids(-1, None, modality)) - merge.contents.erased
     exported, adds_some = set(), False
@@ -41,8 +41,8 @@ def _must_move(
         if copy.gallery.id == record.id:
             ids = {each.id for each in copy.templates if each.notes.modality == modality}
             exported |= ids
-            if not adds_some and any(number not in snapshot.erasures for number in ids - own):
-                adds_some = merge.fate(copy, gallery, snapshot) in ("later", "not_later")
+            if not adds_some and any(number not in transaction.erasures for number in ids - own):
+                adds_some = merge.fate(copy, gallery, transaction) in ("later", "not_later")
     # A gallery that has no templates of this modality can switch to the pack of any export, even an old one.
     if (merge.is_later(record, gallery) and own <= exported) or (adds_some and not own):
         return True

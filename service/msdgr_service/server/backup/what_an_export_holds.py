@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
-from msdgr.packs.pack import Scoring
+from msdgr.packs.pack import PackCalibration
 from msdgr_service.domain.galleries import GalleryOptions
 from msdgr_service.domain.keys import Key
 from msdgr_service.domain.profiles import Profile
@@ -50,10 +50,10 @@ class ApiKey(Exported):
     digest: bytes
 
 
-class PackScoring(Exported):
+class ExportedCalibration(Exported):
     kind: Literal["scoring"] = "scoring"
     pack_id: str
-    scoring: Scoring
+    scoring: PackCalibration
     network: str | None = None
 
 
@@ -110,7 +110,7 @@ AnyRecord = (
     | Lapsed
     | Block
     | ApiKey
-    | PackScoring
+    | ExportedCalibration
     | GalleryStart
     | SubjectStart
     | StoredTemplate

@@ -9,7 +9,7 @@ from msdgr_service.common.trace import stage
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.domain.who_may_pass import Reason
 from msdgr_service.schemas.answers import Scores, Verdict
-from msdgr_service.server.audit.record import Decision, ProbeFacts
+from msdgr_service.server.audit.record import DecisionFacts, ProbeFacts
 from msdgr_service.server.audit.snapshots import take_snapshots
 from msdgr_service.server.decisions.comparing import Comparison
 from msdgr_service.server.decisions.liveness import Checked
@@ -44,13 +44,13 @@ def probe_facts(checked: Checked, frame: int, images: Sequence[bytes]) -> ProbeF
     )
 
 
-def with_snapshots(decisions: Sequence[Decision], gallery: Gallery | None) -> list[Decision]:
+def with_snapshots(decisions: Sequence[DecisionFacts], gallery: Gallery | None) -> list[DecisionFacts]:
     """Add to each decision a picture of its face, if the gallery keeps snapshots. All are about one image."""
     taken = take_snapshots(gallery, decisions[0].probe.image, [each.probe.box for each in decisions])
     return [replace(each, snapshot=snapshot) for each, snapshot in zip_longest(decisions, taken)]
 
 
-def verdict_of(decision_id: str, decision: Decision) -> Verdict:
+def verdict_of(decision_id: str, decision: DecisionFacts) -> Verdict:
     """Return the fields that every key gets. The subject is named only if they may pass."""
     probe, match = decision.probe, decision.reason == Reason.MATCHED
     return Verdict(

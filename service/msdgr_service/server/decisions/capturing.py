@@ -82,9 +82,13 @@ class Opened(Generic[GalleryT]):
 
 @contextmanager
 def capture_and_read(services: Services, name: str, *uploads: Upload) -> Iterator[Opened[Gallery | None]]:
-    """Capture the uploads, and open the gallery in a snapshot. The gallery is None if it does not exist."""
+    """Capture the uploads, and open the gallery to read it. The gallery is None if it does not exist."""
     yield from _capture_and_open(
-        services, name, uploads, services.store.snapshot, lambda snapshot: snapshot.find_gallery(name)
+        services,
+        name,
+        uploads,
+        services.store.read_transaction,
+        lambda transaction: transaction.find_gallery(name),
     )
 
 
@@ -119,8 +123,8 @@ def _capture_and_open(
             ]
         except MsdgrError:
             # The refusal counts only if it came from the right pack.
-            with store.snapshot() as snapshot:
-                if packs.ids_in_use(name, snapshot.find_gallery(name), expected) == expected_ids:
+            with store.read_transaction() as reading:
+                if packs.ids_in_use(name, reading.find_gallery(name), expected) == expected_ids:
                     raise
             continue
         with begin() as transaction:
@@ -129,7 +133,7 @@ def _capture_and_open(
                 transaction.roll_back()
                 continue
             scored = {
-                modality: GalleryPack(pack.extractor, *transaction.scorings.newest(pack.id))
+                modality: GalleryPack(pack.extractor, *transaction.calibrations.newest(pack.id))
                 for modality, pack in expected.items()
             }
             people = {

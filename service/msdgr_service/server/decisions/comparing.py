@@ -98,7 +98,7 @@ def search_gallery(
         stack = Stack.of_stored([each.stored for each in stored], pack.id)
     with stage("match"):
         matches = match_subjects(probe, stack, (each.owner for each in stored))
-        votes = matches.votes(pack.scoring.fapsm)
+        votes = matches.votes(pack.calibration.fapsm)
         order = np.argsort(-votes, kind="stable")
 
     def hit(position: int) -> Hit:
@@ -116,4 +116,4 @@ def search_gallery(
 def pooled_frames(capture: Capture) -> Probe:
     """Sort the frames into pools, each of which shows one person."""
     pack, frames = capture.pack, [sample.views for sample in capture.samples]
-    return Probe.of(frames, pack.extractor.manifest.layout, pack.scoring.calibration)
+    return Probe.of(frames, pack.extractor.manifest.layout, pack.calibration.pairs)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from msdgr.packs.extractor import UnusableFace
-from msdgr.packs.liveness import Verdict
+from msdgr.packs.liveness import LivenessResult
 from msdgr_service.common.trace import stage
 from msdgr_service.domain.galleries import LivenessMode
 from msdgr_service.domain.gallery_pack import GalleryPack
@@ -20,7 +20,7 @@ from msdgr_service.schemas.answers import (
     RankedScores,
 )
 from msdgr_service.schemas.requests import IdentifyRequest
-from msdgr_service.server.audit.record import Compared, Decision, ProbeFacts, Recorder
+from msdgr_service.server.audit.record import Compared, DecisionFacts, ProbeFacts, Recorder
 from msdgr_service.server.decisions.answering import (
     described_frame,
     explanation_of,
@@ -34,7 +34,7 @@ from msdgr_service.server.decisions.comparing import Hit
 from msdgr_service.server.decisions.liveness import Checked, check_liveness, liveness_mode
 from msdgr_service.server.decisions.looks import audited_action, share_of_rate
 from msdgr_service.server.decisions.rates import rate_for
-from msdgr_service.server.decisions.searching import Found, Searcher
+from msdgr_service.server.decisions.searching import Searcher, SearchResult
 from msdgr_service.server.services import Services
 from msdgr_service.store.transaction import no_such_gallery
 
@@ -52,7 +52,7 @@ class _Judged:
 class _Outcome:
     """The decision for one person in the images."""
 
-    decision: Decision
+    decision: DecisionFacts
     candidates: Sequence[_Judged] = ()
     unusable: str | None = None
 
@@ -90,7 +90,7 @@ def identify(services: Services, key: Key, request: IdentifyRequest) -> Identifi
     return _answer(key, request, fpir, dict(zip(ids, outcomes, strict=True)))
 
 
-def _decide(request: IdentifyRequest, attempt: Attempt, checked: Checked, found: Found) -> _Outcome:
+def _decide(request: IdentifyRequest, attempt: Attempt, checked: Checked, found: SearchResult) -> _Outcome:
     judged = {
         at: _Judged(found.hits[at], own_reason, barred(found.findings[at].profile, attempt))
         for at, own_reason in decide_search(found.findings, attempt)
@@ -102,16 +102,16 @@ def _decide(request: IdentifyRequest, attempt: Attempt, checked: Checked, found:
     reason = leading[0].reason if leading else decide_for_nobody(attempt)
     frame = described_frame(attempt.key, reason, leading[0].hit.comparison if leading else None)
     facts, compared = probe_facts(checked, frame, request.image), list(map(_compared, leading))
-    decision = Decision(request.gallery, reason, found.threshold, facts, compared, request.camera)
+    decision = DecisionFacts(request.gallery, reason, found.threshold, facts, compared, request.camera)
     return _Outcome(decision, candidates[: request.top_k])
 
 
 def _unusable(
     request: IdentifyRequest, mode: LivenessMode, pack: GalleryPack, face: UnusableFace, threshold: float
 ) -> _Outcome:
-    liveness = None if mode == "off" else Verdict(False, 0.0, face.error.detail)
+    liveness = None if mode == "off" else LivenessResult(False, 0.0, face.error.detail)
     facts = ProbeFacts(pack, 0.0, 0, face.face_count, face.box, 0, request.image[0], liveness)
-    decision = Decision(request.gallery, Reason.NO_MATCH, threshold, facts, [], request.camera)
+    decision = DecisionFacts(request.gallery, Reason.NO_MATCH, threshold, facts, [], request.camera)
     return _Outcome(decision, unusable=face.error.detail)
 
 
@@ -130,7 +130,7 @@ def _answer(
             **dict(verdict),
             threshold=(decision := outcome.decision).threshold,
             fpir=fpir,
-            extrapolated=decision.threshold > decision.probe.pack.scoring.calibration.measured_up_to,
+            extrapolated=decision.threshold > decision.probe.pack.calibration.pairs.measured_up_to,
             quality=decision.probe.quality,
             liveness_score=decision.probe.liveness.score if decision.probe.liveness else None,
             candidates=[_candidate(each, request.explain) for each in outcome.candidates],

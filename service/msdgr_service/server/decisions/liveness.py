@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from msdgr.errors import Code, MsdgrError
-from msdgr.packs.liveness import LivenessModel, Verdict
+from msdgr.packs.liveness import LivenessModel, LivenessResult
 from msdgr_service.common.trace import stage
 from msdgr_service.domain.galleries import LivenessMode
 from msdgr_service.domain.keys import Key
@@ -19,7 +19,7 @@ from msdgr_service.server.decisions.capturing import Capture
 from msdgr_service.server.decisions.comparing import pooled_frames
 from msdgr_service.store.galleries.gallery import Gallery
 
-AN_IRIS = Verdict(False, 0.0, "Liveness cannot be checked for an iris.")
+AN_IRIS = LivenessResult(False, 0.0, "Liveness cannot be checked for an iris.")
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,10 @@ class Checked:
     """A capture after the check."""
 
     capture: Capture  # the frames that may be matched
-    verdicts: list[Verdict] | None = None  # for each of those frames; None if liveness is off
+    verdicts: list[LivenessResult] | None = None  # for each of those frames; None if liveness is off
     failed: bool = False  # Liveness is required, and no frame is live.
 
-    def verdict(self, frame: int) -> Verdict | None:
+    def verdict(self, frame: int) -> LivenessResult | None:
         return self.verdicts[frame] if self.verdicts else None
 
 

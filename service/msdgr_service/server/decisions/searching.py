@@ -26,7 +26,7 @@ OUTSIDER_FPIR = 0.01
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     """The result of a search for one person. `hits` and `findings` are the same subjects, in one order."""
 
     threshold: float  # for the subjects whom the key may admit
@@ -50,7 +50,7 @@ class Searcher:
             self.searched = len(self._members)
             self._resemblance = services.resemblances.of(gallery, pack, views, self._members)
 
-    def find(self, capture: Capture, at_least: int) -> Found:
+    def find(self, capture: Capture, at_least: int) -> SearchResult:
         """Return those who reach their threshold, and the best `at_least` whom the key may admit."""
         search = self._search(capture, at_least, self._members)
         threshold = self._threshold(search)
@@ -58,11 +58,11 @@ class Searcher:
         # FAPSM always puts somebody first, so it only orders the subjects. The policy decides by scores.
         found = outsiders + [(hit, threshold) for hit in search.hits(threshold, at_least)]
         findings = [Finding(hit.subject.profile, hit.comparison.score, own, hit.frames) for hit, own in found]
-        return Found(threshold, [hit for hit, _ in found], findings)
+        return SearchResult(threshold, [hit for hit, _ in found], findings)
 
-    def nobody(self) -> Found:
+    def nobody(self) -> SearchResult:
         """Return the result for a face that is not searched for."""
-        return Found(self._threshold(Search()), [], [])
+        return SearchResult(self._threshold(Search()), [], [])
 
     def _threshold(self, search: Search) -> float:
         return search_threshold(self._fpir, self.searched, search.scores, self._resemblance)

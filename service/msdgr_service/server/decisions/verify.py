@@ -11,7 +11,7 @@ from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.domain.who_may_pass import Attempt, barred, decide
 from msdgr_service.schemas.answers import IrisPart, Verdict, Verification
 from msdgr_service.schemas.requests import VerifyRequest
-from msdgr_service.server.audit.record import Compared, Decision, IrisFacts, Recorder
+from msdgr_service.server.audit.record import Compared, DecisionFacts, IrisFacts, Recorder
 from msdgr_service.server.decisions.answering import (
     described_frame,
     explanation_of,
@@ -87,7 +87,7 @@ def verify(services: Services, key: Key, request: VerifyRequest) -> Verification
     frame, shown_score = described_frame(key, reason, main), 0.0 if status or checked.failed else score
     compared = [Compared(subject, main.template_id, score, status)] if subject else []
     facts = probe_facts(checked, frame, request.image)
-    decision = Decision(request.gallery, reason, threshold, facts, compared, request.camera)
+    decision = DecisionFacts(request.gallery, reason, threshold, facts, compared, request.camera)
     iris_facts = None
     if iris and request.iris_image:
         eye = probe_facts(Checked(iris.capture), 0, [request.iris_image])
@@ -101,7 +101,7 @@ def verify(services: Services, key: Key, request: VerifyRequest) -> Verification
     verdict = verdict_of(decision_id, decision)
     if not key.may(Scope.SCORES):
         return verdict
-    measured_up_to = all_of([part.probe.pack.scoring.calibration.measured_up_to for part in parts])
+    measured_up_to = all_of([part.probe.pack.calibration.pairs.measured_up_to for part in parts])
     return Verification(
         **dict(verdict),
         score=shown_score,

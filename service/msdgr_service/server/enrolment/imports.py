@@ -30,13 +30,13 @@ from msdgr_service.store.galleries.records import Collection, Enrolled, Subject
 
 def check_import(services: Services, key: Key, request: ImportCheckRequest) -> ImportCheck:
     """Return what an import needs to know before it sends any image, such as the ids that are blocked."""
-    with services.store.snapshot() as snapshot:
-        gallery = snapshot.find_gallery(request.gallery)
+    with services.store.read_transaction() as transaction:
+        gallery = transaction.find_gallery(request.gallery)
         return ImportCheck(
             gallery=request.gallery,
             keep_images=gallery.options.keep_images if gallery else None,
             time_zone=services.settings.time_zone,
-            blocked=sorted(snapshot.blocks.among(request.subject_ids)),
+            blocked=sorted(transaction.blocks.among(request.subject_ids)),
         )
 
 

@@ -129,7 +129,7 @@ class FaissBackend:
         self._indexes: dict[int, FaissIndex] = {}
 
     def load(self, store: Store) -> None:
-        """Build every index from one snapshot. Call this before the backend is used.
+        """Build every index from one read transaction. Call this before the backend is used.
 
         It is faster than replaying the change logs, and its time does not grow with their history.
         """

@@ -24,7 +24,7 @@ class Resemblances:
     """A cache of the measurements. They depend only on the database, so every replica gets the same."""
 
     def __init__(self) -> None:
-        # By collection, scoring version and groups.
+        # By collection, calibration version and groups.
         self._cache: dict[tuple[int, int, frozenset[str]], _Measured] = {}
 
     def of(
@@ -36,7 +36,7 @@ class Resemblances:
         """
         if (collection := gallery.collections.get(pack.modality)) is None or not collection.subjects:
             return Resemblance()
-        key = (collection.id, pack.scoring_version, frozenset() if among is None else among.groups)
+        key = (collection.id, pack.calibration_version, frozenset() if among is None else among.groups)
         cached = self._cache.get(key)
         if cached and cached.gallery_version == gallery.version:
             return cached.resemblance
@@ -48,7 +48,7 @@ class Resemblances:
         else:
             enrolled = gallery.templates_by_id(ids)
             templates = [enrolled[each].template for each in ids]
-            layout, calibration = pack.extractor.manifest.layout, pack.scoring.calibration
+            layout, calibration = pack.extractor.manifest.layout, pack.calibration.pairs
             table = score_table(
                 [[each] for each in templates], Stack.of(templates), layout, calibration.kinds
             )

@@ -35,10 +35,10 @@ class Packs:
                 raise SetupError(f"The {modality} pack {source} is for another modality.")
         extra = [Pack(source, device=self._device) for source in settings.extra_packs]
         self._add([*self.defaults.values(), *extra])
-        with store.snapshot() as snapshot:
+        with store.read_transaction() as transaction:
             in_use = {
                 (gallery.name, modality): collection.pack_id
-                for gallery in snapshot.galleries()
+                for gallery in transaction.galleries()
                 for modality, collection in gallery.collections.items()
             }
         for (name, _), pack_id in in_use.items():
@@ -106,8 +106,8 @@ def upgrade_advice(store: Store) -> list[str]:
         if (family := pack_id.rpartition("-")[0]) in NEWEST and pack_id != NEWEST[family]
     }
     names: dict[tuple[str, str, bool], list[str]] = defaultdict(list)
-    with store.snapshot() as snapshot:
-        for gallery in snapshot.galleries():
+    with store.read_transaction() as transaction:
+        for gallery in transaction.galleries():
             for modality, collection in gallery.collections.items():
                 if collection.pack_id in outdated and collection.templates:
                     names[collection.pack_id, NEWEST[modality], gallery.options.keep_images].append(

@@ -8,10 +8,10 @@ from msdgr_service.store.installation import Installation
 
 
 def publish(installation: Installation, actor: Key, pack: Pack) -> int:
-    """Make the pack's scoring the newest one for its id, and return its version number."""
+    """Make the pack's calibration the newest one for its id, and return its version number."""
     with installation.store.transaction() as transaction:
         transaction.networks.check(pack.id, network_of(pack))
-        transaction.scorings.publish(pack.id, pack.scoring)
-        version = transaction.scorings.newest(pack.id)[0]
-        Recorder(transaction, actor).scoring_published(pack.id, version)
+        transaction.calibrations.publish(pack.id, pack.calibration)
+        version = transaction.calibrations.newest(pack.id)[0]
+        Recorder(transaction, actor).calibration_published(pack.id, version)
         return version

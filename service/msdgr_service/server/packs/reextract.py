@@ -41,9 +41,9 @@ def reextract(
     can get somebody else's photo. With `skip_missing`, subjects may be left without a template.
     """
     store, modality = installation.store, pack.manifest.modality
-    with store.snapshot() as snapshot:
-        snapshot.networks.check(pack.id, network_of(pack))
-        gallery = snapshot.gallery(name)
+    with store.read_transaction() as reading:
+        reading.networks.check(pack.id, network_of(pack))
+        gallery = reading.gallery(name)
         if modality not in gallery.collections:
             raise SetupError(f"The gallery {name} has no {modality} templates.")
         if not gallery.options.keep_images and originals is None:

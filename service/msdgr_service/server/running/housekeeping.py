@@ -18,7 +18,7 @@ from msdgr_service.store.shared_redis import RedisUnreachable
 log = logging.getLogger(__name__)
 
 SECOND, MINUTE = 1.0, 60.0
-SIGHTINGS_SECONDS = 5
+LAST_SEEN_SECONDS = 5
 
 
 def erase_due_subjects(services: Services) -> None:
@@ -50,13 +50,13 @@ def delete_expired(services: Services) -> None:
     with services.store.transaction() as transaction:
         transaction.snapshots.delete_expired()
         transaction.trail.delete_before(oldest)
-    services.sightings.forget_cameras_before(oldest)
+    services.last_seen.forget_cameras_before(oldest)
 
 
-def share_sightings(services: Services) -> None:
+def share_last_seen(services: Services) -> None:
     """Save which keys and cameras this server has seen, and read the cameras that the others have."""
-    services.sightings.save()
-    services.sightings.refresh()
+    services.last_seen.save()
+    services.last_seen.refresh()
 
 
 @contextmanager
@@ -84,15 +84,15 @@ def housekeeping(services: Services, tidies_database: bool = True) -> Iterator[N
                     log.exception("housekeeping (%s) failed, and will be tried again", name)
             stop.wait(seconds)
 
-    def save_last_sightings() -> None:
+    def save_last_seen() -> None:
         stop.wait()
         with suppress(*TEMPORARY_ERRORS, TimeoutError):
-            services.sightings.save()
+            services.last_seen.save()
 
     tasks: list[tuple[str, Callable[[], object], float]] = [
         ("updating the indexes", update_indexes, SECOND),
         ("emptying SQLite's log", services.purge.retry_scrub, SECOND),
-        ("sharing sightings", lambda: share_sightings(services), SIGHTINGS_SECONDS),
+        ("sharing when keys and cameras were seen", lambda: share_last_seen(services), LAST_SEEN_SECONDS),
         ("dropping unused indexes", services.indexes.drop_orphans, MINUTE),
     ]
     if tidies_database:
@@ -102,7 +102,7 @@ def housekeeping(services: Services, tidies_database: bool = True) -> Iterator[N
             ("deleting expired records", lambda: delete_expired(services), MINUTE),
         ]
     threads = [threading.Thread(target=repeat, args=task, daemon=True) for task in tasks]
-    threads.append(threading.Thread(target=save_last_sightings, daemon=True))
+    threads.append(threading.Thread(target=save_last_seen, daemon=True))
     for thread in threads:
         thread.start()
     try:

@@ -43,14 +43,14 @@ class Camera:
     heartbeats: bool  # whether it has ever sent a heartbeat
 
     def merged(self, other: "Camera | None") -> "Camera":
-        """Return the later of two sightings of one camera."""
+        """Return the later of two records of one camera."""
         if other is None:
             return self
         later = self if self.time >= other.time else other
         return replace(later, heartbeats=self.heartbeats or other.heartbeats)
 
 
-class Sightings:
+class LastSeenTimes:
     """Threads may share this."""
 
     def __init__(self, database: Database) -> None:
@@ -122,7 +122,7 @@ class Sightings:
                 self._unsaved_cameras -= {name for name in cameras if self._cameras[name] == cameras[name]}
 
     def write(self, keys: Mapping[str, int], cameras: Sequence[Camera]) -> None:
-        """Store these sightings, except those for which the database has a later one."""
+        """Store these times, except those for which the database has a later one."""
         if keys or cameras:
             with self._database.autocommitting() as session:
                 for key_id, time in keys.items():

@@ -103,7 +103,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
-        """Open a session in which all queries see the same snapshot."""
+        """Open a session in which all queries see the same state of the database."""
         with Session(self._reader) as session:
             yield session
 

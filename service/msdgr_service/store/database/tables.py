@@ -30,7 +30,7 @@ class ApiKeyRow(Base):
     body: Mapped[str]
 
 
-class ScoringRow(Base):
+class CalibrationRow(Base):
     """Calibration and FAPSM weights. Every replica decides with a pack's highest version."""
 
     __tablename__ = "scorings"
@@ -246,7 +246,7 @@ class SnapshotRow(Base):
     sealed: Mapped[bytes]
 
 
-class KeySightingRow(Base):
+class KeyLastSeenRow(Base):
     """When a key was last used."""
 
     __tablename__ = "key_sightings"

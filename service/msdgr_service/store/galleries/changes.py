@@ -68,7 +68,7 @@ class ChangeLog:
         key = (self.collection, *position)
         if position == START or rows_of(self.session, _ONE, *key):
             return True
-        # Another call may have read further than this transaction's snapshot.
+        # Another call may have read further than this transaction sees.
         with Session(self.session.get_bind()) as later:
             return bool(rows_of(later, _ONE, *key))
 

@@ -90,7 +90,7 @@ class Directories:
                 self._catch_up(gallery)
 
     def _catch_up(self, gallery: int) -> Directory:
-        """Apply all committed changes. This has its own snapshot, because the caller's may be older."""
+        """Apply all committed changes. This has its own transaction, because the caller's may be older."""
         with self._locks.setdefault(gallery, threading.Lock()), self._database.reading() as session:
             log, directory = ProfileLog(session, self._keyring, gallery), self._loaded.get(gallery)
             if directory is None or not log.contains(directory.position):

@@ -122,9 +122,9 @@ def test_blocks_and_their_lifting_are_restored_in_any_order(site, exported, eras
 
 def test_an_export_carries_the_new_fields_of_subjects_keys_and_galleries(site, exported):
     def stored(client):
-        with client.service.store.snapshot() as snapshot:
-            gallery = snapshot.gallery(client.gallery)
-            return gallery.subject("ann").profile, gallery.options, snapshot.keys.all()
+        with client.service.store.read_transaction() as transaction:
+            gallery = transaction.gallery(client.gallery)
+            return gallery.subject("ann").profile, gallery.options, transaction.keys.all()
 
     source, target = site(), site()
     source.call("CreateGallery", liveness="observe", snapshot_hours=2)
@@ -156,9 +156,9 @@ def test_a_report_leaves_out_other_people_s_attempts_that_the_first_release_stor
     admin = site()
     restore(admin.service, ACTOR, release.STORED / "export.msdgr", release.PASSPHRASE)
     searches = admin.call("ListAudit", gallery=None, action="identify", limit=1000)["entries"]
-    with admin.service.store.snapshot() as snapshot:
+    with admin.service.store.read_transaction() as transaction:
         names = {
-            each.profile.subject_id for gallery in snapshot.galleries() for each in gallery.all_subjects()
+            each.profile.subject_id for gallery in transaction.galleries() for each in gallery.all_subjects()
         }
     assert any(each["reason"] == "no_match" for each in searches)
     assert any(each["runner_up"] for each in searches)

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from msdgr_service.server.running.housekeeping import delete_expired, share_sightings
-from msdgr_service.store.audit import last_seen as sightings
+from msdgr_service.server.running.housekeeping import delete_expired, share_last_seen
+from msdgr_service.store.audit import last_seen as stored
 from msdgr_service.store.database.connections import rows_of
 from tests.service.clients import Direct, outcome, refused
 from tests.support import face
@@ -56,15 +56,15 @@ def test_a_key_and_its_cameras_show_when_they_were_last_seen(client):
     assert refused(client.call, "ForgetCamera", camera=name).code == "not_found"
 
 
-def test_other_servers_learn_of_sightings_and_only_a_camera_with_heartbeats_falls_silent(
+def test_other_servers_learn_of_calls_and_only_a_camera_with_heartbeats_falls_silent(
     new_services, database_url
 ):
     here, there = (Direct(new_services(database_url=database_url)) for _ in range(2))
     door = door_of(here)
     door.verify(face(1), reference_image=face(1), camera="badge reader")
     door.call("SendHeartbeat", camera="lobby")
-    assert cameras(there) == {}  # The calls themselves have saved no sighting.
-    share_sightings(here.service)
+    assert cameras(there) == {}  # The calls themselves have saved no time.
+    share_last_seen(here.service)
     assert cameras(there) == cameras(here)
     assert there.call("ListKeys")["keys"][0]["last_seen"]
 
@@ -78,7 +78,7 @@ def test_other_servers_learn_of_sightings_and_only_a_camera_with_heartbeats_fall
         "lobby": True,
     }
     there.verify(face(1), reference_image=face(1), camera="lobby")
-    share_sightings(there.service)
+    share_last_seen(there.service)
     assert (cameras(here)["lobby"]["heartbeats"], cameras(here)["lobby"]["silent"]) == (True, False)
     let_pass(91 * 24 * 60)
     delete_expired(here.service)
@@ -87,7 +87,7 @@ def test_other_servers_learn_of_sightings_and_only_a_camera_with_heartbeats_fall
 
 def test_a_key_cannot_fill_the_list_of_cameras(new_services):
     admin = Direct(new_services())
-    greedy, most = door_of(admin), sightings.MOST_CAMERAS_OF_A_KEY
+    greedy, most = door_of(admin), stored.MOST_CAMERAS_OF_A_KEY
     codes = [outcome(greedy.call, "SendHeartbeat", camera=str(number)) for number in range(most + 1)]
     assert codes == [None] * most + ["invalid_request"]
     assert greedy.verify(face(1), reference_image=face(1), camera="one more")["match"]

@@ -24,8 +24,8 @@ from tests.support import eye, face
 def state(client):
     """Return the galleries, subjects, keys and face calibration. Subjects due for erasure are left out."""
     galleries, today = client.call("ListGalleries")["galleries"], str(client.service.today())
-    with client.service.store.snapshot() as snapshot:
-        calibration = fingerprint(snapshot.scorings.newest(newest("face"))[1])
+    with client.service.store.read_transaction() as transaction:
+        calibration = fingerprint(transaction.calibrations.newest(newest("face"))[1])
     return {
         "galleries": [(each["gallery"], each["fmr"], each["keep_images"]) for each in galleries],
         "subjects": {
@@ -68,11 +68,11 @@ def with_the_first_release_s_tables(folder):
         query(folder, statement)
 
 
-def change_at_random(client, rng, pack, scorings):
+def change_at_random(client, rng, pack, calibrations):
     gallery, person = rng.choice(["door", "door", "gate"]), rng.choice([1, 3, 9])
     who, image = {"gallery": gallery, "subject_id": f"p{person}"}, face(person, rng.randint(1, 3))
     keys = [key["key_id"] for key in client.call("ListKeys")["keys"]] or ["0"]
-    pack.scoring = rng.choice(scorings)
+    pack.calibration = rng.choice(calibrations)
     changes = [
         *[("Enroll", {**who, "images": [image], "force": True, "mode": rng.choice(["add", "replace"])})] * 6,
         *[("UpdateSubject", {**who, "suspended": rng.random() < 0.7, "metadata": {"n": rng.random()}})] * 3,
@@ -94,12 +94,15 @@ def change_at_random(client, rng, pack, scorings):
 @pytest.mark.parametrize("seed", [0, 2, 4])
 def test_any_set_of_exports_in_any_order_gives_the_state_of_the_latest(site, exported, seed):
     source, rng, pack = site(), random.Random(seed), Pack(newest("face"))
-    widened = [pack.scoring.calibration.widened(factor) for factor in (1.1, 1.2)]
-    scorings = [pack.scoring, *(pack.scoring.model_copy(update={"calibration": each}) for each in widened)]
+    widened = [pack.calibration.pairs.widened(factor) for factor in (1.1, 1.2)]
+    calibrations = [
+        pack.calibration,
+        *(pack.calibration.model_copy(update={"pairs": each}) for each in widened),
+    ]
     files, states = [], []
     for number in range(4):
         for _ in range(12):
-            change_at_random(source, rng, pack, scorings)
+            change_at_random(source, rng, pack, calibrations)
         # The site upgrades msdgr after `seed` exports.
         files.append(as_the_first_release_wrote(exported(source)) if number < seed else exported(source))
         states.append(state(source))
@@ -189,7 +192,7 @@ def test_an_export_is_refused_if_its_pack_s_id_stands_for_another_network(site, 
         transaction.networks.claim("site-1", "one network")
     with source.service.store.transaction() as transaction:
         transaction.networks.claim("site-1", "another network")
-        transaction.scorings.publish("site-1", source.service.packs.defaults["face"].scoring)
+        transaction.calibrations.publish("site-1", source.service.packs.defaults["face"].calibration)
     with pytest.raises(SetupError, match="another network"):
         restored(target, exported(source))
     assert target.call("ListGalleries")["galleries"] == []
@@ -298,7 +301,7 @@ def test_deletes_do_not_wait_for_an_export_and_are_scrubbed_after_it(new_service
     keys = [wrapped for (wrapped,) in query(tmp_path, "SELECT wrapped FROM subject_keys ORDER BY slot")]
     sleep = time.sleep
     monkeypatch.setattr(time, "sleep", lambda seconds: (naps.append(seconds), sleep(seconds)))
-    with services.store.snapshot() as long_read:
+    with services.store.read_transaction() as long_read:
         long_read.galleries()
         client.delete("p1")
         assert sum(naps) <= 0.5

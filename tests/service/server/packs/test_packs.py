@@ -7,7 +7,7 @@ from sqlalchemy import event
 
 from msdgr import Pack, SetupError
 from msdgr.errors import Code, MsdgrError
-from msdgr.packs.pack import NEWEST, Scoring, embedded_ids, newest
+from msdgr.packs.pack import NEWEST, PackCalibration, embedded_ids, newest
 from msdgr_service.domain.keys import local_actor
 from msdgr_service.server.backup import export_file
 from msdgr_service.server.backup.export import export
@@ -164,18 +164,18 @@ def test_a_start_replaces_an_earlier_release_s_calibration_but_not_the_site_s(
     new_services, monkeypatch, from_a_release
 ):
     pack = Pack(newest("face"))
-    shipped, calibration = pack.scoring, pack.scoring.calibration
-    pack.scoring = shipped.model_copy(update={"calibration": calibration.widened(1.1)})
-    assert fingerprint(pack.scoring) != fingerprint(shipped)
+    shipped, calibration = pack.calibration, pack.calibration.pairs
+    pack.calibration = shipped.model_copy(update={"pairs": calibration.widened(1.1)})
+    assert fingerprint(pack.calibration) != fingerprint(shipped)
     if from_a_release:
         monkeypatch.setattr(
             "msdgr_service.server.packs.calibrations.SHIPPED_EARLIER",
-            {*SHIPPED_EARLIER, fingerprint(pack.scoring)},
+            {*SHIPPED_EARLIER, fingerprint(pack.calibration)},
         )
     publish(new_services(), ACTOR, pack)
-    with new_services().store.snapshot() as snapshot:
-        in_force = snapshot.scorings.newest(pack.id)[1]
-    assert fingerprint(in_force) == fingerprint(shipped if from_a_release else pack.scoring)
+    with new_services().store.read_transaction() as transaction:
+        in_force = transaction.calibrations.newest(pack.id)[1]
+    assert fingerprint(in_force) == fingerprint(shipped if from_a_release else pack.calibration)
 
 
 def test_the_calibrations_that_the_first_release_stored_are_recognised_as_shipped(tmp_path):
@@ -184,7 +184,7 @@ def test_the_calibrations_that_the_first_release_stored_are_recognised_as_shippe
         tar.extractall(tmp_path, filter="data")
     bodies = dict(query(tmp_path, "SELECT pack_id, body FROM scorings WHERE version = 1"))
     found = {
-        fingerprint(Scoring.model_validate_json(bodies[each]))
+        fingerprint(PackCalibration.model_validate_json(bodies[each]))
         for each in ("face-2", "iris-1", "iris-gabor-1")
     }
     assert found <= SHIPPED_EARLIER

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from redis import Connection
 
 from examples.local_service import local_service
-from msdgr_service.server import services as app
+from msdgr_service.server import services as services_module
 from msdgr_service.server.api.gateway import Gateway
 from msdgr_service.store.shared_redis import RedisUnreachable, SharedRedis
 from tests.service.clients import Direct, Rest, outcome
@@ -60,7 +60,7 @@ def test_a_replica_that_freezes_in_mid_write_loses_its_lock(tmp_path, new_servic
 
 
 def test_searches_that_wait_for_redis_leave_verifications_their_workers(new_services, redis, monkeypatch):
-    monkeypatch.setattr(app, "INDEX_TIMEOUT", 600)
+    monkeypatch.setattr(services_module, "INDEX_TIMEOUT", 600)
     services = new_services(index="redis", redis_url=redis.url, api_key="k", workers=1)
     Direct(services, "default").enroll("ann", face(1))
 

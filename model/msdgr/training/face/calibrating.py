@@ -1,4 +1,4 @@
-"""Fits a face pack's scoring, on photos as they are and on covered and spoiled copies of them."""
+"""Fits a face pack's calibration, on photos as they are and on covered and spoiled copies of them."""
 
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from msdgr.fitting.kinds import fit_kinds, with_flaws
 from msdgr.matching.kinds import Kinds
 from msdgr.packs.face import FaceExtractor
 from msdgr.training.common.degrade import blend, compressed, spoil
-from msdgr.training.common.packing import fit_scoring
+from msdgr.training.common.packing import fit_pack_calibration
 from msdgr.training.face.batches import Lessons
 from msdgr.training.face.photos import FaceSet
 from msdgr.training.face.views import FaceViews
@@ -22,16 +22,16 @@ from msdgr.training.face.views import FaceViews
 POOR_SHARE = 0.25
 
 
-def fit_face_scoring(
+def fit_face_pack_calibration(
     folder: Path, extractor: FaceExtractor, train: FaceSet, lessons: Lessons, validation: FaceViews,
     calibration: FaceViews, known: Kinds | None,
 ) -> None:  # fmt: skip
-    """Fit and write the scoring. `known` is used if the training people are too few to find kinds."""
+    """Fit and write the calibration. `known` is used if the training people are too few to find kinds."""
     chosen_on, fitted_on = population(extractor, validation), population(extractor, calibration, flaws=True)
     # The copies with flaws are left out. Kinds that were fitted on them let more blurred strangers match.
     unflawed = fitted_on.take(np.arange(len(calibration.faces) + len(calibration.faces.bare)))
     kinds = kinds_among(train, lessons, chosen_on, unflawed) or known
-    fit_scoring(folder, chosen_on, fitted_on, kinds=kinds and with_flaws(kinds, fitted_on))
+    fit_pack_calibration(folder, chosen_on, fitted_on, kinds=kinds and with_flaws(kinds, fitted_on))
 
 
 def kinds_among(train: FaceSet, lessons: Lessons, *others: Population) -> Kinds | None:
