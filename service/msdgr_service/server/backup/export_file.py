@@ -19,7 +19,8 @@ from msdgr.errors import SetupError
 MAGIC, SALT_BYTES = b"msdgr-export", 16
 # An older msdgr ignores the fields that it does not know, but refuses a higher version. So raise this when
 # a new field keeps somebody out. Version 2 added groups, valid_from, liveness, blocks and keys that expire.
-VERSION = 2
+# Version 3 added the export's time and time zone, and each subject's access in an erasures file.
+VERSION = 3
 MAX_RECORD_BYTES = 32 * 2**20  # one image in base64, and its template
 SCRYPT_COST = 2**17
 

@@ -15,6 +15,17 @@ class Base(DeclarativeBase):
     pass
 
 
+class SiteRow(Base):
+    """What all servers of the database share. There is exactly one row."""
+
+    __tablename__ = "site"
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    time_zone: Mapped[str | None] = mapped_column(String(64))
+    trusted_time: Mapped[int | None] = mapped_column(BigInteger)  # clock.py explains these two
+    doubted_since: Mapped[int | None] = mapped_column(BigInteger)
+    restored_until: Mapped[int | None] = mapped_column(BigInteger)  # the time of the newest restored file
+
+
 class SecretRow(Base):
     """A key of the whole installation, encrypted with the master key."""
 
@@ -182,6 +193,15 @@ class LapsedRow(Base):
     __tablename__ = "lapsed"
     subject: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)
     changed_at: Mapped[int] = mapped_column(BigInteger)
+
+
+class AccessStateRow(Base):
+    """What an erasures file says about a subject who has not been restored yet."""
+
+    __tablename__ = "access_states"
+    subject: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)
+    changed_at: Mapped[int] = mapped_column(BigInteger)
+    body: Mapped[str]
 
 
 class ReceiptRow(Base):

@@ -1,0 +1,26 @@
+"""The site's time zone and clock, and the states that an erasures file brings."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "site",
+        sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("time_zone", sa.String(64)),
+        sa.Column("trusted_time", sa.BigInteger),
+        sa.Column("doubted_since", sa.BigInteger),
+        sa.Column("restored_until", sa.BigInteger),
+    )
+    # A database that has been in use has secrets. Its days ended in UTC, unless --time-zone was given.
+    op.execute("INSERT INTO site (id, time_zone) VALUES (1, (SELECT 'UTC' FROM secrets LIMIT 1))")
+    op.create_table(
+        "access_states",
+        sa.Column("subject", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("changed_at", sa.BigInteger, nullable=False),
+        sa.Column("body", sa.String, nullable=False),
+    )
