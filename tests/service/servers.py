@@ -86,6 +86,32 @@ def running_postgres():
             server.crash()
 
 
+@contextmanager
+def behind_pgbouncer(url):
+    """Yield the database's URL through PgBouncer. All transactions take turns on two connections."""
+    program = shutil.which("pgbouncer", path=f"{PATH}:/usr/sbin") or lacking("needs pgbouncer")
+    target, port = psycopg.conninfo.conninfo_to_dict(url), free_port()
+    with tempfile.NamedTemporaryFile("w") as config:
+        config.write(
+            f"[databases]\npooled = {psycopg.conninfo.make_conninfo(**target)}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        )
+        config.flush()
+        user = ["--user", "nobody"] if os.geteuid() == 0 else []  # PgBouncer will not run as root.
+        with subprocess.Popen([program, "--quiet", *user, config.name]) as process:
+            try:
+                eventually(lambda: _is_listening(port))
+                yield f"postgresql://msdgr@127.0.0.1:{port}/pooled"
+            finally:
+                process.kill()
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Redis:
     """A Redis server that saves nothing, so a restart loses all its data."""
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from alembic import command
 from alembic.config import Config
@@ -26,6 +26,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
 from msdgr.errors import SetupError
+from msdgr_service.store.database.sqlite_log import number_commit, require_own_log
 from msdgr_service.store.database.tables import Base
 
 DRIVERS = {"sqlite": "sqlite", "postgresql": "postgresql+psycopg", "postgres": "postgresql+psycopg"}
@@ -65,12 +66,21 @@ class Database:
         self._sqlite, self._writers = url.drivername == "sqlite", threading.Lock()
         if not self._sqlite:
             url = url.set(query={**POSTGRES_TIMEOUTS, **url.query})
+        elif url.database:
+            require_own_log(Path(url.database))
         self._engine = create_engine(
-            url, pool_size=connections, pool_pre_ping=not self._sqlite, hide_parameters=True
+            url,
+            pool_size=connections,
+            pool_pre_ping=not self._sqlite,
+            hide_parameters=True,
+            # A pooler such as PgBouncer may give each transaction another connection, which lacks the
+            # statements that were prepared on the last one.
+            connect_args={} if self._sqlite else {"prepare_threshold": None},
         )
         if self._sqlite:
             event.listen(self._engine, "connect", _set_up_sqlite)
             event.listen(self._engine, "begin", _begin_sqlite)
+            event.listen(self._engine, "commit", _commit_sqlite)
         self._scrub_stopped_at: int | None = None
         self._writer = self._engine.execution_options(writes=True)
         self._autocommitter = self._engine.execution_options(isolation_level="AUTOCOMMIT")
@@ -208,7 +218,21 @@ def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
 def _begin_sqlite(connection: Connection) -> None:
     # Writers lock at the start. Locking later fails at once if another transaction wrote meanwhile.
     writes = connection.get_execution_options().get("writes")
+    with _driver_of(connection) as driver:
+        driver.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+        connection.info["changes"] = driver.total_changes
+
+
+def _commit_sqlite(connection: Connection) -> None:
+    with _driver_of(connection) as driver:
+        if driver.total_changes != connection.info["changes"]:
+            number_commit(driver)
+
+
+@contextmanager
+def _driver_of(connection: Connection) -> Iterator[sqlite3.Connection]:
+    """Yield SQLite's own connection, and raise its errors as SQLAlchemy would."""
     try:
-        connection.connection.cursor().execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+        yield cast(sqlite3.Connection, connection.connection.driver_connection)
     except sqlite3.Error as error:
-        raise DBAPIError.instance("BEGIN", None, error, sqlite3.Error) from None
+        raise DBAPIError.instance(None, None, error, sqlite3.Error) from None
