@@ -1,22 +1,26 @@
-"""Compare today's answers with the release's.
+"""Compare today's answers with a release's.
 
-A pack's detector and calibration may improve under its id, so scores may move. These are the limits.
+What was stored must be the same, and so must each decision. A pack's detector and calibration may improve
+under its id. So the global score may move a little, and other scores and thresholds are not compared.
 """
+
+from unittest.mock import ANY
 
 import pytest
 
-RAW_TOLERANCE = 0.06  # for scores.global and scores.graph, which are cosines
-CALIBRATED_TOLERANCE = {"abs": 1.0, "rel": 0.2}  # the larger of the two applies
+GLOBAL_TOLERANCE = 0.06  # scores.global is a cosine
 BOX_TOLERANCE = 10  # pixels; ORL's photos are 92×112
-DECIDING = ("match", "subject_id", "barred")
+# Each of these may have any value of the same type.
+IN_A_READ = {"detail", "silent"}
+IN_A_DECISION = {
+    "decision_id", "detail", "extrapolated", "quality", "liveness_detail", "liveness_score",
+    "score", "face_score", "threshold", "graph", "shared", "fapsm",
+}  # fmt: skip
+OLD_DEFAULT_FPIR = 0.01
 
 
-def raw(score):
-    return pytest.approx(score, abs=RAW_TOLERANCE)
-
-
-def calibrated(score):
-    return pytest.approx(score, **CALIBRATED_TOLERANCE)
+def same_global(score):
+    return pytest.approx(score, abs=GLOBAL_TOLERANCE)
 
 
 class Like:
@@ -41,30 +45,31 @@ def released_fields(today, released):
     return today
 
 
-def expected_read(answer):
-    """Return what a read must answer today: the same, but for the wording of an error."""
-    if answer["status"] < 400:
-        return answer
-    return answer | {"body": answer["body"] | {"detail": Like("")}}
+def expected_read(value, name=None):
+    """Return what a read must answer today: the same, but for wording and what depends on the clock."""
+    if isinstance(value, list):
+        return list(map(expected_read, value))
+    if isinstance(value, dict):
+        expected = {name: expected_read(inner, name) for name, inner in value.items()}
+        # Using a key changes its `last_seen`. A camera's must stay.
+        return expected | {"last_seen": ANY} if {"last_seen", "scopes"} <= set(value) else expected
+    return Like(value) if name in IN_A_READ else value
 
 
 def expected_decision(value, name=None):
     """Return a released decision, with each value that may move replaced by its tolerance."""
+    if value is None:
+        return None
     if name == "box":
         return pytest.approx(value, abs=BOX_TOLERANCE)
     if name == "candidates":  # Strangers score near 0, so their order may change.
         return [expected_decision(each) if each["match"] else Like(each) for each in value]
-    if isinstance(value, dict) and value.get("subject_id") == "two photos":
-        # A subject's templates are now pooled, so the scores differ. The decision must not.
-        return {name: inner if name in DECIDING else Like(inner) for name, inner in value.items()}
     if isinstance(value, dict):
-        return {name: expected_decision(inner, name) for name, inner in value.items()}
-    if value is None:
-        return None
-    if name in ("global", "graph"):
-        return raw(value)
-    if name in ("score", "face_score"):
-        return calibrated(value)
-    if name in ("decision_id", "detail", "extrapolated", "quality", "fapsm"):
-        return Like(value)
-    return pytest.approx(value) if name == "threshold" else value
+        expected = {name: expected_decision(inner, name) for name, inner in value.items()}
+        if value.get("subject_id") == "two photos" and "reason" not in value:
+            # 0.1.0, which gave no reasons, did not pool a subject's templates.
+            return expected | {"scores": ANY, "template_id": ANY}
+        return expected
+    if name == "global":
+        return same_global(value)
+    return Like(value) if name in IN_A_DECISION or (name, value) == ("fpir", OLD_DEFAULT_FPIR) else value

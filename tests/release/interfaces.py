@@ -11,18 +11,6 @@ import msdgr
 import msdgr_client
 from msdgr_service.cli.main import app
 
-CLIENT_CALLS = (
-    "enroll", "verify", "identify", "get_subject", "list_subjects", "update_subject", "delete_subject",
-)  # fmt: skip
-# The functions that the release's docs/clients.md lists.
-FUNCTIONS = [
-    *(f"Pack.{name}" for name in ("__init__", "extract", "compare", "explain")),
-    *(f"Template.{name}" for name in ("to_bytes", "from_bytes")),
-    *(f"{client}.{name}" for client in ("Client", "AsyncClient") for name in ("__init__", "close")),
-    *(f"{client}.{name}" for client in ("Client", "AsyncClient") for name in CLIENT_CALLS),
-    "ApiError.__init__",
-]
-
 
 def commands(command=None, name="msdgr"):
     """Return each command's arguments and flags, by the command's whole name."""
@@ -65,23 +53,20 @@ def public(name):
 
 def parameters(function):
     return [
-        {"name": each.name, "kind": each.kind.name}
-        | ({} if each.default is each.empty else {"default": repr(each.default)})
+        {"name": each.name, "kind": each.kind.name, "optional": each.default is not each.empty}
         for each in inspect.signature(function).parameters.values()
         if each.name != "self"
     ]
 
 
-def classes():
-    """Return each public class's public base classes, and for an answer the paths of all its fields."""
-    names = [*msdgr.__all__, *msdgr_client.__all__]
+def classes(names):
+    """Return each class's base classes among `names`, and for an answer the paths of all its fields."""
     return {
         name: {
             "bases": [base.__name__ for base in public(name).__mro__[1:] if base.__name__ in names],
             "fields": _fields(public(name)),
         }
         for name in names
-        if inspect.isclass(public(name))
     }
 
 

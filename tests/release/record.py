@@ -1,56 +1,62 @@
-"""Write the folder 153e533/ by running that commit's own code. It needs PostgreSQL, with pg_dump.
+"""Record what the last release stores and documents, by running its code. It needs PostgreSQL, with pg_dump.
 
-    git worktree add /tmp/released 153e533
+    git worktree add /tmp/released 2686278
     PYTHONPATH=/tmp/released/model:/tmp/released/service python -m tests.release.record
 
-Run it only to record more. If a test of the release fails, fix the code and keep these files.
+For a new release, add it to `VERSIONS`, and add what it can store to `filling.py`. Only the last release
+keeps a record of its interfaces. If a test of a release fails, fix the code and keep the recorded files.
 """
 
-import io
+import inspect
 import json
 import lzma
 import re
 import shutil
+import sqlite3
 import subprocess
 import tarfile
 import tempfile
-from datetime import UTC, datetime
+from contextlib import closing
 from pathlib import Path
 
+import numpy as np
+import onnx
+import psycopg
+
 import msdgr
+import msdgr_client
 from examples.local_service import MSDGR, environment, local_service
 from examples.orl import orl
 from msdgr import Pack
-from msdgr.packs.manifest import Manifest, seal
-from msdgr_client import calls
-from tests.eyes import draw_eye, write_eyes
+from msdgr.matching.calibration import CONDITIONS
+from msdgr.packs.manifest import EMBEDDED, Manifest, seal
 from tests.release import interfaces
+from tests.release.filling import fill
 from tests.release.stored import (
     ADMIN_KEY,
-    COMMIT,
-    EMBEDDED,
+    LAST,
     MASTER_KEY,
     PASSPHRASE,
-    STORED,
+    WITHOUT_FACE_3,
+    face_3_weights,
+    files_by_hash,
     image,
+    read_json,
     send,
-    users_pack,
 )
 from tests.service.servers import running_postgres
 
 CHECKOUT = Path(msdgr.__file__).parents[2]
-ZOE = "Отдел 7/Zoë"
 # The first image of each list is the reference. All of them are used as probes.
 FACES = ["face 5 1", "face 5 2", "masked 5 2", "face 39 1", "face 8 1"]
 EYES = ["eye 0 0", "eye 0 1", "eye 1 0"]
+# A snapshot is kept for 90 days at most. These are moved a century ahead, so that the tests keep working.
+KEEP_SNAPSHOTS = f"UPDATE snapshots SET time = time + {36500 * 86400 * 10**6}"
 
 
-def write_json(name, value):
-    (STORED / name).write_text(json.dumps(value, ensure_ascii=False, separators=(",", ":")) + "\n", "utf-8")
-
-
-def write_compressed(name, data):
-    (STORED / name).write_bytes(lzma.compress(data))
+def write_json(path, value):
+    data = (json.dumps(value, ensure_ascii=False, separators=(",", ":")) + "\n").encode()
+    path.write_bytes(lzma.compress(data) if path.suffix == ".xz" else data)
 
 
 def run(*arguments, **variables):
@@ -58,185 +64,153 @@ def run(*arguments, **variables):
 
 
 def record_interfaces():
-    shutil.copy(CHECKOUT / "proto/msdgr/v1/matcher.proto", STORED)
-    write_json("commands.json", interfaces.commands())
-    # The release's clients pass their arguments on to the functions in `calls`.
-    functions = {
-        name: interfaces.parameters(vars(calls).get(name.partition(".")[2]) or interfaces.public(name))
-        for name in interfaces.FUNCTIONS
+    """Store the proto, the commands, and those variables and Python names that the manual shows."""
+    shutil.copy(CHECKOUT / "proto/msdgr/v1/matcher.proto", LAST)
+    manual = set(re.findall(r"\w+", "".join(page.read_text() for page in CHECKOUT.glob("docs/**/*.md"))))
+    commands = interfaces.commands()
+    for name, command in commands.items():
+        for flag in command["flags"].values():
+            if name != "msdgr serve" and flag["variable"] not in {"MSDGR_DATA_DIR", *manual}:
+                flag["variable"] = None
+    write_json(LAST / "commands.json.xz", commands)
+    page = set(re.findall(r"`(\w+)[`(]", (CHECKOUT / "docs/clients.md").read_text()))
+    calls = [name for name, _ in inspect.getmembers(msdgr_client.Client) if name in {"__init__", *page}]
+    methods = [f"{client}.{call}" for client in ("Client", "AsyncClient") for call in calls]
+    python = {
+        "classes": interfaces.classes(
+            [name for name in msdgr.__all__ + msdgr_client.__all__ if name in page]
+        ),
+        "functions": {name: interfaces.parameters(interfaces.public(name)) for name in methods},
     }
-    write_json("python.json", {"classes": interfaces.classes(), "functions": functions})
+    write_json(LAST / "python.json.xz", python)
 
 
-def record_eyes():
-    (STORED / "eyes").mkdir()
-    for name in EYES:
-        _, number, photo = name.split()
-        draw_eye(int(number), int(photo)).image.save(STORED / f"eyes/{number}-{photo}.jpg", quality=85)
+def write_small_model(path):
+    """Write a face model that is one linear layer with random weights, over 7×7 mean colours."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 7, opset_import: ["" : 13]>
+        model (float[1, 3, 112, 112] input) => (float[1, 16] feature) {
+            map = AveragePool<kernel_shape = [16, 16], strides = [16, 16]>(input)
+            flat = Flatten(map)
+            feature = MatMul(flat, head)
+        }""")
+    head = np.random.default_rng(0).normal(0, 0.1, (147, 16)).astype(np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(head, "head"))
+    onnx.save(model, path)
+    return path
 
 
-def record_users_packs(work):
-    """Make a face pack with an id of its own, and iris-1 with a site's calibration."""
-    own = shutil.copytree(EMBEDDED / "face-2", work / "own")
-    # `kinds` is optional, and is nearly all of the file's size.
-    scoring = json.loads((own / "scoring.json").read_bytes())
+def record_users_packs(work, out):
+    """Make two copies of face-3 with a site's calibration, and a pack around another model."""
+    # `kinds` is optional, and is nearly all of a calibration's size. An export is not compressed.
+    small = shutil.copytree(EMBEDDED / "face-3", work / "small")
+    scoring = read_json(small / "scoring.json")
     calibration = scoring["calibration"]
-    del calibration["kinds"], calibration["level"][-1], calibration["log_spread"][-1]
-    (own / "scoring.json").write_text(json.dumps(scoring))
-    seal(Manifest.read(own).model_copy(update={"id": "site-face"}), own, ["scoring.json"])
-    for person in range(11, 39):
+    del calibration["kinds"], calibration["level"][CONDITIONS:], calibration["log_spread"][CONDITIONS:]
+    write_json(small / "scoring.json", scoring)
+    seal(Manifest.read(small), small, ["scoring.json"])
+    for person in range(11, 27):
         (work / f"faces/{person}").mkdir(parents=True)
         for photo in range(1, 5):
             orl(person, photo).save(work / f"faces/{person}/{photo}.png")
-    sources = {"site-face": (own, work / "faces"), "site-iris": ("iris-1", write_eyes(work / "eyes", 18, 4))}
-    for name, (pack, images) in sources.items():
-        out = STORED / "packs" / name
-        run("calibrate", images, "--pack", pack, "--out", out, "--no-cache")
-        for unneeded in ("network.onnx", "MODEL_CARD.md", "EdgeFace.LICENSE"):
-            (out / unneeded).unlink(missing_ok=True)
+    packs = {name: out / "packs" / name for name in ("site-face-3", "small-face-3", "added")}
+    for name, source in (("site-face-3", "face-3"), ("small-face-3", small)):
+        run("calibrate", work / "faces", "--pack", source, "--out", packs[name], "--cache", work / "cache")
+    model, options = write_small_model(work / "small.onnx"), ["--pixels", "rgb", "--pack-id", "added"]
+    run("packs", "add", model, "--calibrate-on", work / "faces", "--out", packs["added"], *options)
+    return packs
 
 
-def record_templates(packs):
+def record_templates(packs, out):
     """Store each pack's template of one image, and the scores of several probes against it."""
-    (STORED / "templates").mkdir()
+    (out / "templates").mkdir()
     scores = {}
-    for name in ("face-2", "iris-1", "iris-gabor-1", *packs):
-        pack, probes = Pack(packs.get(name, name)), FACES if "face" in name else EYES
+    for name in ("face-3", "iris-1", "site-face-3", "added"):
+        pack, probes = Pack(packs.get(name, name)), EYES if "iris" in name else FACES
         template = pack.extract(image(probes[0])).template
-        (STORED / f"templates/{name}.safetensors").write_bytes(template.to_bytes())
+        (out / f"templates/{name}.safetensors").write_bytes(template.to_bytes())
         found = {probe: pack.compare(pack.extract(image(probe)), [template]) for probe in probes}
         scores[name] = {
-            probe: {key: float(getattr(each, key)[0]) for key in ("score", "global_score", "graph_score")}
+            probe: {key: float(getattr(each, key)[0]) for key in ("score", "global_score")}
             for probe, each in found.items()
         }
-    write_json("scores.json", scores)
+    write_json(out / "scores.json", scores)
 
 
-def fill(rest):
-    """Store one of everything that a user can store. Return the requests that read it back."""
-
-    def call(method, path, **request):
-        answer = send(rest, {"method": method, "path": path, **request})
-        assert answer["status"] < 300, answer
-        return answer["body"]
-
-    def enroll(gallery, subject_id, name, **fields):
-        form = {"gallery": gallery, "subject_id": subject_id, "modality": modality_of(name), **fields}
-        return call("POST", "/enroll", form=form, images={"image": name})["templates"][0]["template_id"]
-
-    def modality_of(name):
-        return "iris" if name.startswith("eye") else "face"
-
-    def match(gallery, name, subject_id=None, **request):
-        form = {"gallery": gallery, "modality": modality_of(name), "explain": False}
-        path, form = ("/verify", form | {"subject_id": subject_id}) if subject_id else ("/identify", form)
-        return {"path": path, "form": form, "images": {"image": name}, **request}
-
-    call("POST", "/galleries", json={"gallery": "office", "fmr": 0.0002, "fpir": 0.001})
-    call("POST", "/galleries", json={"gallery": "eyes", "keep_images": True, "iris_pack": "iris-gabor-1"})
-    call("POST", "/galleries", json={"gallery": "own-pack", "face_pack": "site-face"})
-    metadata = json.dumps({"badge": "007", "floors": [1, 2.5], "note": {"名": None}})
-    enroll("office", ZOE, "face 5 1", metadata=metadata, valid_until="2999-01-02", erase_on="2999-03-04")
-    enroll("office", ZOE, "eye 0 0")
-    enroll("office", "two photos", "face 8 1")
-    enroll("office", "two photos", "face 8 2")
-    enroll("office", "suspended", "face 10 1")
-    call("PATCH", "/galleries/office/subjects/suspended", json={"suspended": True})
-    enroll("office", "expired", "face 7 1", valid_until="2020-01-01")
-    enroll("office", "erased", "face 39 1")
-    kept = enroll("eyes", ZOE, "eye 0 0")
-    enroll("own-pack", ZOE, "face 5 1")
-    terms = {"scopes": ["match"], "galleries": ["office"], "fpir": 0.0005, "rate_limit": 600}
-    door = call("POST", "/keys", json={"name": "front door", **terms})
-    revoked = call("POST", "/keys", json={"name": "lost", **terms})
-    call("DELETE", f"/keys/{revoked['key_id']}")
-    decision = send(rest, match("office", "face 5 2", key=door["key"]))["body"]["decision_id"]
-    send(rest, match("office", "face 39 2", "erased"))
-    call("DELETE", "/galleries/office/subjects/erased")
-    both = match("office", "face 5 2", ZOE)
-    both["images"]["iris_image"] = "eye 0 1"
-    paths = [
-        "/galleries", "/galleries/office/subjects", "/galleries/office/subjects/erased",
-        "/galleries/own-pack/templates", f"/galleries/eyes/templates/{kept}/image", "/keys",
-        f"/decisions/{decision}",
-    ]  # fmt: skip
-    until = datetime.now(UTC).isoformat()
-    return {
-        "reads": [
-            *({"path": path} for path in paths),
-            {"path": "/audit", "query": {"until": until}},
-            {"path": "/audit", "query": {"until": until, "subject_id": ZOE}},
-            {"path": "/key", "key": door["key"]},
-            {"path": "/key", "key": revoked["key"]},
-        ],
-        "decisions": [
-            match("office", "face 5 2", ZOE),
-            match("office", "face 39 1", ZOE),
-            match("office", "face 8 3", "two photos"),
-            match("office", "face 10 2", "suspended"),
-            match("office", "face 7 2", "expired"),
-            match("office", "face 39 2", "erased"),
-            match("office", "eye 0 1", ZOE),
-            match("office", "eye 1 0", ZOE),
-            both,
-            match("office", "face 5 2"),
-            match("office", "masked 5 2", key=door["key"]),
-            match("office", "face 39 2", key=door["key"]),
-            match("eyes", "eye 0 1"),
-            match("eyes", "eye 0 1", key=door["key"]),
-            match("own-pack", "face 5 2", ZOE),
-        ],
-    }
-
-
-def record_database(name, folder, packs, **variables):
+def record_database(answers, folder, packs, **variables):
     """Fill a new database, and store what the release answers from it."""
     folder.mkdir()
-    settings = {"MSDGR_API_KEY": ADMIN_KEY, "MSDGR_EXTRA_PACK": str(packs["site-face"]), **variables}
+    settings = {"MSDGR_API_KEY": ADMIN_KEY, "MSDGR_EXTRA_PACK": str(packs["added"]), **variables}
     with local_service(folder, **settings) as service:
-        run("publish", packs["site-iris"], "--data-dir", folder / "data", **variables)
-        answers = {
-            kind: [{"request": request, "answer": send(service.rest, request)} for request in requests]
-            for kind, requests in fill(service.rest).items()
-        }
-        write_json(f"{name}-answers.json", answers)
-        write_compressed("openapi.json.xz", service.rest.get("/openapi.json").content)
+        recorded = fill(service.rest, folder)
+        for kind in ("reads", "decisions"):
+            recorded[kind] = [
+                {"request": each, "answer": send(service.rest, each)} for each in recorded[kind]
+            ]
+        write_json(answers, recorded)
+        write_json(LAST / "openapi.json.xz", service.rest.get("/openapi.json").json())
 
 
-def record_sqlite(work, packs):
-    record_database("sqlite", work / "sqlite", packs)
-    data, archive = work / "sqlite/data", io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        tar.add(data, "data")
-    write_compressed("sqlite-data.tar.xz", archive.getvalue())
+def record_sqlite(work, packs, out):
+    """The export has the site's small calibration of face-3. The database then gets the other one."""
+    small = str(packs["small-face-3"])
+    record_database(out / "sqlite-answers.json", work / "sqlite", packs, MSDGR_FACE_PACK=small)
+    data = work / "sqlite/data"
+    with closing(sqlite3.connect(data / "msdgr.db")) as connection, connection:
+        connection.execute(KEEP_SNAPSHOTS)
     for name, flags in (("export.msdgr", []), ("erasures.msdgr", ["--erasures-only"])):
-        run("export", STORED / name, *flags, "--data-dir", data, MSDGR_EXPORT_PASSPHRASE=PASSPHRASE)
+        run("export", LAST / name, *flags, "--data-dir", data, MSDGR_EXPORT_PASSPHRASE=PASSPHRASE)
+    run("publish", packs["site-face-3"], "--data-dir", data)
+    data.rename(out / "data")
 
 
-def record_postgresql(work, packs):
+def record_postgresql(work, packs, out):
+    """This database keeps the calibration that face-3 came with."""
     with running_postgres() as server:
         url = server.new_database()
-        record_database("postgresql", work / "pg", packs, MSDGR_DATABASE_URL=url, MSDGR_MASTER_KEY=MASTER_KEY)
+        variables = {"MSDGR_DATABASE_URL": url, "MSDGR_MASTER_KEY": MASTER_KEY}
+        record_database(out / "postgresql-answers.json", work / "pg", packs, **variables)
+        with psycopg.connect(url) as connection:
+            connection.execute(KEEP_SNAPSHOTS)
         dump = subprocess.check_output(["pg_dump", "--inserts", "--no-owner", url])
     # Lines that start with a backslash are commands of psql, and the tests send plain SQL.
-    write_compressed("postgresql.sql.xz", re.sub(rb"(?m)^\\.*\n", b"", dump))
+    (out / "postgresql.sql").write_bytes(re.sub(rb"(?m)^\\.*\n", b"", dump))
+
+
+def remove_what_is_embedded(pack):
+    """Remove the files and the weights that `stored.unpack` puts back, and the licences and cards."""
+    files = read_json(pack / "manifest.json")["files"]
+    for path in list(pack.iterdir()):
+        if files.get(path.name) in files_by_hash() or path.name not in {"manifest.json", *files}:
+            path.unlink()
+    if (pack / "network.onnx").exists():
+        network, weights = onnx.load(pack / "network.onnx"), face_3_weights()
+        for each in network.graph.initializer:
+            if weights.get(each.name) == each.raw_data:
+                each.ClearField("raw_data")
+        onnx.save(network, pack / WITHOUT_FACE_3)
+        (pack / "network.onnx").unlink()
 
 
 def main():
     head = subprocess.check_output(["git", "-C", CHECKOUT, "rev-parse", "HEAD"], text=True)
-    if not head.startswith(COMMIT):
-        raise SystemExit(f"msdgr was imported from {CHECKOUT}, which is not at {COMMIT}. Set PYTHONPATH.")
-    shutil.rmtree(STORED, ignore_errors=True)
-    STORED.mkdir()
+    if not head.startswith(LAST.name):
+        raise SystemExit(f"msdgr was imported from {CHECKOUT}, which is not at {LAST.name}. Set PYTHONPATH.")
+    shutil.rmtree(LAST, ignore_errors=True)
+    LAST.mkdir()
     with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
+        work, out = Path(folder), Path(folder, "out")
         record_interfaces()
-        record_eyes()
-        record_users_packs(work)
-        packs = {name: users_pack(name, work) for name in ("site-face", "site-iris")}
-        record_templates(packs)
-        record_sqlite(work, packs)
-        record_postgresql(work, packs)
+        packs = record_users_packs(work, out)
+        record_templates(packs, out)
+        record_sqlite(work, packs, out)
+        record_postgresql(work, packs, out)
+        for pack in packs.values():
+            remove_what_is_embedded(pack)
+        # In one archive, the large part that all calibrations of face-3 share takes its space only once.
+        with tarfile.open(LAST / "stored.tar.xz", "w:xz") as tar:
+            for path in sorted(out.iterdir()):
+                tar.add(path, path.name)
 
 
 if __name__ == "__main__":

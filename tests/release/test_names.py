@@ -1,4 +1,4 @@
-"""The release's commands, flags, environment variables and Python names are still there."""
+"""The commands, flags, variables and Python names that the last release documents are still there."""
 
 import inspect
 import subprocess
@@ -8,9 +8,11 @@ import pytest
 
 from examples.local_service import MSDGR, environment
 from tests.release import interfaces
-from tests.release.stored import read_json
+from tests.release.stored import LAST, read_json
 
-COMMANDS, PYTHON = read_json("commands.json"), read_json("python.json")
+COMMANDS, PYTHON = read_json(LAST / "commands.json.xz"), read_json(LAST / "python.json.xz")
+# What was changed on purpose, as "COMMAND" or "COMMAND --FLAG". CHANGELOG.md has the upgrade steps.
+CHANGED = set()
 
 
 def check_input(today, released, name):
@@ -25,16 +27,19 @@ def commands():
     return interfaces.commands()
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name not in CHANGED])
 def test_a_command_keeps_its_arguments_flags_variables_and_defaults(commands, name):
     today, released = commands[name], COMMANDS[name]
     count = len(released["arguments"])
     for ours, theirs in zip(today["arguments"][:count], released["arguments"], strict=True):
         check_input(ours, theirs, name)
     for flag, theirs in released["flags"].items():
+        if f"{name} {flag}" in CHANGED:
+            continue
         ours = today["flags"][flag]
         check_input(ours, theirs, flag)
-        assert (ours["variable"], ours["takes_value"]) == (theirs["variable"], theirs["takes_value"]), flag
+        assert ours["takes_value"] == theirs["takes_value"], flag
+        assert theirs["variable"] in (None, ours["variable"]), flag
         assert theirs["required"] or ours["default"] == theirs["default"], flag
     added = today["arguments"][count:] + [v for k, v in today["flags"].items() if k not in released["flags"]]
     assert not any(each["required"] for each in added)
@@ -69,13 +74,13 @@ def test_a_function_takes_the_arguments_that_it_did(name):
     positional = [each for each in released if each["kind"] != "KEYWORD_ONLY"]
     assert today[: len(positional)] == positional
     assert [each for each in released if each not in today] == []
-    assert all("default" in each or each["kind"].startswith("VAR_") for each in today if each not in released)
-    awaited = name.startswith("AsyncClient.") and not name.endswith("__init__")
+    assert all(each["optional"] or each["kind"].startswith("VAR_") for each in today if each not in released)
+    awaited = name.startswith("AsyncClient.") and not name.endswith(("__init__", "watch_events"))
     assert inspect.iscoroutinefunction(function) == awaited
 
 
 def test_each_class_keeps_its_bases_and_fields():
-    today = interfaces.classes()
+    today = interfaces.classes(PYTHON["classes"])
     for name, released in PYTHON["classes"].items():
         for part in ("bases", "fields"):
             assert set(released[part]) <= set(today[name][part]), name

@@ -1,11 +1,10 @@
 """The OpenAPI document only grows: it accepts what it accepted, and promises what it promised."""
 
 import copy
-import json
 
 import pytest
 
-from tests.release.stored import decompressed
+from tests.release.stored import LAST, read_json
 
 # A limit may loosen in a request, so each is compared in the direction in which it does.
 UPPER_LIMITS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems")
@@ -107,7 +106,7 @@ def breaks(today, released):
                 yield f"answer {status}"
 
 
-RELEASED = operations(json.loads(decompressed("openapi.json.xz")))
+RELEASED = operations(read_json(LAST / "openapi.json.xz"))
 
 
 def test_the_document_has_only_additions(service):

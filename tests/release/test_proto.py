@@ -1,4 +1,4 @@
-"""The proto only grows, and a client generated from the release's proto still works."""
+"""The proto only grows, and a client generated from the last release's proto still works."""
 
 import subprocess
 import sys
@@ -8,7 +8,7 @@ import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
-from tests.release.stored import STORED, image
+from tests.release.stored import LAST, image
 
 SERVICE = "msdgr.v1.Matcher"
 
@@ -18,7 +18,7 @@ def released(tmp_path_factory):
     """The release's service, compiled from its proto."""
     out = tmp_path_factory.mktemp("proto") / "descriptors"
     command = ["-m", "grpc_tools.protoc", "-I.", "--include_imports", f"-o{out}", "matcher.proto"]
-    subprocess.run([sys.executable, *command], cwd=STORED, check=True)
+    subprocess.run([sys.executable, *command], cwd=LAST, check=True)
     pool = descriptor_pool.DescriptorPool()
     for file in descriptor_pb2.FileDescriptorSet.FromString(out.read_bytes()).file:
         pool.Add(file)
