@@ -25,7 +25,6 @@ from msdgr.evaluation.captures import capture_all
 from msdgr.evaluation.folders import images_in
 from msdgr.matching.template import Template
 from msdgr.packs.extractor import Box, FaceChoice, Sample
-from msdgr.packs.pack import newest
 from msdgr_service.common.settings import Settings
 from msdgr_service.domain.gallery_pack import GalleryPack
 from msdgr_service.domain.keys import local_actor
@@ -145,7 +144,7 @@ def measure(services: Services, people: People, alone: bool) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("faces", type=Path)
-    parser.add_argument("--pack", default=newest("face"))
+    parser.add_argument("--pack", default="face")
     parser.add_argument("--people", type=int, help="use only this many real people, at least 1,000")
     parser.add_argument("--size", type=int, default=20_000)
     parser.add_argument("--redis-url", help="also measure with the index in this Redis")

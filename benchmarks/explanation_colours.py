@@ -19,7 +19,6 @@ from msdgr.capture.decoding import decode
 from msdgr.matching.calibration import threshold_for
 from msdgr.matching.explanation import explain
 from msdgr.packs.extractor import Sample
-from msdgr.packs.pack import newest
 from msdgr.picture import ALIKE, LEGEND, UNLIKE, UNSURE, colour_of
 
 PEOPLE = 60
@@ -35,7 +34,7 @@ def bare_and_covered(pack: Pack, path: Path) -> dict[str, Sample]:
 
 
 def main(folder: Path) -> None:
-    pack, threshold = Pack(newest("face")), threshold_for(1e-4)
+    pack, threshold = Pack("face"), threshold_for(1e-4)
     albums = [sorted(person.iterdir()) for person in sorted(folder.glob("*/"))]
     albums = [album for album in albums if len(album) > 1][:PEOPLE]
     references = [pack.extract(album[0].read_bytes(), "center").template for album in albums]

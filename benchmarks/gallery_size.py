@@ -14,11 +14,10 @@ from msdgr.evaluation.captures import capture_all
 from msdgr.evaluation.identification import Served
 from msdgr.evaluation.population import Population
 from msdgr.evaluation.report import FPIRS
-from msdgr.packs.pack import newest
 
 
 def main(folder: Path) -> None:
-    pack, homes = Pack(newest("face")), sorted(folder.glob("*/"))
+    pack, homes = Pack("face"), sorted(folder.glob("*/"))
     files = [home / name for name in ("frontal_01.jpg", "profile_01.jpg") for home in homes]
     views, size = [each.views for each in capture_all(pack, files, "largest")], len(homes)
     person, enrolled = np.tile(np.arange(size), 2), np.arange(size)

@@ -23,11 +23,10 @@ from benchmarks.speed.galleries import Writer
 from examples.local_service import MSDGR, environment, local_service
 from examples.orl import encoded, orl
 from msdgr import Pack
-from msdgr.packs.pack import newest
 
 
 def _write_site(folder: Path, people: int, photo_kb: int) -> None:
-    pack, noise = Pack(newest("face")), os.urandom(1000 * photo_kb)
+    pack, noise = Pack("face"), os.urandom(1000 * photo_kb)
     template = pack.extract(encoded(orl(5, 1))).template
     stored, vector = template.to_bytes(), template.embedding.astype("<f2").tobytes()
     (folder / "photos").mkdir()

@@ -30,7 +30,7 @@ spec:
             matchLabels: {app: msdgr}
       containers:
         - name: msdgr
-          image: msdgr:0.1.0
+          image: msdgr:VERSION
           envFrom:
             - secretRef: {name: msdgr}
           env:

@@ -19,7 +19,7 @@ def test_a_clone_with_autocrlf_loads_the_packs_and_keeps_the_release_s_files(tmp
         settings = ["-c", "core.autocrlf=true", "-c", "core.compression=0"]
         subprocess.run(["git", *settings, *arguments], cwd=source, check=True, capture_output=True)
 
-    source, clone, folders = tmp_path / "source", tmp_path / "clone", [PACKS, "tests/release/153e533", ".ci"]
+    source, clone, folders = tmp_path / "source", tmp_path / "clone", [PACKS, "tests/release/2686278", ".ci"]
     for folder in folders:
         shutil.copytree(ROOT / folder, source / folder)
     shutil.copy(ROOT / ".gitattributes", source)

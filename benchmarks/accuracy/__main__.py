@@ -13,7 +13,6 @@ from pathlib import Path
 
 from benchmarks.accuracy import ablations, faces, irises, pooling, rates, retraining
 from benchmarks.accuracy.bench import Bench
-from msdgr.packs.pack import newest
 
 # Each section, and the options that it needs.
 SECTIONS = {
@@ -42,7 +41,7 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", help=f"all by default: {', '.join(named)}")
     parser.add_argument("--work", type=Path, default=Path("msdgr-cache"), help="keeps templates")
     parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs")
-    parser.add_argument("--face-pack", default=newest("face"), help="an embedded pack's id, or a folder")
+    parser.add_argument("--face-pack", default="face", help="an embedded pack's id, or a folder")
     parser.add_argument("--peer", type=Path, nargs=2, default=())
     for option in ("--pairs", "--face-parts", "--iris-parts"):
         parser.add_argument(option, type=Path)

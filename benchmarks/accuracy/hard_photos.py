@@ -18,7 +18,6 @@ from numpy.random import Generator
 from PIL import Image
 
 from msdgr import MsdgrError, Pack
-from msdgr.packs.pack import newest
 
 THRESHOLD = 4  # a false match rate of 1 in 10,000
 # A function of a photo, its face's centre and size (x, y, side), and a random generator.
@@ -139,7 +138,7 @@ def main() -> None:
     parser.add_argument(
         "--not-people", type=Path, nargs="*", default=[], help="folders of animals or drawings"
     )
-    parser.add_argument("--pack", default=newest("face"))
+    parser.add_argument("--pack", default="face")
     args = parser.parse_args()
     pack = Pack(args.pack)
     photos = (sorted(person.iterdir()) for person in sorted(args.people.glob("*/")))

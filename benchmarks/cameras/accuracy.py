@@ -13,7 +13,6 @@ from PIL import Image, ImageDraw
 
 from examples.local_service import Service
 from msdgr import Pack
-from msdgr.packs.pack import newest
 from msdgr_client import BadInput, Client, Conflict
 from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.frames import Frame
@@ -46,9 +45,7 @@ def walkers(
 ) -> None:
     """Count the visits in a folder of frames whose people are all strangers."""
     subjects, door = _enrol_others(service, lfw, enrolled), DoorClient(service)
-    results = _watch(
-        Pack(newest("face")), door, sorted(frames.glob("*.jpg")), CHOKEPOINT_FPS, liveness=liveness
-    )
+    results = _watch(Pack("face"), door, sorted(frames.glob("*.jpg")), CHOKEPOINT_FPS, liveness=liveness)
     named = sum(each.match for each in results)
     print(f"{len(results)} visits in {len(door.images)} calls; {named} named among {subjects} subjects")
     print(f"reasons: {dict(Counter(each.reason for each in results))}")
@@ -65,7 +62,7 @@ def walkers(
 
 def sittings(service: Service, frames: Path, lfw: Path, enrolled: int, people: Sequence[str]) -> None:
     """Compare the misses of visits with those of their single frames, on NUAA's live frames."""
-    subjects, admin, pack = _enrol_others(service, lfw, enrolled), _admin(service), Pack(newest("face"))
+    subjects, admin, pack = _enrol_others(service, lfw, enrolled), _admin(service), Pack("face")
     visits = []
     for person in people:
         first, *later = _sittings_of(frames / person)

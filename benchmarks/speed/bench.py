@@ -16,7 +16,6 @@ from benchmarks.speed.people import People
 from examples.local_service import local_service
 from msdgr import Pack
 from msdgr.arrays import Flags
-from msdgr.packs.pack import newest
 
 SMALLEST = 1000
 
@@ -34,7 +33,7 @@ class Bench:
 
     @cached_property
     def pack(self) -> Pack:
-        return Pack(newest("face"), device=self.device)
+        return Pack("face", device=self.device)
 
     @cached_property
     def _home(self) -> Path:

@@ -7,7 +7,6 @@ import numpy as np
 from benchmarks.speed.galleries import RANKED_FIRST, grow
 from benchmarks.speed.people import People
 from msdgr import Pack
-from msdgr.packs.pack import newest
 from msdgr_service.common.settings import Settings
 from msdgr_service.server.services import Services
 from tests.service.clients import Direct
@@ -15,7 +14,7 @@ from tests.support import face
 
 
 def test_the_service_can_search_a_gallery_that_the_benchmark_has_built(tmp_path):
-    pack = Pack(newest("face"))
+    pack = Pack("face")
     mate, probe, *others = (
         pack.extract(face(*photo)).template for photo in [(5, 1), (5, 2), (9,), (20,), (39,)]
     )

@@ -19,7 +19,7 @@ from msdgr.packs.manifest import EMBEDDED
 
 RELEASES = Path(__file__).parent
 VERSIONS = {"0.1.0": RELEASES / "153e533", "0.2.0": RELEASES / "2686278"}
-FIRST, LAST = VERSIONS["0.1.0"], VERSIONS[max(VERSIONS)]
+FIRST, *_, LAST = VERSIONS.values()
 ADMIN_KEY = "the-admin-key-of-the-release-tests"
 MASTER_KEY = "dGhlIHJlbGVhc2UgdGVzdHMnIG1hc3RlciBrZXkgISE="
 PASSPHRASE = "the passphrase of the release tests"

@@ -21,10 +21,7 @@ from msdgr.packs.iris import IrisExtractor
 from msdgr.packs.manifest import EMBEDDED, FILE_NAME, Manifest
 from msdgr.runtime.session import Device
 
-# What `Pack("face")` and `Pack("iris")` load. These never change, because programs compare new samples
-# with the templates that they stored.
-DEFAULTS = {"face": "face-2", "iris": "iris-1"}
-# What new galleries and the commands use.
+# What the words "face" and "iris" stand for, wherever a pack is named. New galleries get these packs.
 NEWEST = {"face": "face-3", "iris": "iris-1"}
 CALIBRATION_FILE = "scoring.json"
 
@@ -49,13 +46,8 @@ def embedded_ids() -> list[str]:
 
 def pack_folder(source: str | Path) -> Path:
     """`source` is a modality, an embedded pack's id, or a folder."""
-    name = DEFAULTS.get(source, source) if isinstance(source, str) else None
+    name = NEWEST.get(source, source) if isinstance(source, str) else None
     return EMBEDDED / name if name in embedded_ids() else Path(source)
-
-
-def newest(source: str | Path) -> str | Path:
-    """Return the id of a modality's newest embedded pack. Any other source is returned unchanged."""
-    return NEWEST.get(source, source) if isinstance(source, str) else source
 
 
 def load_extractor(folder: Path, device: Device = "auto", threads: int = 1) -> Extractor:

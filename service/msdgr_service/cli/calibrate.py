@@ -9,23 +9,13 @@ import typer
 from msdgr.errors import SetupError
 from msdgr.packs.liveness import LivenessModel
 from msdgr.packs.manifest import EMBEDDED, FILE_NAME, Manifest
-from msdgr.packs.pack import Pack, newest, pack_folder
+from msdgr.packs.pack import Pack, pack_folder
 from msdgr_service.cli.common.liveness import ForLiveness, WhichLivenessModel, calibrate_liveness
 from msdgr_service.cli.common.measuring import CACHE, Cache, Jobs, LabelledFace, NoCache
 from msdgr_service.cli.common.options import WhichDevice, WhichModality, flag
 
 if TYPE_CHECKING:
     from msdgr.fitting.site import Refit
-
-NEWEST_FOLDER = "newest"  # inside --out
-
-
-def embedded_or_named(source: str) -> list[Path]:
-    """Return the folders of the packs that `source` stands for.
-
-    "face" can stand for two: the pack of older galleries and of `Pack("face")`, and then the newest one.
-    """
-    return list(dict.fromkeys([pack_folder(source), pack_folder(newest(source))]))
 
 
 def _check_destination(out: Path, original: Path) -> None:
@@ -68,7 +58,8 @@ def calibrate(
     out: Annotated[Path, flag("out", "The folder for the calibrated copy of the pack.", file_okay=False)],
     modality: WhichModality = "face",
     pack: Annotated[
-        str | None, flag("pack", "The pack that your galleries use: an embedded pack's id, or a folder.")
+        str | None,
+        flag("pack", "The pack that your galleries use: an id or a folder. The default is the newest pack."),
     ] = None,
     face: LabelledFace = "largest",
     cache: Cache = CACHE,
@@ -83,33 +74,25 @@ def calibrate(
 ) -> None:
     """Fit a pack's thresholds and FAPSM to your own labelled images. Enrolled templates stay valid.
 
-    Without --pack, it calibrates the packs of both older and new galleries. The older pack is written
-    to --out, and the newest to the folder "newest" inside it. `msdgr publish` publishes both.
-
     With --liveness, it writes a copy of the liveness model that has a threshold for your cameras.
     """
     from msdgr.evaluation.captures import capture_all, population_of
     from msdgr.evaluation.sources import from_folder
     from msdgr.fitting.site import refit, write_pack
 
+    original, loaded = pack_folder(pack or modality), Pack(pack or modality, device=device)
     if liveness:
-        loaded, model = (
-            Pack(newest(pack or modality), device=device),
-            LivenessModel(liveness_model, device=device),
+        calibrate_liveness(
+            folder, loaded, LivenessModel(liveness_model, device=device), face, jobs, out, apcer
         )
-        calibrate_liveness(folder, loaded, model, face, jobs, out, apcer)
         return
-    copies = list(zip(embedded_or_named(pack or modality), (out, out / NEWEST_FOLDER), strict=False))
-    for original, destination in copies:
-        _check_destination(destination, original)
-    for original, destination in copies:
-        loaded = Pack(original, device=device)
-        photos = from_folder(folder, eyes=loaded.manifest.modality == "iris").photos
-        paths = [photo.path for photo in photos]
-        people = population_of(photos, capture_all(loaded, paths, face, None if no_cache else cache, jobs))
-        print(f"{loaded.id}: {people.captured.sum()} of {len(photos)} images could be used.")
-        found = refit(loaded, people)
-        write_pack(original, loaded, found.calibration, destination)
-        _print_refit(found)
-        print(f"The calibrated copy of {loaded.id} is in {destination}.\n")
+    _check_destination(out, original)
+    photos = from_folder(folder, eyes=loaded.manifest.modality == "iris").photos
+    paths = [photo.path for photo in photos]
+    people = population_of(photos, capture_all(loaded, paths, face, None if no_cache else cache, jobs))
+    print(f"{people.captured.sum()} of {len(photos)} images could be used.")
+    found = refit(loaded, people)
+    write_pack(original, loaded, found.calibration, out)
+    _print_refit(found)
+    print(f"The calibrated copy of {loaded.id} is in {out}.")
     print(f"To make the service use the result, run: msdgr publish {shlex.quote(str(out.absolute()))}")

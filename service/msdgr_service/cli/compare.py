@@ -12,7 +12,7 @@ from msdgr.capture.decoding import decode
 from msdgr.errors import MsdgrError, SetupError
 from msdgr.matching.calibration import threshold_for
 from msdgr.packs.extractor import Sample
-from msdgr.packs.pack import Pack, newest
+from msdgr.packs.pack import Pack
 from msdgr.picture import draw_explanation
 from msdgr_service.cli.common.options import AsJson, ImageFile, WhichModality, WhichPack, explicit_flag, flag
 from msdgr_service.cli.common.outcomes import NO_MATCH, exit_codes
@@ -50,7 +50,7 @@ def compare(
             raise SetupError("The picture's name must end in .png, .jpg or .webp.")
         if picture and picture.resolve() in (probe.resolve(), reference.resolve()):
             raise SetupError("The picture would overwrite one of the images. Choose another name.")
-        loaded = Pack(newest(pack or modality))
+        loaded = Pack(pack or modality)
         ours, theirs = _sample(loaded, probe), _sample(loaded, reference).template
         found, explanation = loaded.compare(ours, [theirs]), loaded.explain(ours, theirs)
         threshold = threshold_for(fmr)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from msdgr.packs.liveness import LivenessModel
-from msdgr.packs.pack import Pack, newest
+from msdgr.packs.pack import Pack
 from msdgr_service.cli.common.liveness import ForLiveness, WhichLivenessModel, evaluate_liveness
 from msdgr_service.cli.common.measuring import CACHE, Cache, Jobs, LabelledFace, NoCache
 from msdgr_service.cli.common.options import AsJson, Encoding, WhichDevice, WhichModality, WhichPack, flag
@@ -60,7 +60,7 @@ def evaluate(
     from msdgr.evaluation import page, report, sources
     from msdgr.evaluation.captures import capture_all
 
-    loaded = Pack(newest(pack or modality), device=device)
+    loaded = Pack(pack or modality, device=device)
     if liveness:
         evaluate_liveness(
             source, loaded, LivenessModel(liveness_model, device=device), face, jobs, out, as_json

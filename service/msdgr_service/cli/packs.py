@@ -11,7 +11,7 @@ import typer
 
 from msdgr.errors import SetupError
 from msdgr.packs.manifest import Manifest
-from msdgr.packs.pack import Pack, embedded_ids, newest, pack_folder
+from msdgr.packs.pack import Pack, embedded_ids, pack_folder
 from msdgr.packs_add.catalogue import CATALOGUE, PixelFormat
 from msdgr.packs_add.terms import OUTSIDE_THE_PACK
 from msdgr_service.cli.common.measuring import Jobs, LabelledFace
@@ -125,7 +125,7 @@ def compare(
 
     if not 0 < fmr < 1:
         raise SetupError("--fmr must be between 0 and 1, such as 0.001.")
-    photos, loaded = read_people(folder), [Pack(newest(each), device=device) for each in packs]
+    photos, loaded = read_people(folder), [Pack(each, device=device) for each in packs]
     results = [measure_pack(pack, photos, fmr, face, jobs) for pack in loaded]
     if as_json:
         rows = [{"pack": name, **asdict(each)} for name, each in zip(packs, results, strict=True)]

@@ -8,7 +8,6 @@ import typer
 from msdgr.errors import SetupError
 from msdgr.packs.manifest import FILE_NAME
 from msdgr.packs.pack import Pack, pack_folder
-from msdgr_service.cli.calibrate import NEWEST_FOLDER, embedded_or_named
 from msdgr_service.cli.common.options import DataDir
 from msdgr_service.common.settings import Settings
 
@@ -28,16 +27,12 @@ def publish(
             f"{pack} is the name of both an embedded pack and a folder here. For the folder, write ./{pack}. "
             "For the embedded pack, run this in another folder."
         )
-    folders = embedded_or_named(pack)
-    if (folders[0] / NEWEST_FOLDER / FILE_NAME).exists():
-        folders.append(folders[0] / NEWEST_FOLDER)
-    packs = [Pack(folder) for folder in folders]
+    loaded = Pack(pack)
     with opened(data_dir) as installation:
-        for each in packs:
-            print(f"{each.id} now decides by calibration {publish_pack(installation, OPERATOR, each)}.")
+        print(f"{loaded.id} now decides by calibration {publish_pack(installation, OPERATOR, loaded)}.")
         with installation.store.read_transaction() as transaction:
             used = {
                 one.pack_id for gallery in transaction.galleries() for one in gallery.collections.values()
             }
-    if used and used.isdisjoint(each.id for each in packs):
+    if used and loaded.id not in used:
         print(f"No gallery uses that pack yet. The galleries use: {', '.join(sorted(used))}.")

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from msdgr.packs.pack import Pack, embedded_ids, newest
+from msdgr.packs.pack import Pack, embedded_ids
 from msdgr_service.cli.common.options import Columns, DataDir, Encoding, explicit_flag, flag
 from msdgr_service.common.settings import Settings
 
@@ -33,7 +33,7 @@ def reextract(
     from msdgr_service.tools.staff_import.photos import files_by_hash
     from msdgr_service.tools.staff_import.sheets import read_source
 
-    loaded = Pack(newest(pack))
+    loaded = Pack(pack)
     originals = files_by_hash(read_source(source, encoding, column or ())) if source else None
     with opened(data_dir) as installation:
         made, dropped = reextract(installation, OPERATOR, gallery, loaded, originals, skip_missing)

@@ -15,7 +15,7 @@ from examples.local_service import MSDGR, environment, local_service
 from examples.orl import orl
 from msdgr import Pack
 from msdgr.evaluation.metrics import Scores
-from msdgr.packs.pack import newest, pack_folder
+from msdgr.packs.pack import NEWEST, pack_folder
 from tests.service.clients import Rest
 from tests.support import eye, face, score, shared
 
@@ -51,7 +51,7 @@ class Page(HTMLParser):
 
 
 def test_a_folder_is_measured_by_group_with_failures_as_misses_and_then_from_the_cache(tmp_path):
-    face_pack = Pack(newest("face"))
+    face_pack = Pack("face")
     write_photos(tmp_path, people=8, photos=3)
     Image.new("L", (92, 112)).save(tmp_path / "site/p1/4.png")
     (tmp_path / "site/p2/4.png").write_text("not a picture")
@@ -131,36 +131,27 @@ def test_irises_are_measured_too_and_the_wrong_modality_is_named(tmp_path):
 
 
 def test_a_site_s_calibration_makes_its_rates_true_and_is_published_and_taken_back(tmp_path):
-    """The same commands, without --pack, work for a gallery of face-2 and for one of the newest pack."""
     write_photos(tmp_path, people=30, photos=5)
     done = run(tmp_path, "calibrate", "site", "--out", "ours")
     assert done.returncode == 0, done.stderr
     assert "support an fmr down to 0.01." in done.stdout  # 435 pairs of people
     assert "FAPSM: rank-1" in done.stdout
-    folders = {newest("face"): "ours/newest", "face-2": "ours"}
 
     with local_service(tmp_path) as service:
-        galleries = {pack_id: Rest(service, pack_id) for pack_id in folders}
-        for pack_id, rest in galleries.items():
-            rest.call("CreateGallery", face_pack=pack_id)
-            rest.enroll("ann", face(39))
-        served = {pack_id: [] for pack_id in folders}
+        rest, served = Rest(service, "door"), []
+        rest.enroll("ann", face(39))
         for pack in ("face", "ours", "face"):
             assert run(tmp_path, "publish", pack, "--data-dir", "data").returncode == 0
-            for pack_id, rest in galleries.items():
-                served[pack_id].append(rest.verify(face(39, 2), subject_id="ann")["score"])
-        assert "No gallery uses that pack" in run(tmp_path, "publish", "iris", "--data-dir", "data").stdout
+            served.append(rest.verify(face(39, 2), subject_id="ann")["score"])
+        assert "No gallery uses that pack" in run(tmp_path, "publish", "face-2", "--data-dir", "data").stdout
 
-    for pack_id, folder in folders.items():
-        ours = Pack(tmp_path / folder)
-        embedded, calibrated = (score(pack, face(39, 2), face(39)) for pack in (Pack(pack_id), ours))
-        assert ours.id == pack_id
-        assert abs(embedded - calibrated) > 0.1
-        assert served[pack_id] == pytest.approx([embedded, calibrated, embedded], abs=1e-3)
-        measured = json.loads(run(tmp_path, "evaluate", "site", "--pack", folder, "--json").stdout)
-        assert measured["verification"]["at_stated_fmr"]["0.01"]["fmr"]["value"] == pytest.approx(
-            0.01, rel=0.1
-        )
+    ours = Pack(tmp_path / "ours")
+    embedded, calibrated = (score(pack, face(39, 2), face(39)) for pack in (Pack("face"), ours))
+    assert ours.id == NEWEST["face"]
+    assert abs(embedded - calibrated) > 0.1
+    assert served == pytest.approx([embedded, calibrated, embedded], abs=1e-3)
+    measured = json.loads(run(tmp_path, "evaluate", "site", "--pack", "ours", "--json").stdout)
+    assert measured["verification"]["at_stated_fmr"]["0.01"]["fmr"]["value"] == pytest.approx(0.01, rel=0.1)
 
 
 @pytest.mark.parametrize(

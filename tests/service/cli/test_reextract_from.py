@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from msdgr import SetupError
-from msdgr.packs.pack import newest
+from msdgr.packs.pack import NEWEST
 from msdgr_service.cli.main import app
 from msdgr_service.common.settings import Settings
 from msdgr_service.server.services import Services
@@ -41,7 +41,7 @@ def test_each_subject_keeps_their_status_and_gets_only_their_own_photo(door, tmp
         move()
     (tmp_path / "swapped.csv").write_text("Nr;Foto\nann;staff/bob.png\nbob;staff/ann.png\ncy;gone.png\n")
     move("--from", "swapped.csv", "--column", "subject_id=Nr", "--column", "image=Foto")
-    assert packs_and_profiles(door) == ([[newest("face")]] * 2, profiles)
+    assert packs_and_profiles(door) == ([[NEWEST["face"]]] * 2, profiles)
     assert door.identify(face(5, 2))["subject_id"] == "ann"
     assert door.identify(face(39, 2))["reason"] == "suspended"
 
@@ -53,7 +53,7 @@ def test_a_missing_original_changes_nothing_unless_it_is_skipped(door, tmp_path)
         move("--from", "staff")
     assert packs_and_profiles(door) == before
     move("--from", "staff", "--skip-missing")
-    assert packs_and_profiles(door) == ([[newest("face")], []], before[1])
+    assert packs_and_profiles(door) == ([[NEWEST["face"]], []], before[1])
 
 
 def test_the_wrong_folder_never_empties_a_gallery(door, tmp_path):

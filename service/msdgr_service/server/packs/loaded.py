@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from cachetools import LRUCache
 
 from msdgr.errors import Code, MsdgrError, SetupError
-from msdgr.packs.pack import NEWEST, Pack, embedded_ids, newest
+from msdgr.packs.pack import NEWEST, Pack, embedded_ids
 from msdgr_service.common.settings import Settings
 from msdgr_service.domain.keys import local_actor
 from msdgr_service.server.packs.calibrations import adopt_pack
@@ -30,7 +30,7 @@ class Packs:
         self._last_seen: LRUCache[tuple[str, str], str] = LRUCache(REMEMBERED_GALLERIES)
         self.defaults: dict[str, Pack] = {}
         for modality, source in (("face", settings.face_pack), ("iris", settings.iris_pack)):
-            pack = self.defaults[modality] = Pack(str(newest(source)), device=self._device)
+            pack = self.defaults[modality] = Pack(str(source), device=self._device)
             if pack.manifest.modality != modality:
                 raise SetupError(f"The {modality} pack {source} is for another modality.")
         extra = [Pack(source, device=self._device) for source in settings.extra_packs]

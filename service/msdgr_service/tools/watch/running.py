@@ -12,7 +12,7 @@ from av.container import InputContainer
 from threadpoolctl import threadpool_limits
 
 from msdgr.errors import SetupError
-from msdgr.packs.pack import Pack, newest
+from msdgr.packs.pack import Pack
 from msdgr_client import Client, Denied, Throttled, Unavailable
 from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.frames import recorded_frames
@@ -43,7 +43,7 @@ def watch_cameras(
             raise SetupError(f"{camera.label}: {error}") from None
     # The cameras already run side by side. More threads would only spin while they wait for work.
     cv2.setNumThreads(1)
-    pack = Pack(newest("face"), device="cpu")
+    pack = Pack("face", device="cpu")
     with threadpool_limits(1), ThreadPoolExecutor(len(cameras)) as threads:
         runs = [threads.submit(_watch, camera, pack, connect, report, stop) for camera in cameras]
         try:

@@ -154,7 +154,7 @@ def test_an_export_has_a_version_that_the_first_release_refuses(site, exported, 
 
 def test_a_report_leaves_out_other_people_s_attempts_that_the_first_release_stored(site):
     admin = site()
-    restore(admin.service, ACTOR, release.STORED / "export.msdgr", release.PASSPHRASE)
+    restore(admin.service, ACTOR, release.FIRST / "export.msdgr", release.PASSPHRASE)
     searches = admin.call("ListAudit", gallery=None, action="identify", limit=1000)["entries"]
     with admin.service.store.read_transaction() as transaction:
         names = {

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from examples.local_service import local_service
-from msdgr.packs.pack import newest
+from msdgr.packs.pack import NEWEST
 from tests.service.clients import Direct, Rest, outcome, refused
 from tests.service.servers import eventually
 from tests.service.stored import any_vector, fill, query, stored_bytes
@@ -29,7 +29,7 @@ def test_a_decision_id_leads_to_all_that_decided(client):
         assert all(party[name] == candidate[name] for name in ("subject_id", "template_id", "score"))
     wanted = {
         "threshold": answer["threshold"],
-        "pack_id": newest("face"),
+        "pack_id": NEWEST["face"],
         "calibration": 1,
         "fpir": 0.01,
         "searched": 3,
@@ -140,7 +140,7 @@ def test_a_gallery_is_counted_listed_and_deleted_whole(client):
     info = client.call("GetGallery")
     assert (info["subjects"], info["modalities"]) == (
         2,
-        {"face": {"pack_id": newest("face"), "subjects": 1, "templates": 2}},
+        {"face": {"pack_id": NEWEST["face"], "subjects": 1, "templates": 2}},
     )
     assert info in client.call("ListGalleries")["galleries"]
     assert refused(client.call, "DeleteGallery").code == "exists"

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from msdgr.packs.pack import newest
+from msdgr.packs.pack import NEWEST
 from tests.service.clients import refused
 from tests.support import face
 
@@ -92,7 +92,7 @@ def test_an_unknown_route_is_a_problem_too(rest):
 
 def test_readiness_and_the_log_say_what_is_in_use(service):
     ready = service.rest.get("/readyz").json()
-    assert ready["packs"] == {"face": newest("face"), "iris": newest("iris")}
+    assert ready["packs"] == {"face": NEWEST["face"], "iris": NEWEST["iris"]}
     assert set(ready["devices"]) == {"onnxruntime", "faiss"}
     assert str(ready["devices"]) in service.log.read_text()
 

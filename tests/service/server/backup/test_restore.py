@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from msdgr import Pack, SetupError
-from msdgr.packs.pack import newest
+from msdgr.packs.pack import NEWEST
 from msdgr_service.server.backup import export_file
 from msdgr_service.server.backup.export import export
 from msdgr_service.server.packs.calibrations import fingerprint
@@ -25,7 +25,7 @@ def state(client):
     """Return the galleries, subjects, keys and face calibration. Subjects due for erasure are left out."""
     galleries, today = client.call("ListGalleries")["galleries"], str(client.service.today())
     with client.service.store.read_transaction() as transaction:
-        calibration = fingerprint(transaction.calibrations.newest(newest("face"))[1])
+        calibration = fingerprint(transaction.calibrations.newest(NEWEST["face"])[1])
     return {
         "galleries": [(each["gallery"], each["fmr"], each["keep_images"]) for each in galleries],
         "subjects": {
@@ -93,7 +93,7 @@ def change_at_random(client, rng, pack, calibrations):
 
 @pytest.mark.parametrize("seed", [0, 2, 4])
 def test_any_set_of_exports_in_any_order_gives_the_state_of_the_latest(site, exported, seed):
-    source, rng, pack = site(), random.Random(seed), Pack(newest("face"))
+    source, rng, pack = site(), random.Random(seed), Pack("face")
     widened = [pack.calibration.pairs.widened(factor) for factor in (1.1, 1.2)]
     calibrations = [
         pack.calibration,

@@ -5,7 +5,7 @@ from PIL import Image
 
 from examples.orl import encoded, masked, orl
 from msdgr.packs.manifest import Manifest
-from msdgr.packs.pack import newest, pack_folder
+from msdgr.packs.pack import pack_folder
 from tests.service.clients import refused
 from tests.support import albums, eye, face, opened, side_by_side
 
@@ -23,7 +23,7 @@ def test_verify_knows_the_subject_and_not_a_stranger(client):
     assert (genuine["fmr"], genuine["threshold"]) == pytest.approx((1e-4, 4))
     assert (genuine["template_id"], genuine["face_count"]) == (enrolled["template_id"], 1)
     assert genuine["decision_id"] != impostor["decision_id"]
-    scales = Manifest.read(pack_folder(newest("face"))).layout.scales
+    scales = Manifest.read(pack_folder("face")).layout.scales
     assert len(genuine["explanation"]["node_pairs"]) == sum(scale.nodes for scale in scales)
 
 

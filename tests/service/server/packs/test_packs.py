@@ -7,7 +7,7 @@ from sqlalchemy import event
 
 from msdgr import Pack, SetupError
 from msdgr.errors import Code, MsdgrError
-from msdgr.packs.pack import NEWEST, PackCalibration, embedded_ids, newest
+from msdgr.packs.pack import NEWEST, PackCalibration, embedded_ids
 from msdgr_service.domain.keys import local_actor
 from msdgr_service.server.backup import export_file
 from msdgr_service.server.backup.export import export
@@ -16,7 +16,7 @@ from msdgr_service.server.packs.calibrations import SHIPPED_EARLIER, fingerprint
 from msdgr_service.server.packs.loaded import upgrade_advice
 from msdgr_service.server.packs.publish import publish
 from msdgr_service.server.packs.reextract import reextract
-from tests.release.stored import STORED
+from tests.release.stored import FIRST
 from tests.service.clients import Direct, outcome
 from tests.service.stored import query
 from tests.support import eye, face
@@ -32,7 +32,7 @@ def pack_of(client, modality="face"):
 def test_a_new_gallery_gets_the_newest_packs(rest):
     rest.enroll("ann", face(5))
     rest.enroll("ann", eye(0), modality="iris")
-    assert (pack_of(rest), pack_of(rest, "iris")) == (newest("face"), newest("iris"))
+    assert (pack_of(rest), pack_of(rest, "iris")) == (NEWEST["face"], NEWEST["iris"])
 
 
 @pytest.mark.parametrize("pack_id", FACE_PACKS)
@@ -54,7 +54,7 @@ def test_every_face_pack_matches_beside_the_others_and_explains_its_scores(clien
 
 
 def test_the_contributions_add_up_to_the_library_s_raw_score(rest):
-    pack = Pack(newest("face"))
+    pack = Pack("face")
     found = pack.compare(pack.extract(face(5, 2)), [pack.extract(face(5)).template])
     answer = rest.verify(face(5, 2), reference_image=face(5))
     contributions = [region["contribution"] for region in answer["explanation"]["regions"]]
@@ -84,10 +84,10 @@ def test_a_face_2_gallery_moves_to_the_newest_pack_under_a_running_server(new_se
     client.call("CreateGallery", face_pack="face-2", keep_images=True)
     client.enroll("ann", face(5), face(5, 3))
     assert client.identify(face(5, 2))["subject_id"] == "ann"
-    assert reextract(services, ACTOR, "door", Pack(newest("face"))) == (2, 0)
+    assert reextract(services, ACTOR, "door", Pack("face")) == (2, 0)
     answer = client.identify(face(5, 2))
     details = client.call("GetDecision", decision_id=answer["decision_id"])["details"]
-    assert (answer["subject_id"], details["pack_id"]) == ("ann", newest("face"))
+    assert (answer["subject_id"], details["pack_id"]) == ("ann", NEWEST["face"])
     assert upgrade_advice(services.store) == []
 
 
@@ -163,7 +163,7 @@ def test_an_export_keeps_its_pack_and_is_never_mixed_with_another(new_services, 
 def test_a_start_replaces_an_earlier_release_s_calibration_but_not_the_site_s(
     new_services, monkeypatch, from_a_release
 ):
-    pack = Pack(newest("face"))
+    pack = Pack("face")
     shipped, calibration = pack.calibration, pack.calibration.pairs
     pack.calibration = shipped.model_copy(update={"pairs": calibration.widened(1.1)})
     assert fingerprint(pack.calibration) != fingerprint(shipped)
@@ -180,7 +180,7 @@ def test_a_start_replaces_an_earlier_release_s_calibration_but_not_the_site_s(
 
 def test_the_calibrations_that_the_first_release_stored_are_recognised_as_shipped(tmp_path):
     """Otherwise they would pass for the site's own, and an upgrade would never replace them."""
-    with tarfile.open(STORED / "sqlite-data.tar.xz") as tar:
+    with tarfile.open(FIRST / "sqlite-data.tar.xz") as tar:
         tar.extractall(tmp_path, filter="data")
     bodies = dict(query(tmp_path, "SELECT pack_id, body FROM scorings WHERE version = 1"))
     found = {

@@ -7,7 +7,7 @@ import pytest
 
 from examples.local_service import MSDGR, environment, local_service
 from msdgr.packs.manifest import Manifest
-from msdgr.packs.pack import newest, pack_folder
+from msdgr.packs.pack import NEWEST, pack_folder
 from tests.service.clients import Rest, refused
 from tests.support import eye, face
 
@@ -71,8 +71,8 @@ def test_a_gallery_stays_with_the_pack_that_filled_it(tmp_path):
         Rest(service, "old").enroll("ann", face(1))
         Rest(service, "old").enroll("ann", eye(0), modality="iris")
     with local_service(tmp_path, MSDGR_FACE_PACK=str(own)) as service:
-        advice = f"would match better with {newest('face')}: old."
-        assert (advice in service.log.read_text()) == (newest("face") != "face-2")
+        advice = f"would match better with {NEWEST['face']}: old."
+        assert advice in service.log.read_text()
         for gallery in ("old", "new"):
             Rest(service, gallery).enroll("bob", face(9))
             assert Rest(service, gallery).identify(face(9, 2))["subject_id"] == "bob"

@@ -9,7 +9,6 @@ import pytest
 from examples.orl import orl
 from examples.video import scene
 from msdgr import Pack
-from msdgr.packs.pack import newest
 from msdgr_client import Client, Unavailable
 from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.frames import Frame
@@ -48,7 +47,7 @@ class Entrance:
         self._script = script
         with web_server(self.door.answer) as address:
             camera = Camera.checked({"source": "script", "door_url": f"http://{address}/"})
-            Watcher(camera, Pack(newest("face")), self.client, self._report).follow(self, self._stop)
+            Watcher(camera, Pack("face"), self.client, self._report).follow(self, self._stop)
 
     def _report(self, result):
         self.outcomes.append(result.subject_id or result.reason)
