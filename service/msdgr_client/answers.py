@@ -1,17 +1,54 @@
-"""The service's answers. docs/api.md describes each field.
+"""The service's answers. The server makes them, and the client reads them.
 
-A field is None if the key may not see it, or if the server is too old to send it. Fields that only a
-newer server sends are kept as extra attributes.
+REST sends them as JSON, and gRPC as messages with the same fields.
 """
 
+import base64
 from datetime import date, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, PlainSerializer, WithJsonSchema
+from pydantic.json_schema import SkipJsonSchema
+from typing_extensions import TypedDict
+
+T = TypeVar("T")
+
+
+def _one_of(names: str) -> WithJsonSchema:
+    """List a text's values in the OpenAPI document. The client also takes those of a later server."""
+    return WithJsonSchema({"type": "string", "enum": names.split()})
+
+
+Modality = Annotated[str, _one_of("face iris")]
+LivenessMode = Annotated[str, _one_of("off observe require")]
+Status = Annotated[str, _one_of("active suspended expired erasure_due not_yet_valid")]
+Barred = Annotated[str, _one_of("suspended expired erasure_due not_yet_valid not_in_group")]
+Reason = Annotated[
+    str, _one_of("matched no_match suspended expired not_yet_valid erasure_due not_in_group not_live")
+]
+Scope = Annotated[
+    str, _one_of("match scores enroll force read photos edit delete audit privacy metrics admin")
+]
+DayOrTime = Annotated[date, Field(strict=True)] | AwareDatetime
+# Pydantic's own base64 has the alphabet for URLs, which many decoders refuse.
+ImageFile = Annotated[bytes, PlainSerializer(lambda file: base64.b64encode(file).decode(), str, "json")]
+# A key with the scope `scores` always gets such a field. For any other key, the client gives None.
+WithScores: TypeAlias = T | SkipJsonSchema[None]
+
+
+def _absent_if_unused(description: str) -> Any:
+    """Declare a field that an answer leaves out while it is None or empty."""
+    return Field(description=description, exclude_if=lambda value: value is None or value == [])
 
 
 class Answer(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow")
+    model_config = ConfigDict(
+        frozen=True,
+        from_attributes=True,
+        hide_input_in_errors=True,
+        json_schema_serialization_defaults_required=True,
+        val_json_bytes="base64",
+    )
 
 
 class Box(Answer):
@@ -39,7 +76,7 @@ class NodePair(Answer):
     similarity: float
     weight: float
     kept: bool
-    region: str | None = None
+    region: str
 
 
 class Region(Answer):
@@ -48,8 +85,8 @@ class Region(Answer):
     name: str
     score: float
     visible: bool
-    contribution: float | None = None
-    evidence: float | None = None
+    contribution: float
+    evidence: float
 
 
 class Explanation(Answer):
@@ -57,7 +94,7 @@ class Explanation(Answer):
 
     node_pairs: list[NodePair]
     regions: list[Region]
-    base: float | None = None
+    base: float
 
 
 class TemplateInfo(Answer):
@@ -65,11 +102,11 @@ class TemplateInfo(Answer):
 
     template_id: str
     subject_id: str
-    modality: str
+    modality: Modality
     quality: float
     box: Box
     measures: dict[str, float]
-    created_at: str  # RFC 3339. It stays text, because existing programs read it as text.
+    created_at: datetime
     pack_id: str
     image_kept: bool
 
@@ -84,37 +121,44 @@ class TemplatePage(Answer):
 class KeptImage(Answer):
     """The file that a template was made from."""
 
-    model_config = ConfigDict(val_json_bytes="base64", ser_json_bytes="base64")
-
-    image: bytes = Field(repr=False)
+    image: ImageFile = Field(
+        repr=False, description="The file as it was enrolled, or its thumbnail, in base64"
+    )
 
 
 class Enrolment(Answer):
     """The template of each image. `added` counts the images that the subject did not already have."""
 
     subject_id: str
-    templates: list[TemplateInfo]
-    added: int
+    templates: list[TemplateInfo] = Field(description="One for each image. Empty in a dry run")
+    added: int = Field(description="How many of the images were new")
 
 
 class Subject(Answer):
     """One enrolled person in one gallery."""
 
     subject_id: str
-    gallery: str
     templates: list[TemplateInfo]
-    metadata: dict[str, Any]
+    gallery: str
+    metadata: dict[str, JsonValue]
     created_at: datetime
     suspended: bool
-    valid_until: date | None
+    status: Status
+    groups: list[str]
+    valid_from: DayOrTime | None
+    valid_until: date | None = Field(description="Always a day. If a time was set, this is its day")
+    valid_until_time: datetime | None = Field(description="It is null unless valid_until was set to a time")
     erase_on: date | None
-    locked_until: datetime | None = None
-    status: str | None = None
-    groups: list[str] = []
-    valid_from: Annotated[date, Field(strict=True)] | datetime | None = None
-    valid_until_time: datetime | None = None  # If valid_until was set to a time, this is that time.
-    managed_by: str | None = None
-    suspended_by_list: bool = False
+    managed_by: str | None = Field(description="The staff list that manages the subject")
+    suspended_by_list: bool = Field(description="That list has suspended them, and may reinstate them")
+    locked_until: datetime | None = Field(description="When the lockout ends. It is null without one")
+
+
+class SubjectPage(Answer):
+    """One page of subjects. `next_cursor` is None on the last page."""
+
+    subjects: list[Subject]
+    next_cursor: str | None
 
 
 class Group(Answer):
@@ -130,47 +174,81 @@ class GroupList(Answer):
     groups: list[Group]
 
 
-class SubjectPage(Answer):
-    """One page of subjects. `next_cursor` is None on the last page."""
+Scores = TypedDict(
+    "Scores",
+    {
+        "global": Annotated[float, Field(description="The cosine of the global features")],
+        "shared": Annotated[
+            float, Field(description="Like `global`, without the regions that either image hides")
+        ],
+        "graph": Annotated[
+            float, Field(description="The weighted mean of the kept node pairs' similarities")
+        ],
+    },
+)
 
-    subjects: list[Subject]
-    next_cursor: str | None
+
+class RankedScores(Scores):
+    fapsm: float
 
 
-class Decision(Answer):
-    """The fields that a verification and an identification share."""
+class Verdict(Answer):
+    """The fields of a decision that every key gets. The scope `scores` adds more."""
 
     decision_id: str
     match: bool
-    reason: str | None = None
-    subject_id: str | None
+    reason: Reason = Field(description="Why the person may or may not pass")
+    subject_id: str | None = Field(description="The subject who matched")
     box: Box
     face_count: int
-    frame: int | None = None
-    frames_used: int | None = None
-    threshold: float | None = None
-    extrapolated: bool | None = None
-    quality: float | None = None
-    live: bool | None = None  # None while liveness is off
-    liveness_detail: str | None = None  # why the face is not live
-    liveness_score: float | None = None
+    frame: int = Field(description="Which of the images `box` is in, counted from 0")
+    frames_used: int = Field(description="How many different images could be used")
+    live: Annotated[bool | None, _absent_if_unused("Whether the face is live, unless liveness is off")] = None
+    liveness_detail: Annotated[str | None, _absent_if_unused("Why the face is not live")] = None
 
     def __bool__(self) -> bool:
         """Return `match`. Without this, `if client.verify(...)` would let everybody in."""
         return self.match
 
 
+class Decision(Verdict):
+    """The fields that a verification and an identification share."""
+
+    threshold: WithScores[float] = None
+    extrapolated: WithScores[bool] = Field(
+        default=None, description="The rate is lower than the calibration data could measure"
+    )
+    quality: WithScores[float] = None
+    liveness_score: Annotated[
+        float | None, _absent_if_unused("From 0 for an attack to 1 for a live face")
+    ] = None
+
+
+class IrisPart(TypedDict):
+    """The iris's result, when a face and an iris are verified together."""
+
+    score: float
+    scores: Scores
+    box: Box
+    quality: float
+    explanation: Explanation | None
+
+
 class Verification(Decision):
     """Whether the probe shows the given person. It is true in an `if` only for a match."""
 
-    score: float | None = None
-    scores: dict[str, float] | None = None
-    fmr: float | None = None
+    score: WithScores[float] = Field(
+        default=None, description="About −log10 of the chance that an impostor scores as high"
+    )
+    fmr: WithScores[float] = None
+    scores: WithScores[Scores] = None
     template_id: str | None = None
     explanation: Explanation | None = None
-    barred: str | None = None
+    barred: Barred | None = Field(
+        default=None, description="Why the subject may not pass. The score is then 0"
+    )
     face_score: float | None = None
-    iris: dict[str, Any] | None = None
+    iris: IrisPart | None = None
 
 
 class Candidate(Answer):
@@ -180,41 +258,54 @@ class Candidate(Answer):
     template_id: str
     score: float
     match: bool
-    reason: str | None = None
-    barred: str | None
-    frame: int | None = None
-    scores: dict[str, float]
+    reason: Reason
+    barred: Barred | None
+    frame: int = Field(description="Which of the images the explanation is drawn on, counted from 0")
+    scores: RankedScores
     explanation: Explanation | None
 
 
-class Face(Decision):
+class FaceVerdict(Verdict):
+    """The decision for one face of an image, as every key gets it."""
+
+    unusable: Annotated[str | None, _absent_if_unused("Why this face could not be searched for")] = None
+
+
+class Face(Decision, FaceVerdict):
     """Who one face of an image is. It is true in an `if` only for a match."""
 
-    fpir: float | None = None
-    candidates: list[Candidate] | None = None
-    unusable: str | None = None  # why the face could not be searched for
+    fpir: WithScores[float] = None
+    candidates: WithScores[list[Candidate]] = None
+
+
+class IdentifyVerdict(FaceVerdict):
+    faces: Annotated[
+        list[FaceVerdict], _absent_if_unused("With max_faces: each face, the largest first")
+    ] = []
 
 
 class Identification(Face):
     """Who the probe shows. It is true in an `if` only for a match of the largest face."""
 
-    faces: list[Face] | None = None  # only with `max_faces`
+    faces: Annotated[
+        list[Face] | SkipJsonSchema[None], _absent_if_unused("With max_faces: each face, the largest first")
+    ] = None
 
 
 class DetectedFace(Answer):
     """Where one face or iris is, and how good it is."""
 
     box: Box
-    quality: float
-    advice: str | None = None  # how to get a better image
-    live: bool | None = None
-    liveness_detail: str | None = None
+    quality: float = Field(description="From 0 to 1. It is 0 if the face cannot be matched at all")
+    advice: str | None = Field(description="How to get a better image, if the quality is under 0.5")
+    live: bool | None = Field(default=None, description="Only for a key with the scope scores or enroll")
+    liveness_detail: str | None = Field(default=None, description="Why the face is not live")
 
 
 class Detection(Answer):
     """The faces of one image, the largest first."""
 
-    faces: list[DetectedFace]
+    faces: list[DetectedFace] = Field(description="The largest first")
 
 
 class ModalityCounts(Answer):
@@ -232,10 +323,10 @@ class Gallery(Answer):
     keep_images: bool
     fmr: float | None
     fpir: float | None
+    liveness: LivenessMode
+    snapshot_hours: float
     subjects: int
     modalities: dict[str, ModalityCounts]
-    liveness: str | None = None
-    snapshot_hours: float | None = None
 
 
 class GalleryList(Answer):
@@ -249,24 +340,24 @@ class ApiKey(Answer):
 
     key_id: str
     name: str
-    scopes: list[str]
+    scopes: list[Scope]
     galleries: list[str]
     fmr: float | None
     fpir: float | None
-    rate_limit: int
+    rate_limit: int = Field(description="Calls a minute. 0 means no limit")
     created_at: datetime | None
     revoked_at: datetime | None
-    last_seen: datetime | None = None
-    groups: list[str] = []
-    liveness: str | None = None
-    expires_at: datetime | None = None
+    groups: list[str] = Field(description="The groups that it lets in. If it is empty, it lets in everybody")
+    liveness: LivenessMode
+    expires_at: datetime | None
+    last_seen: datetime | None = Field(default=None, description="When the key last made a call")
 
 
 class IssuedKey(ApiKey):
     """A new key. `key` is its secret, which the service shows only this once."""
 
-    key: str = Field(repr=False)
-    warnings: list[str] = []  # possible mistakes, such as a gallery that does not exist
+    key: str = Field(description="The secret. It is shown only here", repr=False)
+    warnings: list[str] = Field(description="Possible mistakes, such as a gallery that does not exist")
 
 
 class KeyList(Answer):
@@ -279,29 +370,29 @@ class AuditParty(Answer):
     """A subject in an audit entry. `subject_id` is None once the subject has been erased."""
 
     pseudonym: str
-    subject_id: str | None
+    subject_id: str | None = Field(description="Null once the subject is erased, and in a refusal")
     template_id: str | None
     score: float | None
-    barred: str | None
+    barred: Barred | None
 
 
 class AuditEntry(Answer):
     """One decision, change or refusal. A decision's `entry_id` is its `decision_id`."""
 
-    entry_id: str
+    entry_id: str = Field(description="For a decision, this is its decision_id")
     time: datetime
     key_id: str
     key_name: str
     request_id: str | None
     action: str
     outcome: str
-    reason: str | None = None
+    reason: str | None = Field(description="Only a decision has one")
     gallery: str | None
     subject: AuditParty | None
     runner_up: AuditParty | None
-    camera: str | None = None
-    snapshot: bool = False
-    details: dict[str, Any]
+    camera: str | None
+    snapshot: bool = Field(description="Whether a snapshot is kept with it")
+    details: dict[str, JsonValue]
 
 
 class AuditPage(Answer):
@@ -316,15 +407,17 @@ class DecisionCounts(Answer):
 
     since: datetime
     total: int
-    reasons: dict[str, int]
+    reasons: dict[str, int] = Field(description="The number of decisions with each reason that occurred")
 
 
-class Snapshot(KeptImage):
+class Snapshot(Answer):
     """The small JPEG file that was kept with a decision."""
+
+    image: ImageFile = Field(repr=False, description="A JPEG file, in base64")
 
 
 class Event(Answer):
-    """One decision. `subject_id` is who was recognised, so check `match` before you let them pass."""
+    """One decision, as the stream of events gives it."""
 
     event_id: str
     decision_id: str
@@ -336,8 +429,8 @@ class Event(Answer):
     camera: str | None
     match: bool
     reason: str
-    subject_id: str | None
-    claimed_subject_id: str | None
+    subject_id: str | None = Field(description="Who was recognised, even if they may not pass")
+    claimed_subject_id: str | None = Field(description="In a verification: whom the person claimed to be")
     face_count: int | None
     live: bool | None
     snapshot: bool
@@ -351,7 +444,7 @@ class Camera(Answer):
     key_id: str
     key_name: str
     last_seen: datetime
-    heartbeats: bool
+    heartbeats: bool = Field(description="Whether it sends heartbeats. Only then can it be found silent")
     silent: bool
 
 
@@ -367,20 +460,20 @@ class PersonReport(Answer):
     subject_id: str
     subjects: list[Subject]
     audit: list[AuditEntry]
-    blocked: bool | None = None
+    blocked: bool = Field(description="Whether imports must leave out this subject_id")
 
 
 class ChangedPerson(Answer):
     """The names of the galleries in which a person was suspended or reinstated."""
 
-    galleries: list[str]
+    galleries: list[str] = Field(description="The galleries that have the person")
 
 
 class Block(Answer):
     """Whether imports must leave out a `subject_id`. It is true in an `if` only if they must."""
 
-    blocked: bool
-    changed_at: datetime | None
+    blocked: bool = Field(description="Whether an import must leave out this subject_id")
+    changed_at: datetime | None = Field(description="When the block was last set or lifted")
 
     def __bool__(self) -> bool:
         return self.blocked
@@ -389,4 +482,4 @@ class Block(Answer):
 class Erasure(Answer):
     """The names of the galleries that a person was erased from."""
 
-    galleries: list[str]
+    galleries: list[str] = Field(description="The galleries that the person was erased from")

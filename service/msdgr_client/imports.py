@@ -1,41 +1,42 @@
-"""The answers of the calls that `msdgr import` makes. docs/api.md describes each field."""
+"""The answers of the calls that `msdgr import` makes."""
 
 from datetime import date
-from typing import Any
+
+from pydantic import Field, JsonValue
 
 from msdgr_client.answers import Answer
 
 
 class ImportCheck(Answer):
     gallery: str
-    keep_images: bool | None
-    time_zone: str
-    blocked: list[str]
+    keep_images: bool | None = Field(description="It is null if the gallery does not exist yet")
+    time_zone: str = Field(description="The zone in which the server's days begin and end")
+    blocked: list[str] = Field(description="Those of the ids that were erased, and cannot be imported")
 
 
 class ImportedSubject(Answer):
-    added: int
-    replaced: int
-    changed: list[str]
-    other_face: bool
+    added: int = Field(description="How many of the images were new")
+    replaced: int = Field(description="How many templates were deleted")
+    changed: list[str] = Field(description="The names of the fields that changed")
+    other_face: bool = Field(description="The new images do not match the faces that they replaced")
 
 
 class SyncState(Answer):
     """What a sync compares with a list's row. Images are named by the SHA-256 of their file."""
 
     subject_id: str
-    metadata: dict[str, Any]
+    metadata: dict[str, JsonValue]
     groups: list[str]
-    valid_from: str | None  # a day or a time, in ISO 8601
-    valid_until: str | None
+    valid_from: str | None = Field(description="A day or a time")
+    valid_until: str | None = Field(description="A day or a time")
     erase_on: date | None
     suspended: bool
     suspended_by_list: bool
     managed_by: str | None
-    left_list: bool
+    left_list: bool = Field(description="The subject was missing from the list that manages them")
     images: list[str]
-    imported_images: list[str]
-    kept_images: list[str]
+    imported_images: list[str] = Field(description="Those that an import enrolled")
+    kept_images: list[str] = Field(description="Those whose file is stored")
 
 
 class SyncStatePage(Answer):

@@ -115,7 +115,7 @@ class Direct(Client):
             result = admission.answer(services, key, call.name, call.request.parse(fields))
         except MsdgrError as error:
             raise Refused(None, error.code, error.detail) from None
-        return result.model_dump(mode="json") if result else {}
+        return {} if result is None else result.model_dump(mode="json")
 
 
 class Rest(Client):

@@ -1,12 +1,10 @@
-"""The requests and answers of the calls that `msdgr import` makes."""
+"""The requests of the calls that `msdgr import` makes."""
 
-from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, model_validator
 
 from msdgr.packs.manifest import Modality
-from msdgr_service.schemas.answers import Result
 from msdgr_service.schemas.fields import (
     CURSOR,
     IMAGE_HASH,
@@ -36,13 +34,6 @@ Count = Annotated[int, Field(ge=0, le=10**9)]
 
 class ImportCheckRequest(GalleryRequest):
     subject_ids: Annotated[list[SubjectId], Field(max_length=IDS_IN_A_CHECK)] = Field([])
-
-
-class ImportCheck(Result):
-    gallery: str
-    keep_images: bool | None = Field(description="It is null if the gallery does not exist yet")
-    time_zone: str = Field(description="The zone in which the server's days begin and end")
-    blocked: list[str] = Field(description="Those of the ids that were erased, and cannot be imported")
 
 
 class ImportRequest(GalleryRequest, Change):
@@ -76,40 +67,10 @@ class ImportRequest(GalleryRequest, Change):
         return self
 
 
-class ImportedSubject(Result):
-    added: int = Field(description="How many of the images were new")
-    replaced: int = Field(description="How many templates were deleted")
-    changed: list[str] = Field(description="The names of the fields that changed")
-    other_face: bool = Field(description="The new images do not match the faces that they replaced")
-
-
 class SyncStateRequest(GalleryRequest):
     modality: Modality = "face"
     limit: Limit = 1000
     cursor: Annotated[str, Field(pattern=CURSOR)] = ""
-
-
-class SyncState(Result):
-    """What a sync compares with a list's row. Images are named by the SHA-256 of their file."""
-
-    subject_id: str
-    metadata: dict[str, JsonValue]
-    groups: list[str]
-    valid_from: str | None = Field(description="A day or a time")
-    valid_until: str | None = Field(description="A day or a time")
-    erase_on: date | None
-    suspended: bool
-    suspended_by_list: bool
-    managed_by: str | None
-    left_list: bool = Field(description="The subject was missing from the list that manages them")
-    images: list[str]
-    imported_images: list[str] = Field(description="Those that an import enrolled")
-    kept_images: list[str] = Field(description="Those whose file is stored")
-
-
-class SyncStatePage(Result):
-    subjects: list[SyncState]
-    next_cursor: str | None
 
 
 class LeaverRequest(GalleryRequest):

@@ -7,10 +7,16 @@ from typing import Annotated, Literal, Union, get_args, get_origin, get_type_hin
 
 import pytest
 from google.protobuf.descriptor import FieldDescriptor as Field
-from pydantic import AwareDatetime, BaseModel, JsonValue
+from pydantic import AwareDatetime, BaseModel, JsonValue, TypeAdapter
 
+from msdgr.packs.manifest import Modality
+from msdgr_client import answers
+from msdgr_client.answers import Event
+from msdgr_service.domain.galleries import LivenessMode
+from msdgr_service.domain.keys import Scope
+from msdgr_service.domain.profiles import Barred, Status
+from msdgr_service.domain.who_may_pass import Reason
 from msdgr_service.grpc import matcher_pb2 as pb
-from msdgr_service.schemas.answers import Event
 from msdgr_service.schemas.requests import EventsRequest
 from msdgr_service.server.api.calls import CALLS
 from msdgr_service.server.api.grpc.messages import wrapped_field
@@ -25,15 +31,13 @@ SCALARS = {
     bytes: {Field.TYPE_BYTES},
 }
 # One message serves two models here, and has a field that only the other model fills.
-SPARE_FIELDS = {("Scores", "fapsm"), ("KeyInfo", "key"), ("KeyInfo", "warnings")}
+SPARE_FIELDS = {("Scores", "fapsm"), ("ApiKey", "key"), ("ApiKey", "warnings")}
 
 
 def fields_of(model):
     """Return the type of each field, by its name on the wire."""
     if issubclass(model, BaseModel):
-        return {
-            each.serialization_alias or name: each.annotation for name, each in model.model_fields.items()
-        }
+        return {name: each.annotation for name, each in model.model_fields.items()}
     return get_type_hints(model)
 
 
@@ -50,7 +54,7 @@ def unwrapped(annotation):
 
 def check_field(annotation, field):
     kind, nullable = unwrapped(annotation)
-    assert field.has_presence or not nullable, f"{field.full_name} must be optional"
+    assert field.has_presence or field.is_repeated or not nullable, f"{field.full_name} must be optional"
     if kind == dict[str, JsonValue]:
         assert field.message_type.full_name == "google.protobuf.Struct"
         return
@@ -65,10 +69,8 @@ def check_value(kind, field):
     if kind in (datetime, AwareDatetime):
         assert field.message_type.full_name == "google.protobuf.Timestamp"
     elif get_origin(kind) is Literal or issubclass(kind, str):
-        # JSON has an image as base64 text, and protobuf has it as bytes.
-        is_image = field.name == "image"
-        assert field.type == (Field.TYPE_BYTES if is_image else Field.TYPE_STRING), field.full_name
-    elif dataclasses.is_dataclass(kind) or issubclass(kind, BaseModel):
+        assert field.type == Field.TYPE_STRING, field.full_name
+    elif dataclasses.is_dataclass(kind) or issubclass(kind, (BaseModel, dict)):
         check_model(kind, dict(field.message_type.fields_by_name))
     else:
         assert field.type in SCALARS[kind], field.full_name
@@ -128,6 +130,17 @@ def test_an_answer_has_the_fields_of_its_message(call):
 def test_events_have_the_fields_of_their_messages():
     check_model(EventsRequest, dict(METHODS["WatchEvents"].input_type.fields_by_name))
     check_model(Event, dict(METHODS["WatchEvents"].output_type.fields_by_name))
+
+
+@pytest.mark.parametrize(
+    ("listed", "used"),
+    [
+        (answers.Modality, Modality), (answers.LivenessMode, LivenessMode), (answers.Status, Status),
+        (answers.Barred, Barred), (answers.Reason, Reason), (answers.Scope, Scope),
+    ],
+)  # fmt: skip
+def test_an_answer_lists_the_values_that_the_server_uses(listed, used):
+    assert set(TypeAdapter(listed).json_schema()["enum"]) == set(TypeAdapter(used).json_schema()["enum"])
 
 
 def test_a_difference_is_noticed():

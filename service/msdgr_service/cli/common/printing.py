@@ -23,10 +23,10 @@ def decision_line(
 def print_explanation(explanation: Any) -> None:
     """Print the parts that add up to the raw score: each region's contribution, and then the base."""
     for region in explanation.regions:
-        contribution = "" if region.contribution is None else f"{region.contribution:+.3f}"
-        print(f"  {region.name:<16}{contribution:>7}  {'' if region.visible else 'hidden'}".rstrip())
-    if explanation.base is not None:
-        print(f"  {'base':<16}{explanation.base:>+7.3f}")
+        print(
+            f"  {region.name:<16}{region.contribution:>+7.3f}  {'' if region.visible else 'hidden'}".rstrip()
+        )
+    print(f"  {'base':<16}{explanation.base:>+7.3f}")
 
 
 def print_answer(answer: BaseModel, as_json: bool) -> None:

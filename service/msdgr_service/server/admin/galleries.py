@@ -3,9 +3,10 @@
 from dataclasses import asdict
 
 from msdgr.errors import Code, MsdgrError
+from msdgr_client import answers
+from msdgr_client.answers import GalleryList, ModalityCounts
 from msdgr_service.domain.galleries import GalleryOptions
 from msdgr_service.domain.keys import Key
-from msdgr_service.schemas.answers import CollectionInfo, GalleryInfo, GalleryList
 from msdgr_service.schemas.requests import GalleryChange, GalleryDeletion, GalleryRequest, NewGallery, Request
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.services import Services
@@ -20,13 +21,13 @@ def list_galleries(services: Services, key: Key, request: Request) -> GalleryLis
         return GalleryList(galleries=list(map(_describe, galleries)))
 
 
-def get_gallery(services: Services, key: Key, request: GalleryRequest) -> GalleryInfo:
+def get_gallery(services: Services, key: Key, request: GalleryRequest) -> answers.Gallery:
     """Return a gallery's settings, packs and counts."""
     with services.store.reading(request.gallery) as gallery:
         return _describe(gallery)
 
 
-def create_gallery(services: Services, key: Key, request: NewGallery) -> GalleryInfo:
+def create_gallery(services: Services, key: Key, request: NewGallery) -> answers.Gallery:
     """Create a gallery with packs or settings of your choice. An enrolment creates one with the defaults."""
     key.require_groups(None)
     chosen = {"face": request.face_pack, "iris": request.iris_pack}
@@ -48,7 +49,7 @@ def create_gallery(services: Services, key: Key, request: NewGallery) -> Gallery
         return _set_options(gallery, request)
 
 
-def update_gallery(services: Services, key: Key, request: GalleryChange) -> GalleryInfo:
+def update_gallery(services: Services, key: Key, request: GalleryChange) -> answers.Gallery:
     """Change the settings that the request names. Turning keep_images off deletes the kept images."""
     key.require_groups(None)
     with services.store.transaction() as transaction:
@@ -72,15 +73,15 @@ def delete_gallery(services: Services, key: Key, request: GalleryDeletion) -> No
     services.purge.after_delete(collections, whole=True)
 
 
-def _set_options(gallery: LockedGallery, request: GalleryChange) -> GalleryInfo:
+def _set_options(gallery: LockedGallery, request: GalleryChange) -> answers.Gallery:
     gallery.set_options(gallery.options.model_copy(update=request.given(*GalleryOptions.model_fields)))
     return _describe(gallery)
 
 
-def _describe(gallery: Gallery) -> GalleryInfo:
-    return GalleryInfo(
+def _describe(gallery: Gallery) -> answers.Gallery:
+    return answers.Gallery(
         gallery=gallery.name,
         subjects=gallery.size(),
-        modalities={name: CollectionInfo(**asdict(each)) for name, each in gallery.collections.items()},
+        modalities={name: ModalityCounts(**asdict(each)) for name, each in gallery.collections.items()},
         **gallery.options.model_dump(),
     )

@@ -1,16 +1,16 @@
 """The calls that create, list and revoke API keys. They need only the database, so commands run them too."""
 
+from msdgr_client.answers import ApiKey, IssuedKey, KeyList
 from msdgr_service.domain.keys import Key, Scope, local_actor
-from msdgr_service.schemas.answers import IssuedKey, KeyInfo, KeyList
 from msdgr_service.schemas.requests import KeyRequest, NewKey, Request
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.store.installation import Installation
 from msdgr_service.store.transaction import Transaction
 
 
-def get_own_key(installation: Installation, key: Key, request: Request) -> KeyInfo:
+def get_own_key(installation: Installation, key: Key, request: Request) -> ApiKey:
     """Return what the caller's key may do."""
-    return KeyInfo(**key.model_dump(), last_seen=installation.last_seen.keys().get(key.key_id))
+    return ApiKey(**key.model_dump(), last_seen=installation.last_seen.keys().get(key.key_id))
 
 
 def list_keys(installation: Installation, key: Key, request: Request) -> KeyList:
@@ -18,7 +18,7 @@ def list_keys(installation: Installation, key: Key, request: Request) -> KeyList
     with installation.store.read_transaction() as transaction:
         keys = transaction.keys.all()
     last_seen = installation.last_seen.keys()
-    return KeyList(keys=[KeyInfo(**each.model_dump(), last_seen=last_seen.get(each.key_id)) for each in keys])
+    return KeyList(keys=[ApiKey(**each.model_dump(), last_seen=last_seen.get(each.key_id)) for each in keys])
 
 
 def create_key(installation: Installation, key: Key, request: NewKey) -> IssuedKey:

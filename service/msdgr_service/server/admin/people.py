@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from msdgr.errors import Code, MsdgrError
+from msdgr_client.answers import Block, ChangedPerson, Erasure, PersonReport
 from msdgr_service.domain.keys import Key
-from msdgr_service.schemas.answers import Block, ChangedPerson, Erasure, PersonReport
 from msdgr_service.schemas.requests import PersonChange, PersonRequest
 from msdgr_service.server.admin.subjects import describe, suspension_by_admin
 from msdgr_service.server.audit.reading import with_subject_ids

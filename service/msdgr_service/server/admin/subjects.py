@@ -3,18 +3,20 @@
 from collections import defaultdict
 from datetime import datetime
 
+from msdgr_client import answers
+from msdgr_client.answers import Group, GroupList, SubjectPage
 from msdgr_service.domain.keys import Key, Scope
-from msdgr_service.schemas.answers import GroupInfo, GroupList, SubjectInfo, SubjectPage, TemplateInfo
 from msdgr_service.schemas.requests import GalleryRequest, SubjectChange, SubjectRequest, SubjectSearch
 from msdgr_service.server.admin.search import find_subjects
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.services import Services
+from msdgr_service.server.template_info import template_info
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.galleries.records import Subject
 from msdgr_service.store.transaction import Transaction
 
 
-def get_subject(services: Services, key: Key, request: SubjectRequest) -> SubjectInfo:
+def get_subject(services: Services, key: Key, request: SubjectRequest) -> answers.Subject:
     """Return a subject's metadata, status and templates."""
     with services.store.read_transaction() as transaction:
         gallery = transaction.gallery(request.gallery)
@@ -40,7 +42,7 @@ def list_groups(services: Services, key: Key, request: GalleryRequest) -> GroupL
     """Return the groups that the gallery's subjects are in, sorted by name, with their sizes."""
     with services.store.reading(request.gallery) as gallery:
         members = services.store.directories.of(gallery).members
-    return GroupList(groups=[GroupInfo(name=name, subjects=len(members[name])) for name in sorted(members)])
+    return GroupList(groups=[Group(name=name, subjects=len(members[name])) for name in sorted(members)])
 
 
 def update_subject(services: Services, key: Key, request: SubjectChange) -> None:
@@ -90,16 +92,16 @@ def describe(
     gallery: Gallery,
     subjects: list[Subject],
     modality: str | None = None,
-) -> list[SubjectInfo]:
+) -> list[answers.Subject]:
     """Return the subjects as answers, each with their status, their templates and the end of their lock."""
     locks, now = services.lockout.locks(transaction, subjects), services.now()
     templates = defaultdict(list)
     for enrolled in gallery.templates(subjects, modality):
-        templates[enrolled.subject.id].append(TemplateInfo.of(enrolled))
+        templates[enrolled.subject.id].append(template_info(enrolled))
 
-    def described(subject: Subject) -> SubjectInfo:
+    def described(subject: Subject) -> answers.Subject:
         end = subject.profile.valid_until
-        return SubjectInfo(
+        return answers.Subject(
             **subject.profile.model_dump(exclude={"valid_until"}),
             # Programs read valid_until as a day, so a time has a field of its own.
             valid_until=end.date() if isinstance(end, datetime) else end,

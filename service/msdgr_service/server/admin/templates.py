@@ -1,15 +1,15 @@
 """The calls that read and delete single templates."""
 
-import base64
 import re
 
 from msdgr.errors import Code, MsdgrError
+from msdgr_client.answers import KeptImage, TemplateInfo, TemplatePage
 from msdgr_service.domain.keys import Key
-from msdgr_service.schemas.answers import KeptImage, TemplateInfo, TemplatePage
 from msdgr_service.schemas.requests import ImageRequest, ListRequest, TemplateRequest
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.audit.snapshots import thumbnail_of
 from msdgr_service.server.services import Services
+from msdgr_service.server.template_info import template_info
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.galleries.records import Enrolled
 
@@ -19,14 +19,14 @@ def list_templates(services: Services, key: Key, request: ListRequest) -> Templa
     with services.store.reading(request.gallery) as gallery:
         ids = gallery.template_ids(int(request.cursor or "-1", 16), request.limit + 1, request.modality)
         found = gallery.templates_by_id(ids)
-    page = [TemplateInfo.of(found[number]) for number in ids[: request.limit]]
+    page = [template_info(found[number]) for number in ids[: request.limit]]
     return TemplatePage(templates=page, next_cursor=page[-1].template_id if len(ids) > len(page) else None)
 
 
 def get_template(services: Services, key: Key, request: TemplateRequest) -> TemplateInfo:
     """Return a template's subject, quality and pack. No call returns its features."""
     with services.store.reading(request.gallery) as gallery:
-        return TemplateInfo.of(_find(gallery, request.template_id))
+        return template_info(_find(gallery, request.template_id))
 
 
 def get_image(services: Services, key: Key, request: ImageRequest) -> KeptImage:
@@ -42,7 +42,7 @@ def get_image(services: Services, key: Key, request: ImageRequest) -> KeptImage:
         image = thumbnail_of(image, enrolled.notes.box)
     with services.store.transaction() as transaction:
         Recorder(transaction, key).image_read(request.gallery, enrolled)
-    return KeptImage(image=base64.b64encode(image).decode())
+    return KeptImage(image=image)
 
 
 def delete_template(services: Services, key: Key, request: TemplateRequest) -> None:

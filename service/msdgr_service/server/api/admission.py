@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from msdgr.errors import Code, MsdgrError
+from msdgr_client.answers import Answer
 from msdgr_service.domain.keys import Key, Scope, local_actor
-from msdgr_service.schemas.answers import Result
 from msdgr_service.schemas.requests import DoorRequest, EventsRequest, GalleryRequest, Request
 from msdgr_service.server.api.calls import CALLS, Call
 from msdgr_service.server.audit.events import Cursor, first_cursor
@@ -42,7 +42,7 @@ def _check_rights(key: Key, call: Call) -> None:
         key.require_groups(None)
 
 
-def answer(services: Services, key: Key, name: str, request: Request) -> Result | None:
+def answer(services: Services, key: Key, name: str, request: Request) -> Answer | None:
     """Check that the key may use the request's gallery, and run the call.
 
     If the request names no gallery and the key is for only one, that gallery is used.

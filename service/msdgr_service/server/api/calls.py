@@ -11,8 +11,8 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, get_origin, get_type_hints
 
+from msdgr_client.answers import Answer
 from msdgr_service.domain.keys import Key, Scope
-from msdgr_service.schemas.answers import Result
 from msdgr_service.schemas.requests import Request
 from msdgr_service.server.admin import galleries, keys, people, subjects, templates
 from msdgr_service.server.audit import cameras
@@ -36,7 +36,7 @@ class Lane(Enum):
 
 @dataclass(frozen=True)
 class Call:
-    run: Callable[[Any, Key, Any], Result | None]
+    run: Callable[[Any, Key, Any], Answer | None]
     scope: Scope | None  # None means that any key may make the call.
     method: str
     path: str

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from msdgr.errors import MsdgrError
-from msdgr_service.schemas.answers import Event
+from msdgr_client.answers import Event
 from msdgr_service.server.api.admission import authenticate
 from msdgr_service.server.audit.events import Cursor, newest_position, next_page
 from msdgr_service.server.services import Services

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 from grpc import StatusCode
 
 from msdgr.errors import Code, MsdgrError, SetupError
+from msdgr_client.answers import Answer, Verdict
 from msdgr_service.common import trace
 from msdgr_service.domain.keys import Key
-from msdgr_service.schemas.answers import Result, Verdict
 from msdgr_service.schemas.requests import EventsRequest
 from msdgr_service.server.access.shares import Shares
 from msdgr_service.server.api import admission
@@ -32,7 +32,7 @@ from msdgr_service.store.keys.encryption import Damaged
 
 log = logging.getLogger(__name__)
 
-Answer = TypeVar("Answer")
+T = TypeVar("T")
 UPLOAD_BYTES, ADMIN_BYTES = 256 * 2**20, 2**20  # for the bodies of one key's calls in progress
 CHECK_SECONDS, BODY_SECONDS, WORK_SECONDS = 10, 60, 120
 WATCH_SECONDS = 3  # how often an open stream's key is looked up
@@ -105,12 +105,12 @@ class Ticket:
         self.gateway.uploads.take(self.key, size)
         self.reserved_bytes += size
 
-    async def answer(self, fields: Mapping[str, Any]) -> Result | None:
+    async def answer(self, fields: Mapping[str, Any]) -> Answer | None:
         """Validate the fields, and run the call on a worker thread."""
         queued = time.perf_counter()
         request = CALLS[self.name].request.parse(fields)
 
-        def work() -> Result | None:
+        def work() -> Answer | None:
             if call := trace.current.get():
                 call.seconds["queue"] = time.perf_counter() - queued
             # The key may have been revoked, or have expired, while the body arrived or the call waited.
@@ -150,7 +150,7 @@ class Gateway:
         ):
             self.metrics.add_gauge(*gauge)
 
-    async def _check(self, work: Callable[[], Answer], pool: ThreadPoolExecutor | None = None) -> Answer:
+    async def _check(self, work: Callable[[], T], pool: ThreadPoolExecutor | None = None) -> T:
         with _reporting_failures():
             async with asyncio.timeout(CHECK_SECONDS):
                 return await in_thread(pool or self._checkers, work)

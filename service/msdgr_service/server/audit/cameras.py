@@ -3,8 +3,9 @@
 from datetime import UTC, datetime, timedelta
 
 from msdgr.errors import Code, MsdgrError
+from msdgr_client import answers
+from msdgr_client.answers import CameraList
 from msdgr_service.domain.keys import Key
-from msdgr_service.schemas.answers import CameraInfo, CameraList
 from msdgr_service.schemas.requests import CameraRequest, Request
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.store.audit.last_seen import MOST_CAMERAS, MOST_CAMERAS_OF_A_KEY, Camera
@@ -39,9 +40,9 @@ def forget_camera(installation: Installation, key: Key, request: CameraRequest) 
         Recorder(transaction, key).camera_forgotten(request.gallery, request.camera)
 
 
-def _described(camera: Camera) -> CameraInfo:
+def _described(camera: Camera) -> answers.Camera:
     last_seen = from_microseconds(camera.time)
-    return CameraInfo(
+    return answers.Camera(
         camera=camera.name,
         gallery=camera.gallery,
         key_id=camera.key_id,

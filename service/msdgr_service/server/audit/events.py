@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from msdgr.errors import Code, MsdgrError
+from msdgr_client.answers import Event
 from msdgr_service.domain.keys import Key
-from msdgr_service.schemas.answers import Event
 from msdgr_service.schemas.requests import EventsRequest
 from msdgr_service.store.audit.events import number_queued_events
 from msdgr_service.store.audit.trail import Entry, Filter, Party

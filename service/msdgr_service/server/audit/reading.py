@@ -1,10 +1,8 @@
 """The calls that read the audit trail."""
 
-import base64
-
 from msdgr.errors import Code, MsdgrError
+from msdgr_client.answers import AuditEntry, AuditPage, AuditParty, DecisionCounts, Snapshot
 from msdgr_service.domain.keys import Key
-from msdgr_service.schemas.answers import AuditEntry, AuditPage, AuditParty, DecisionCounts, SnapshotImage
 from msdgr_service.schemas.requests import AuditRequest, CountRequest, DecisionRequest
 from msdgr_service.server.audit.events import galleries_to_read
 from msdgr_service.store.audit.trail import Entry, Filter, Party
@@ -41,7 +39,7 @@ def get_decision(installation: Installation, key: Key, request: DecisionRequest)
         return with_subject_ids(transaction, [_decision(transaction, key, request.decision_id)])[0]
 
 
-def get_snapshot(installation: Installation, key: Key, request: DecisionRequest) -> SnapshotImage:
+def get_snapshot(installation: Installation, key: Key, request: DecisionRequest) -> Snapshot:
     """Return the small picture that was kept with a decision. Its gallery must have `snapshot_hours` set."""
     with installation.store.read_transaction() as transaction:
         jpeg = transaction.snapshots.get(_decision(transaction, key, request.decision_id).entry_id)
@@ -50,7 +48,7 @@ def get_snapshot(installation: Installation, key: Key, request: DecisionRequest)
             Code.NOT_FOUND,
             "The decision has no snapshot. Its gallery kept none, it has expired, or its subject was erased.",
         )
-    return SnapshotImage(image=base64.b64encode(jpeg).decode())
+    return Snapshot(image=jpeg)
 
 
 def _decision(transaction: Transaction, key: Key, decision_id: str) -> Entry:

@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from msdgr.matching.explanation import Explanation, explain
+from msdgr_client.answers import Scores, Verdict
 from msdgr_service.common.trace import stage
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.domain.who_may_pass import Reason
-from msdgr_service.schemas.answers import Scores, Verdict
 from msdgr_service.server.audit.record import DecisionFacts, ProbeFacts
 from msdgr_service.server.audit.snapshots import take_snapshots
 from msdgr_service.server.decisions.comparing import Comparison
@@ -69,11 +69,11 @@ def verdict_of(decision_id: str, decision: DecisionFacts) -> Verdict:
 
 def raw_scores(comparison: Comparison) -> Scores:
     found, row = comparison.match.comparisons, comparison.match.row
-    return Scores(
-        global_=float(found.global_score[row]),
-        shared=float(found.shared_score[row]),
-        graph=float(found.graph_score[row]),
-    )
+    return {
+        "global": float(found.global_score[row]),
+        "shared": float(found.shared_score[row]),
+        "graph": float(found.graph_score[row]),
+    }
 
 
 def explanation_of(comparison: Comparison) -> Explanation:

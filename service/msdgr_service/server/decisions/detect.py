@@ -1,8 +1,8 @@
 """/detect: where the faces of an image are, and how good they are. It compares nothing and stores nothing."""
 
 from msdgr.packs.extractor import UnusableFace
+from msdgr_client.answers import DetectedFace, Detection
 from msdgr_service.domain.keys import Key, Scope
-from msdgr_service.schemas.answers import DetectedFace, Detection
 from msdgr_service.schemas.fields import MAX_FACES
 from msdgr_service.schemas.requests import DetectRequest
 from msdgr_service.server.decisions.capturing import Capture, Upload, capture_and_read

@@ -5,20 +5,13 @@ from dataclasses import dataclass
 
 from msdgr.packs.extractor import UnusableFace
 from msdgr.packs.liveness import LivenessResult
+from msdgr_client.answers import Candidate, Face, FaceVerdict, Identification, IdentifyVerdict
 from msdgr_service.common.trace import stage
 from msdgr_service.domain.galleries import LivenessMode
 from msdgr_service.domain.gallery_pack import GalleryPack
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.domain.profiles import Barred
 from msdgr_service.domain.who_may_pass import Attempt, Reason, barred, decide_for_nobody, decide_search
-from msdgr_service.schemas.answers import (
-    Candidate,
-    Face,
-    FaceVerdict,
-    Identification,
-    IdentifyVerdict,
-    RankedScores,
-)
 from msdgr_service.schemas.requests import IdentifyRequest
 from msdgr_service.server.audit.record import Compared, DecisionFacts, ProbeFacts, Recorder
 from msdgr_service.server.decisions.answering import (
@@ -155,6 +148,6 @@ def _candidate(judged: _Judged, explain: bool) -> Candidate:
         reason=judged.reason,
         barred=judged.barred,
         frame=comparison.capture.positions[comparison.match.frame],
-        scores=RankedScores(**dict(raw_scores(comparison)), fapsm=hit.fapsm),
+        scores={**raw_scores(comparison), "fapsm": hit.fapsm},
         explanation=explanation_of(comparison) if explain else None,
     )

@@ -6,10 +6,10 @@ from msdgr.errors import Code, MsdgrError
 from msdgr.matching.calibration import all_of, threshold_for
 from msdgr.matching.resemblance import Resemblance
 from msdgr.matching.template import Template
+from msdgr_client.answers import Box, Explanation, IrisPart, Verdict, Verification
 from msdgr_service.common.trace import stage
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.domain.who_may_pass import Attempt, barred, decide
-from msdgr_service.schemas.answers import IrisPart, Verdict, Verification
 from msdgr_service.schemas.requests import VerifyRequest
 from msdgr_service.server.audit.record import Compared, DecisionFacts, IrisFacts, Recorder
 from msdgr_service.server.decisions.answering import (
@@ -147,7 +147,7 @@ def _iris_part(iris: Comparison, explain: bool) -> IrisPart:
     return IrisPart(
         score=iris.score,
         scores=raw_scores(iris),
-        box=sample.box,
+        box=Box.model_validate(sample.box),
         quality=sample.quality,
-        explanation=explanation_of(iris) if explain else None,
+        explanation=Explanation.model_validate(explanation_of(iris)) if explain else None,
     )

@@ -12,15 +12,16 @@ from msdgr.matching.resemblance import Resemblance
 from msdgr.matching.search import search_threshold
 from msdgr.matching.template import Template
 from msdgr.packs.extractor import Sample
+from msdgr_client.answers import Enrolment
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.domain.profiles import Profile
-from msdgr_service.schemas.answers import Enrolment, TemplateInfo
 from msdgr_service.schemas.requests import EnrollRequest
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.decisions.capturing import Capture, Opened, Upload, capture_and_lock
 from msdgr_service.server.decisions.comparing import compare_with_person, search_gallery
 from msdgr_service.server.decisions.rates import DEFAULTS
 from msdgr_service.server.services import Services
+from msdgr_service.server.template_info import template_info
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.galleries.locked_gallery import LockedGallery
 from msdgr_service.store.galleries.receipts import Receipt
@@ -289,6 +290,4 @@ def _notes(request: EnrollRequest, photo: _Photo) -> Notes:
 
 
 def _answer(request: EnrollRequest, enrolled: list[Enrolled], added: int) -> Enrolment:
-    return Enrolment(
-        subject_id=request.subject_id, templates=list(map(TemplateInfo.of, enrolled)), added=added
-    )
+    return Enrolment(subject_id=request.subject_id, templates=list(map(template_info, enrolled)), added=added)

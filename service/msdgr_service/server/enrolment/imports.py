@@ -8,16 +8,11 @@ from typing import Any
 
 from msdgr.errors import Code, MsdgrError
 from msdgr.matching.calibration import threshold_for
+from msdgr_client.imports import ImportCheck, ImportedSubject
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.domain.profiles import Profile
 from msdgr_service.schemas.requests import EnrollRequest
-from msdgr_service.schemas.staff_lists import (
-    BLOCKED,
-    ImportCheck,
-    ImportCheckRequest,
-    ImportedSubject,
-    ImportRequest,
-)
+from msdgr_service.schemas.staff_lists import BLOCKED, ImportCheckRequest, ImportRequest
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.decisions.capturing import Opened
 from msdgr_service.server.decisions.comparing import compare_with_person

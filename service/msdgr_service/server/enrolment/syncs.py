@@ -1,14 +1,9 @@
 """The calls that only a sync makes: read the gallery, remove its leavers, and record the run."""
 
+from msdgr_client.imports import SyncState, SyncStatePage
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.domain.profiles import Profile
-from msdgr_service.schemas.staff_lists import (
-    LeaverRequest,
-    SyncState,
-    SyncStatePage,
-    SyncStateRequest,
-    SyncSummary,
-)
+from msdgr_service.schemas.staff_lists import LeaverRequest, SyncStateRequest, SyncSummary
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.enrolment.sync_rules import changes_for_leaver, require_managed
 from msdgr_service.server.services import Services

@@ -5,8 +5,8 @@ from typing import Any
 
 import grpc
 
+from msdgr_client.answers import Event
 from msdgr_service.grpc import matcher_pb2 as pb
-from msdgr_service.schemas.answers import Event
 from msdgr_service.server.api.gateway import BODY_SECONDS, Gateway
 from msdgr_service.server.api.grpc.messages import fields_of, fill, parsed
 

@@ -6,7 +6,7 @@ from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
 
 from msdgr.errors import Code, MsdgrError
-from msdgr_service.schemas.answers import Result
+from msdgr_client.answers import Answer
 from msdgr_service.schemas.fields import MAX_METADATA_BYTES
 
 M = TypeVar("M", bound=Message)
@@ -65,7 +65,7 @@ def wrapped_field(message: Message) -> str | None:
     return fields[0].name if wraps else None
 
 
-def fill(message: M, result: Result | None) -> M:
+def fill(message: M, result: Answer | None) -> M:
     """Copy an answer into its response message."""
-    values = result.model_dump(mode="json") if result else {}
+    values = {} if result is None else result.model_dump(mode="json")
     return json_format.ParseDict({name: values} if (name := wrapped_field(message)) else values, message)

@@ -9,7 +9,7 @@ from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
 from msdgr.errors import MsdgrError
-from msdgr_service.schemas.answers import Event
+from msdgr_client.answers import Event
 from msdgr_service.server.api.gateway import Gateway
 from msdgr_service.server.api.rest.bodies import gather
 from msdgr_service.server.api.rest.connections import DISCONNECT
