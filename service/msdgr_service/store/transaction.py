@@ -82,7 +82,7 @@ class Transaction:
             if not create:
                 raise no_such_gallery(name)
             self.create_gallery(name)
-        return LockedGallery(self._session, self._keyring, *rows[0])
+        return LockedGallery(self._session, self._keyring, *rows[0], step=step)
 
     def subject_ids(self, subjects: Iterable[int]) -> dict[int, str]:
         """Map internal ids to `subject_id`s. Erased subjects are left out."""

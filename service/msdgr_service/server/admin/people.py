@@ -6,6 +6,7 @@ from msdgr.errors import Code, MsdgrError
 from msdgr_client.answers import Block, ChangedPerson, Erasure, PersonReport
 from msdgr_service.domain.keys import Key
 from msdgr_service.schemas.requests import PersonChange, PersonRequest
+from msdgr_service.server.admin.erasing import erase_subject
 from msdgr_service.server.admin.subjects import describe, suspension_by_admin
 from msdgr_service.server.audit.reading import with_subject_ids
 from msdgr_service.server.audit.record import Recorder
@@ -39,9 +40,7 @@ def erase_person(services: Services, key: Key, request: PersonRequest) -> Erasur
         found = _locked_subjects(transaction, request.subject_id)
         transaction.blocks.change(request.subject_id, blocked=True)
         for gallery, subject in found:
-            gallery.remove_subject(subject)
-            Recorder(transaction, key).person_erased(gallery.name, subject)
-            collections += gallery.collections.values()
+            collections += erase_subject(transaction, key, gallery, subject, "erase_person")
         if not found:
             Recorder(transaction, key).absent_person_erased(request.subject_id)
     services.purge.after_delete(collections)

@@ -6,7 +6,9 @@ from datetime import datetime
 from msdgr_client import answers
 from msdgr_client.answers import Group, GroupList, SubjectPage
 from msdgr_service.domain.keys import Key, Scope
+from msdgr_service.domain.who_may_change import require_may_change
 from msdgr_service.schemas.requests import GalleryRequest, SubjectChange, SubjectRequest, SubjectSearch
+from msdgr_service.server.admin.erasing import erase_subject
 from msdgr_service.server.admin.search import find_subjects
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.services import Services
@@ -49,18 +51,13 @@ def update_subject(services: Services, key: Key, request: SubjectChange) -> None
     """Suspend or unlock a subject, or change their metadata, groups or dates. Other fields stay."""
     if request.unlock:
         key.require(Scope.ADMIN, "Unlocking")
-    if request.erase_on:
-        key.require(Scope.DELETE, "Setting an erasure date")
     changes = request.given("metadata", "suspended", "groups", "valid_from", "valid_until", "erase_on")
     if "suspended" in changes:
         changes |= suspension_by_admin(request.suspended)
     with services.store.transaction() as transaction:
         gallery = transaction.lock(request.gallery)
         subject = gallery.subject(request.subject_id)
-        key.require_groups(subject.profile.groups)
-        key.require_groups(changes.get("groups", subject.profile.groups))
-        if subject.profile.erase_on and "erase_on" in changes:
-            key.require(Scope.DELETE, "Cancelling an erasure date")
+        require_may_change(key, subject.profile, subject.profile.model_copy(update=changes))
         gallery.change_profile(subject, changes)
         if request.unlock:
             transaction.attempts.reset(subject.id)
@@ -77,12 +74,7 @@ def delete_subject(services: Services, key: Key, request: SubjectRequest) -> Non
     """Erase the subject, with their templates of every modality."""
     with services.store.transaction() as transaction:
         gallery = transaction.lock(request.gallery)
-        subject = gallery.subject(request.subject_id)
-        key.require_groups(subject.profile.groups)
-        transaction.blocks.keep_suspension(gallery.id, subject.profile)
-        gallery.remove_subject(subject)
-        Recorder(transaction, key).subject_deleted(gallery.name, subject)
-        collections = list(gallery.collections.values())
+        collections = erase_subject(transaction, key, gallery, gallery.subject(request.subject_id))
     services.purge.after_delete(collections)
 
 

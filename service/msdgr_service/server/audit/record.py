@@ -177,11 +177,8 @@ class Recorder:
     def synced(self, gallery: str, summary: Mapping[str, JsonValue]) -> None:
         self._write("record_sync", gallery, details=summary)
 
-    def subject_deleted(self, gallery: str, subject: Subject) -> None:
-        self._write("delete_subject", gallery, self._party(subject))
-
-    def person_erased(self, gallery: str, subject: Subject) -> None:
-        self._write("erase_person", gallery, self._party(subject))
+    def subject_deleted(self, gallery: str, subject: Subject, action: str = "delete_subject") -> None:
+        self._write(action, gallery, self._party(subject))
 
     def person_changed(self, gallery: str, subject: Subject, suspended: bool) -> None:
         self._write("update_person", gallery, self._party(subject), details={"suspended": suspended})

@@ -4,6 +4,7 @@ from typing import Any
 
 from msdgr.errors import Code, MsdgrError
 from msdgr_service.domain.profiles import Profile
+from msdgr_service.domain.who_may_change import differences
 from msdgr_service.schemas.requests import SubjectChange
 from msdgr_service.schemas.staff_lists import ImportRequest
 
@@ -21,9 +22,7 @@ def require_managed(profile: Profile, list_name: str, adopt: bool) -> None:
 
 def changes_for(profile: Profile, request: ImportRequest) -> dict[str, Any]:
     """Return the fields of the profile that the request changes, with their new values."""
-    wanted = request.given("valid_from", "valid_until", "erase_on") | _suspension(profile, request)
-    if "groups" in request.model_fields_set and set(request.groups) != set(profile.groups):
-        wanted["groups"] = request.groups
+    wanted = request.given("groups", "valid_from", "valid_until", "erase_on") | _suspension(profile, request)
     if request.metadata:
         removed = {name for name, value in request.metadata.items() if value is None}
         merged = {
@@ -35,12 +34,12 @@ def changes_for(profile: Profile, request: ImportRequest) -> dict[str, Any]:
         ).metadata
     if request.list_name:
         wanted["managed_by"] = request.list_name
-    return _differences(profile, wanted)
+    return differences(profile, wanted)
 
 
 def changes_for_leaver(profile: Profile, list_name: str) -> dict[str, Any]:
     """Return the changes that suspend a subject who is no longer on the list."""
-    return _differences(profile, {"managed_by": list_name, "left_list": True, **_suspend(profile)})
+    return differences(profile, {"managed_by": list_name, "left_list": True, **_suspend(profile)})
 
 
 def _suspension(profile: Profile, request: ImportRequest) -> dict[str, bool]:
@@ -58,7 +57,3 @@ def _suspension(profile: Profile, request: ImportRequest) -> dict[str, bool]:
 def _suspend(profile: Profile) -> dict[str, bool]:
     """Suspend in the list's name. An admin's suspension stays the admin's, so that no list lifts it."""
     return {} if profile.suspended else {"suspended": True, "suspended_by_list": True}
-
-
-def _differences(profile: Profile, wanted: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in wanted.items() if value != getattr(profile, name)}

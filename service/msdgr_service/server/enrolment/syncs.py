@@ -4,6 +4,7 @@ from msdgr_client.imports import SyncState, SyncStatePage
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.domain.profiles import Profile
 from msdgr_service.schemas.staff_lists import LeaverRequest, SyncStateRequest, SyncSummary
+from msdgr_service.server.admin.erasing import erase_subject
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.enrolment.sync_rules import changes_for_leaver, require_managed
 from msdgr_service.server.services import Services
@@ -37,20 +38,19 @@ def remove_leaver(services: Services, key: Key, request: LeaverRequest) -> None:
     if request.erase:
         key.require(Scope.DELETE, "Erasing a leaver")
     with services.store.transaction() as transaction:
-        gallery, recorder = transaction.lock(request.gallery), Recorder(transaction, key)
+        gallery, erased_from = transaction.lock(request.gallery), None
         subject = gallery.subject(request.subject_id)
         require_managed(subject.profile, request.list_name, request.adopt and not subject.profile.managed_by)
+        changes = changes_for_leaver(subject.profile, request.list_name)
+        subject = gallery.change_profile(subject, changes)
         if request.erase:
-            listed = subject.profile.model_copy(update={"managed_by": request.list_name})
-            transaction.blocks.keep_suspension(gallery.id, listed)
-            gallery.remove_subject(subject)
-            recorder.subject_deleted(gallery.name, subject)
-        elif changes := changes_for_leaver(subject.profile, request.list_name):
-            subject = gallery.change_profile(subject, changes)
-            recorder.subject_imported("remove_leaver", gallery.name, subject, sorted(changes))
-        collections = list(gallery.collections.values())
-    if request.erase:
-        services.purge.after_delete(collections)
+            erased_from = erase_subject(transaction, key, gallery, subject)
+        elif changes:
+            Recorder(transaction, key).subject_imported(
+                "remove_leaver", gallery.name, subject, sorted(changes)
+            )
+    if erased_from is not None:
+        services.purge.after_delete(erased_from)
 
 
 def record_sync(services: Services, key: Key, request: SyncSummary) -> None:

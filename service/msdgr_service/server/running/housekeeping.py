@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from msdgr_service.domain.keys import local_actor
-from msdgr_service.server.audit.record import Recorder
+from msdgr_service.server.admin.erasing import erase_subject
 from msdgr_service.server.services import Services
 from msdgr_service.store.audit.events import number_queued_events
 from msdgr_service.store.database.connections import TEMPORARY_ERRORS
@@ -31,10 +31,8 @@ def erase_due_subjects(services: Services) -> None:
             gallery = transaction.lock(name)
             for subject in gallery.subjects([subject_id]):
                 if subject.profile.is_due_for_erasure(today):  # The date may have been changed meanwhile.
-                    transaction.blocks.keep_suspension(gallery.id, subject.profile)
-                    gallery.remove_subject(subject)
-                    Recorder(transaction, local_actor("erasure-date")).subject_deleted(name, subject)
-                    collections |= {each.id: each for each in gallery.collections.values()}
+                    erased_from = erase_subject(transaction, local_actor("erasure-date"), gallery, subject)
+                    collections |= {each.id: each for each in erased_from}
     if due:
         services.purge.after_delete(collections.values())
 

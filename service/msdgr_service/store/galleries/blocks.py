@@ -27,6 +27,10 @@ class BlockState(Record):
     changed_at: int  # in microseconds since 1970
 
 
+def _in_gallery(gallery: int, subject_id: str) -> str:
+    return f"{gallery}\n{subject_id}"  # No subject_id has a line break, so this blocks nobody.
+
+
 @dataclass(frozen=True)
 class Blocks:
     _session: Session
@@ -69,19 +73,19 @@ class Blocks:
         Otherwise the list could lift that suspension, by enrolling the person again.
         """
         if profile.managed_by:
-            self._swap_suspension(
-                gallery, profile.subject_id, profile.suspended and not profile.suspended_by_list
-            )
+            by_admin = profile.suspended and not profile.suspended_by_list
+            self._set_suspension(gallery, profile.subject_id, by_admin)
 
-    def take_suspension(self, gallery: int, subject_id: str) -> bool:
-        """Return whether an admin's suspension was kept for this id, and forget it."""
-        return self._swap_suspension(gallery, subject_id, False)
+    def has_suspension(self, gallery: int, subject_id: str) -> bool:
+        """Return whether an admin's suspension is kept for this id."""
+        return _in_gallery(gallery, subject_id) in self
 
-    def _swap_suspension(self, gallery: int, subject_id: str, suspended: bool) -> bool:
-        name = f"{gallery}\n{subject_id}"  # No subject_id has a line break, so this blocks nobody.
-        if (before := name in self) != suspended:
-            self.change(name, suspended)
-        return before
+    def forget_suspension(self, gallery: int, subject_id: str) -> None:
+        self._set_suspension(gallery, subject_id, False)
+
+    def _set_suspension(self, gallery: int, subject_id: str, suspended: bool) -> None:
+        if self.has_suspension(gallery, subject_id) != suspended:
+            self.change(_in_gallery(gallery, subject_id), suspended)
 
     def merge(self, state: BlockState) -> bool:
         """Store the state, unless a later one is here. Return whether it was stored."""

@@ -10,6 +10,9 @@ from msdgr.arrays import Floats
 from msdgr_service.store.database.connections import rows_of
 from msdgr_service.store.keys.encryption import Keyring
 
+# A session's `info` has these once it has locked a gallery, and once it has changed one.
+HOLDS_LOCK, HAS_WRITTEN = "holds_lock", "has_written"
+
 _HEAD = (
     "SELECT version, template FROM changes WHERE collection = ? ORDER BY version DESC, template DESC LIMIT 1"
 )
@@ -59,6 +62,11 @@ class ChangeLog:
     keyring: Keyring
     collection: int
 
+    def __post_init__(self) -> None:
+        # Indexes and caches are shared, and cannot undo what they have read from here.
+        if self.session.info.get(HAS_WRITTEN):
+            raise RuntimeError("A change log must not be read after its transaction has changed a gallery.")
+
     def head(self) -> LogPosition:
         """Return the position of the last change."""
         return LogPosition(*next(iter(rows_of(self.session, _HEAD, self.collection)), START))
@@ -68,6 +76,8 @@ class ChangeLog:
         key = (self.collection, *position)
         if position == START or rows_of(self.session, _ONE, *key):
             return True
+        if self.session.info.get(HOLDS_LOCK):
+            return False  # A writer sees all commits. On SQLite, a second session would wait for this one.
         # Another call may have read further than this transaction sees.
         with Session(self.session.get_bind()) as later:
             return bool(rows_of(later, _ONE, *key))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sqlalchemy import ColumnElement, Select, case, delete, insert, literal, select, update
-from sqlalchemy.orm import Mapped
+from sqlalchemy.orm import Mapped, Session
 
 from msdgr.matching.template import Template
 from msdgr_service.domain.galleries import GalleryOptions
@@ -24,9 +24,11 @@ from msdgr_service.store.database.tables import (
     TemplateRow,
 )
 from msdgr_service.store.database.times import now_in_microseconds
+from msdgr_service.store.galleries.changes import HAS_WRITTEN, HOLDS_LOCK, ChangeLog
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.galleries.records import Enrolled, Notes, Subject, new_id
 from msdgr_service.store.galleries.snapshots import oldest_kept
+from msdgr_service.store.keys.encryption import Keyring
 
 # What each enrolment runs is plain SQL, because the gallery stays locked while SQLAlchemy builds a statement.
 _ADD_KEY = "INSERT INTO subject_keys (wrapped) VALUES (?) RETURNING slot"
@@ -63,6 +65,28 @@ def _later_than(column: Mapped[int]) -> ColumnElement[int]:
 class LockedGallery(Gallery):
     """A gallery that can be changed. Its `version` is the one that it will have after the commit."""
 
+    def __init__(
+        self,
+        session: Session,
+        keyring: Keyring,
+        gallery: int,
+        name: str,
+        version: int,
+        options: str,
+        step: int,
+    ) -> None:
+        """`step` is how much the lock has raised the version."""
+        super().__init__(session, keyring, gallery, name, version, options)
+        self._committed = (gallery, name, version - step, options)
+        session.info[HOLDS_LOCK] = True
+
+    def as_committed(self) -> Gallery:
+        """Return the gallery as it was when it was locked. That can be searched until the first change."""
+        return Gallery(self._session, self._keyring, *self._committed)
+
+    def change_log(self, modality: str) -> ChangeLog:
+        raise RuntimeError("This gallery's version may be rolled back. Search `as_committed()` instead.")
+
     def set_options(self, options: GalleryOptions) -> None:
         self._update(options=options.model_dump_json(), changed_at=_later_than(GalleryRow.changed_at))
         # What has expired under the old options must not come back under the new ones.
@@ -79,7 +103,7 @@ class LockedGallery(Gallery):
                 id=new_id(), gallery=self.id, modality=modality, pack_id=pack_id, subjects=0, templates=0
             )
         )
-        self._forget_collections()
+        self._note_change()
 
     def add_subject(self, profile: Profile, known_id: int | None = None) -> Subject:
         """Add a subject. Each one gets a new gallery version, which sets their place in listings."""
@@ -162,6 +186,7 @@ class LockedGallery(Gallery):
 
     def remove(self) -> None:
         """Delete the gallery and everything in it."""
+        self._note_change()
         self._session.execute(insert(ErasedRow).from_select(["id"], self._all_templates()))
         self._session.execute(delete(TemplateRow).where(TemplateRow.id.in_(self._all_templates())))
         self._session.execute(delete(SnapshotRow).where(SnapshotRow.gallery == self.id))
@@ -237,6 +262,7 @@ class LockedGallery(Gallery):
 
     def _log_profile(self, subject: int) -> None:
         """Record that the subject was added, changed or erased."""
+        self._note_change()
         statement = (
             "INSERT INTO profile_changes (gallery, version, subject) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
         )
@@ -244,9 +270,10 @@ class LockedGallery(Gallery):
 
     def _count(self, collection: int, templates: int, subjects: int) -> None:
         rows_of(self._session, _COUNT, templates, int(subjects), collection)
-        self._forget_collections()
+        self._note_change()
 
-    def _forget_collections(self) -> None:
+    def _note_change(self) -> None:
+        self._session.info[HAS_WRITTEN] = True
         vars(self).pop("collections", None)
 
     def _insert(self, table: type[Base], **columns: object) -> None:

@@ -49,7 +49,7 @@ def test_the_key_that_created_a_subject_may_add_their_eyes_for_a_while(new_servi
     clerk = Direct(new_services()).holder("enroll")
     clerk.enroll("ann", face(1))
     assert [clerk.enroll("ann", eye(side), modality="iris")["added"] for side in (0, 1)] == [1, 1]
-    monkeypatch.setattr("msdgr_service.server.enrolment.enrol.TIME_TO_ADD_EYES", timedelta(0))
+    monkeypatch.setattr("msdgr_service.server.enrolment.check.TIME_TO_ADD_EYES", timedelta(0))
     assert outcome(clerk.enroll, "ann", eye(2), modality="iris") == "forbidden"
 
 

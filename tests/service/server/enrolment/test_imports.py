@@ -2,7 +2,10 @@
 
 import hashlib
 
+import pytest
+
 from msdgr_service.server.backup.export import export
+from msdgr_service.store.galleries.changes import LogPosition
 from tests.service.clients import Direct, outcome
 from tests.service.stored import ACTOR, PASSPHRASE, restored
 from tests.support import face
@@ -92,3 +95,31 @@ def test_an_export_carries_what_the_next_sync_needs(new_services, tmp_path):
     assert target.call("ListSyncStates") == source.call("ListSyncStates")
     put(target, "ann", suspended=False, list_name="staff")
     assert not target.subject("ann")["suspended"]
+
+
+def test_the_index_never_sees_a_replacement_that_is_refused_or_only_tried(new_services, database_url):
+    client = Direct(new_services(database_url=database_url))
+    services, staff = client.service, {"list_name": "staff"}
+    for name, person in (("ann", 5), ("bob", 39)):
+        put(client, name, face(person), **staff)
+    with services.store.reading(client.gallery) as gallery:
+        index = services.indexes.backend.index(gallery.collections["face"].id)
+        committed = gallery.change_log("face").head()
+    for image, fields, code in ((face(39, 2), {}, "duplicate"), (face(5, 3), {"dry_run": True}, None)):
+        assert outcome(put, client, "ann", image, image_hashes=[digest(image)], **fields, **staff) == code
+        assert index.positions() == {committed}
+    assert client.identify(face(5, 2))["subject_id"] == "ann"
+
+
+def test_a_transaction_cannot_show_its_own_changes_to_an_index(new_services):
+    client = Direct(new_services())
+    client.enroll("ann", face(5))
+    with client.service.store.transaction() as transaction:
+        gallery = transaction.lock(client.gallery)
+        committed = gallery.as_committed()
+        assert not committed.change_log("face").contains(LogPosition(1, 1))
+        with pytest.raises(RuntimeError, match="as_committed"):
+            gallery.change_log("face")
+        gallery.remove_subject(gallery.subject("ann"))
+        with pytest.raises(RuntimeError, match="has changed a gallery"):
+            committed.change_log("face")

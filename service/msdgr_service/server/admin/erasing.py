@@ -1,0 +1,25 @@
+"""Erases one subject. A delete, a person's erasure, a sync and an erasure date all do it here."""
+
+from msdgr_service.domain.keys import Key
+from msdgr_service.server.audit.record import Recorder
+from msdgr_service.store.galleries.locked_gallery import LockedGallery
+from msdgr_service.store.galleries.records import Collection, Subject
+from msdgr_service.store.transaction import Transaction
+
+
+def erase_subject(
+    transaction: Transaction,
+    key: Key,
+    gallery: LockedGallery,
+    subject: Subject,
+    action: str = "delete_subject",
+) -> list[Collection]:
+    """Erase the subject, and audit that as `action`.
+
+    Return the collections to give to `Purge.after_delete`, once the transaction is committed.
+    """
+    key.require_groups(subject.profile.groups)
+    transaction.blocks.keep_suspension(gallery.id, subject.profile)
+    gallery.remove_subject(subject)
+    Recorder(transaction, key).subject_deleted(gallery.name, subject, action)
+    return list(gallery.collections.values())
