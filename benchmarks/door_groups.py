@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -159,7 +159,7 @@ def main() -> None:
         is_built = settings.data_dir.exists()
         indexes = {"FAISS": settings}
         if args.redis_url:
-            indexes["Redis"] = replace(settings, index="redis", redis_url=args.redis_url)
+            indexes["Redis"] = settings.model_copy(update={"index": "redis", "redis_url": args.redis_url})
         columns: dict[str, list[str]] = {}
         for index, own in indexes.items():
             with closing(Services(own)) as services:

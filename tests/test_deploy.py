@@ -8,9 +8,8 @@ import sys
 import pytest
 
 from examples.local_service import environment, local_service
-from msdgr_service.common.settings import SECRETS
+from msdgr_service.common.settings import Settings
 from tests.service.servers import free_port
-from tests.service.stored import command
 from tests.support import ROOT, face
 
 
@@ -26,20 +25,15 @@ def test_the_metrics_that_are_watched_exist(rest, file):
     "file", ["Dockerfile", "docker-compose.yml", "deploy/kubernetes.yaml", "deploy/msdgr.service"]
 )
 def test_the_settings_that_are_given_exist(file):
-    known = {
-        *SECRETS,
-        *(name.replace("-", "_") for name in re.findall(r"--([\w-]+)", command("serve", "--help").stdout)),
-    }
     given = {name.lower() for name in re.findall(r"MSDGR_(\w+)", (ROOT / file).read_text())}
     assert given
-    assert given <= known
+    assert given <= set(Settings.model_fields)
 
 
-@pytest.mark.parametrize("module", ["healthcheck", "probe"])
-def test_the_container_s_health_check_tells_a_server_from_none(service, module):
+def test_the_container_s_health_check_tells_a_server_from_none(service):
     def status(port):
         return subprocess.run(
-            [sys.executable, "-m", f"msdgr_service.{module}"], env=environment(MSDGR_PORT=str(port))
+            [sys.executable, "-m", "msdgr_service.healthcheck"], env=environment(MSDGR_PORT=str(port))
         ).returncode
 
     assert (status(service.rest.base_url.port), status(free_port())) == (0, 1)

@@ -126,7 +126,7 @@ def silent_connections(target: Target) -> None:
 def idle_streams(target: Target) -> None:
     frame = pb.IdentifyStreamRequest(gallery=GALLERY, image=bytes(FRAME_BYTES)).SerializeToString()
     with target.own_key() as (client, calls):
-        for number in range(Settings.streams):
+        for number in range(Settings().streams):
             send, replies = calls.enter_context(open_call(client, "IdentifyStream"))
             if number < IDLE_STREAMS:
                 send(frame)
@@ -158,7 +158,7 @@ def frozen_replica(target: Target) -> None:
             freeze.enter_context(frozen(target.service.process.pid))
         for _ in range(SENDERS):
             pool.submit(enrol, site.in_service()[0])
-        time.sleep(Settings.lock_seconds + target.seconds / 2)
+        time.sleep(Settings().lock_seconds + target.seconds / 2)
 
 
 def hung_redis(target: Target) -> None:

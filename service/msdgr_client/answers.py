@@ -410,7 +410,7 @@ class DecisionCounts(Answer):
     reasons: dict[str, int] = Field(description="The number of decisions with each reason that occurred")
 
 
-class Snapshot(Answer):
+class Snapshot(KeptImage):
     """The small JPEG file that was kept with a decision."""
 
     image: ImageFile = Field(repr=False, description="A JPEG file, in base64")

@@ -9,7 +9,7 @@ import typer
 from msdgr.errors import Code, MsdgrError, SetupError
 from msdgr_client import AuditEntry
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.common.options import AsJson, Limit, Url, explicit_flag
+from msdgr_service.cli.common.options import AsJson, Limit, Url, flag
 from msdgr_service.cli.common.outcomes import WAIT_FOR_RATE_LIMITS, calling
 from msdgr_service.cli.common.printing import all_pages, print_answer, print_list
 
@@ -24,13 +24,13 @@ def _time(text: str) -> datetime:
         raise typer.BadParameter("It must look like 2030-01-31 or 2030-01-31T08:00:00Z.") from None
 
 
-GalleryFilter = Annotated[str | None, explicit_flag("gallery", "Only entries about this gallery.")]
-CameraFilter = Annotated[str | None, explicit_flag("camera", "Only entries of this camera.")]
+GalleryFilter = Annotated[str | None, flag("gallery", "Only entries about this gallery.")]
+CameraFilter = Annotated[str | None, flag("camera", "Only entries of this camera.")]
 Since = Annotated[
-    datetime | None, explicit_flag("since", "Only from this day or time on.", parser=_time, metavar="TIME")
+    datetime | None, flag("since", "Only from this day or time on.", parser=_time, metavar="TIME")
 ]
 Until = Annotated[
-    datetime | None, explicit_flag("until", "Only before this day or time.", parser=_time, metavar="TIME")
+    datetime | None, flag("until", "Only before this day or time.", parser=_time, metavar="TIME")
 ]
 
 
@@ -53,15 +53,15 @@ def _cells(entry: AuditEntry) -> list[object]:
 @app.command("list")
 def list_audit(
     gallery: GalleryFilter = None,
-    subject_id: Annotated[str | None, explicit_flag("subject-id", "Only entries about this subject.")] = None,
-    key_id: Annotated[str | None, explicit_flag("key-id", "Only what this key did.")] = None,
-    action: Annotated[str | None, explicit_flag("action", "Only this action, such as identify.")] = None,
+    subject_id: Annotated[str | None, flag("subject-id", "Only entries about this subject.")] = None,
+    key_id: Annotated[str | None, flag("key-id", "Only what this key did.")] = None,
+    action: Annotated[str | None, flag("action", "Only this action, such as identify.")] = None,
     since: Since = None,
     until: Until = None,
     limit: Limit = 100,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
-    reason: Annotated[str | None, explicit_flag("reason", "Only this reason, such as suspended.")] = None,
+    reason: Annotated[str | None, flag("reason", "Only this reason, such as suspended.")] = None,
     camera: CameraFilter = None,
 ) -> None:
     """List each entry's time, key, action, gallery, subject, outcome and id, newest first."""

@@ -14,7 +14,7 @@ from msdgr.matching.calibration import threshold_for
 from msdgr.packs.extractor import Sample
 from msdgr.packs.pack import Pack
 from msdgr.picture import draw_explanation
-from msdgr_service.cli.common.options import AsJson, ImageFile, WhichModality, WhichPack, explicit_flag, flag
+from msdgr_service.cli.common.options import AsJson, ImageFile, WhichModality, WhichPack, flag
 from msdgr_service.cli.common.outcomes import NO_MATCH, exit_codes
 from msdgr_service.cli.common.printing import decision_line, print_explanation
 
@@ -39,7 +39,7 @@ def compare(
         float, flag("fmr", "The share of impostors' attempts to accept.", min=1e-12, max=0.999)
     ] = 1e-4,
     as_json: AsJson = False,
-    explain: Annotated[bool, explicit_flag("explain", "Also show what each region contributed.")] = False,
+    explain: Annotated[bool, flag("explain", "Also show what each region contributed.")] = False,
 ) -> None:
     """Compare two images, without a server.
 

@@ -1,6 +1,6 @@
 """`msdgr enroll`. It calls a running service."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msdgr_client.connection import DEFAULT_URL
 from msdgr_service.cli.common.options import (
@@ -9,15 +9,14 @@ from msdgr_service.cli.common.options import (
     EraseOn,
     GalleryName,
     ImageFiles,
+    Metadata,
     SubjectGroups,
     Url,
     ValidFrom,
     ValidUntil,
     WhichFace,
     WhichModality,
-    explicit_flag,
     flag,
-    metadata_flag,
 )
 from msdgr_service.cli.common.outcomes import calling
 
@@ -25,21 +24,21 @@ from msdgr_service.cli.common.outcomes import calling
 def enroll(
     subject_id: str,
     images: ImageFiles,
-    metadata: Annotated[Any, metadata_flag(flag)] = None,
+    metadata: Metadata = None,
     mode: Annotated[
         Literal["add", "create", "replace"],
         flag("mode", "If the subject exists: add to their templates, refuse (create), or replace them."),
     ] = "add",
     face: WhichFace = None,
     allow: Allow = None,
-    force: Annotated[bool, explicit_flag("force", "Skip all three checks that --allow can skip.")] = False,
+    force: Annotated[bool, flag("force", "Skip all three checks that --allow can skip.")] = False,
     groups: SubjectGroups = None,
     valid_from: ValidFrom = None,
     valid_until: ValidUntil = None,
     erase_on: EraseOn = None,
-    dry_run: Annotated[bool, explicit_flag("dry-run", "Check the images, and store nothing.")] = False,
+    dry_run: Annotated[bool, flag("dry-run", "Check the images, and store nothing.")] = False,
     idempotency_key: Annotated[
-        str | None, explicit_flag("idempotency-key", "A repeat with the same value changes nothing more.")
+        str | None, flag("idempotency-key", "A repeat with the same value changes nothing more.")
     ] = None,
     gallery: GalleryName = "default",
     modality: WhichModality = "face",

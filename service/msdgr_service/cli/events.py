@@ -15,7 +15,7 @@ import typer
 from msdgr.errors import SetupError
 from msdgr_client import Event
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.common.options import AsJson, Url, explicit_flag, flag
+from msdgr_service.cli.common.options import AsJson, Url, flag
 from msdgr_service.cli.common.outcomes import calling
 from msdgr_service.tools.forward.delivering import Position, delivered
 from msdgr_service.tools.forward.mqtt import Broker
@@ -26,21 +26,30 @@ def events(
     context: typer.Context,
     after: Annotated[
         int | None,
-        explicit_flag("after", "Start after the event with this id. 0 starts at the oldest one kept.", min=0),
+        flag("after", "Start after the event with this id. 0 starts at the oldest one kept.", min=0),
     ] = None,
-    gallery: Annotated[str | None, explicit_flag("gallery", "Only this gallery's events.")] = None,
-    camera: Annotated[str | None, explicit_flag("camera", "Only this camera's events.")] = None,
-    limit: Annotated[int | None, explicit_flag("limit", "Stop after this many events.", min=1)] = None,
+    gallery: Annotated[str | None, flag("gallery", "Only this gallery's events.")] = None,
+    camera: Annotated[str | None, flag("camera", "Only this camera's events.")] = None,
+    limit: Annotated[int | None, flag("limit", "Stop after this many events.", min=1)] = None,
     position: Annotated[
         Path | None,
-        explicit_flag("position", "A file that keeps the position. If it exists, it overrides --after."),
+        flag("position", "A file that keeps the position. If it exists, it overrides --after."),
     ] = None,
     webhook: Annotated[
-        str | None, flag("webhook", "Post the events to this URL, signed with MSDGR_WEBHOOK_SECRET.")
+        str | None,
+        flag(
+            "webhook",
+            "Post the events to this URL, signed with MSDGR_WEBHOOK_SECRET.",
+            envvar="MSDGR_WEBHOOK",
+        ),
     ] = None,
     mqtt: Annotated[
         str | None,
-        flag("mqtt", "Publish the events to mqtt[s]://[USER@]HOST[:PORT], with MSDGR_MQTT_PASSWORD."),
+        flag(
+            "mqtt",
+            "Publish the events to mqtt[s]://[USER@]HOST[:PORT], with MSDGR_MQTT_PASSWORD.",
+            envvar="MSDGR_MQTT",
+        ),
     ] = None,
     topic: Annotated[str, flag("topic", "With --mqtt, an event's topic is TOPIC/GALLERY.")] = "msdgr/events",
     url: Url = DEFAULT_URL,

@@ -8,7 +8,7 @@ import typer
 from msdgr.errors import SetupError
 from msdgr_service.cli.common.options import DataDir, flag
 from msdgr_service.cli.common.passphrase import read_passphrase
-from msdgr_service.common.settings import Settings
+from msdgr_service.common.settings import DATA_DIR
 
 
 def export(
@@ -16,7 +16,7 @@ def export(
     erasures_only: Annotated[
         bool, flag("erasures-only", "Export only the records of what was erased or revoked.")
     ] = False,
-    data_dir: DataDir = Settings.data_dir,
+    data_dir: DataDir = DATA_DIR,
 ) -> None:
     """Write the whole database to one file, encrypted with MSDGR_EXPORT_PASSPHRASE."""
     from msdgr_service.cli.common.local import OPERATOR, opened

@@ -7,7 +7,7 @@ import typer
 from msdgr.errors import Code, MsdgrError
 from msdgr_client import ApiError, Gallery
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.common.options import AsJson, Url, explicit_flag
+from msdgr_service.cli.common.options import AsJson, Url, flag
 from msdgr_service.cli.common.outcomes import calling
 from msdgr_service.cli.common.printing import print_answer, print_list
 
@@ -15,20 +15,20 @@ app = typer.Typer(help="List, show, create, change and delete galleries.", no_ar
 
 KeepImages = Annotated[
     bool | None,
-    explicit_flag(
+    flag(
         "keep-images/keep-no-images",
         "Whether to store the enrolled images, encrypted. `msdgr reextract` needs them.",
     ),
 ]
-Fmr = Annotated[float | None, explicit_flag("fmr", "The gallery's default error rate for verify.")]
-Fpir = Annotated[float | None, explicit_flag("fpir", "The gallery's default error rate for identify.")]
+Fmr = Annotated[float | None, flag("fmr", "The gallery's default error rate for verify.")]
+Fpir = Annotated[float | None, flag("fpir", "The gallery's default error rate for identify.")]
 Liveness = Annotated[
     Literal["off", "observe", "require"] | None,
-    explicit_flag("liveness", "The liveness check of every decision. A key or a call can make it stricter."),
+    flag("liveness", "The liveness check of every decision. A key or a call can make it stricter."),
 ]
 SnapshotHours = Annotated[
     float | None,
-    explicit_flag("snapshot-hours", "Keep a snapshot of each attempt for this long. 0 takes none."),
+    flag("snapshot-hours", "Keep a snapshot of each attempt for this long. 0 takes none."),
 ]
 
 
@@ -59,8 +59,8 @@ def create(
     fpir: Fpir = None,
     liveness: Liveness = None,
     snapshot_hours: SnapshotHours = None,
-    face_pack: Annotated[str | None, explicit_flag("face-pack", "The id of the pack for faces.")] = None,
-    iris_pack: Annotated[str | None, explicit_flag("iris-pack", "The id of the pack for irises.")] = None,
+    face_pack: Annotated[str | None, flag("face-pack", "The id of the pack for faces.")] = None,
+    iris_pack: Annotated[str | None, flag("iris-pack", "The id of the pack for irises.")] = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
@@ -110,7 +110,7 @@ def update(
 def delete(
     gallery: str,
     erase_subjects: Annotated[
-        bool, explicit_flag("erase-subjects", "Erase its subjects too. Without this, it must be empty.")
+        bool, flag("erase-subjects", "Erase its subjects too. Without this, it must be empty.")
     ] = False,
     url: Url = DEFAULT_URL,
 ) -> None:

@@ -14,7 +14,7 @@ from msdgr_service.cli.common.decisions import (
     liveness_text,
     warn_of_skipped_frames,
 )
-from msdgr_service.cli.common.options import AsJson, GalleryName, Url, WhichModality, explicit_flag, flag
+from msdgr_service.cli.common.options import AsJson, GalleryName, Url, WhichModality, flag
 from msdgr_service.cli.common.outcomes import NO_MATCH, calling
 from msdgr_service.cli.common.printing import decision_line, print_explanation
 
@@ -33,10 +33,10 @@ def identify(
     camera: Camera = None,
     liveness: Liveness = None,
     max_faces: Annotated[
-        int | None, explicit_flag("max-faces", "Decide for each face of one image, up to this many.")
+        int | None, flag("max-faces", "Decide for each face of one image, up to this many.")
     ] = None,
-    look: Annotated[int | None, explicit_flag("look", "This search's number within one visit.")] = None,
-    give_up: Annotated[bool, explicit_flag("give-up", "Make a refused look the visit's event.")] = False,
+    look: Annotated[int | None, flag("look", "This search's number within one visit.")] = None,
+    give_up: Annotated[bool, flag("give-up", "Make a refused look the visit's event.")] = False,
 ) -> None:
     """Search a gallery for the person in the images.
 

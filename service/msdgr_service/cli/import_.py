@@ -23,7 +23,6 @@ from msdgr_service.cli.common.options import (
     Url,
     WhichFace,
     WhichModality,
-    explicit_flag,
     flag,
     was_given,
 )
@@ -69,35 +68,31 @@ def import_images(
     column: Columns = None,
     ignore_column: Annotated[
         list[str] | None,
-        explicit_flag(
-            "ignore-column", "Do not import this column. You can repeat this flag.", metavar="HEADER"
-        ),
+        flag("ignore-column", "Do not import this column. You can repeat this flag.", metavar="HEADER"),
     ] = None,
     date_order: Annotated[
         DateOrder | None, flag("date-order", "The order of day, month and year in dates such as 03/04/2027.")
     ] = None,
     keep_images: Annotated[
         bool | None,
-        explicit_flag(
+        flag(
             "keep-images/no-keep-images",
             "Make the gallery keep its images, encrypted. --no-keep-images only turns off the warning.",
         ),
     ] = None,
     sync: Annotated[
         bool,
-        explicit_flag(
-            "sync", "Make the gallery agree with the list: also replace photos and remove leavers."
-        ),
+        flag("sync", "Make the gallery agree with the list: also replace photos and remove leavers."),
     ] = False,
     list_name: Annotated[
-        str, explicit_flag("list", "With --sync: the list's name, if the gallery has several lists.")
+        str, flag("list", "With --sync: the list's name, if the gallery has several lists.")
     ] = "default",
     missing: Annotated[
-        Literal["suspend", "erase"], explicit_flag("missing", "With --sync: what is done to leavers.")
+        Literal["suspend", "erase"], flag("missing", "With --sync: what is done to leavers.")
     ] = "suspend",
     max_missing: Annotated[
         float,
-        explicit_flag(
+        flag(
             "max-missing",
             "With --sync: change nothing if more than this share of the list's people would go.",
             metavar="PERCENT",
@@ -105,7 +100,7 @@ def import_images(
     ] = 10,
     adopt: Annotated[
         Literal["listed", "all"] | None,
-        explicit_flag(
+        flag(
             "adopt",
             "With --sync: take over the subjects whom no list manages, either those whose id is on the list, "
             "or all of them. With all, the others are leavers, except visitors who have an end date.",

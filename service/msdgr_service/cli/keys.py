@@ -12,21 +12,20 @@ from msdgr_service.cli.common.options import (
     AsJson,
     DataDir,
     Url,
-    explicit_flag,
     flag,
     time_with_zone,
     was_given,
 )
 from msdgr_service.cli.common.outcomes import calling
 from msdgr_service.cli.common.printing import print_answer
-from msdgr_service.common.settings import Settings
+from msdgr_service.common.settings import DATA_DIR
 
 app = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
 
 # MSDGR_URL does not set this. It is often set for other commands, with a key that may not manage keys.
 ServiceUrl = Annotated[
     str | None,
-    explicit_flag("url", "Call this service, with the key in MSDGR_API_KEY, and do not open the database."),
+    flag("url", "Call this service, with the key in MSDGR_API_KEY, and do not open the database."),
 ]
 
 
@@ -60,18 +59,18 @@ def create(
     ] = None,
     groups: Annotated[
         list[str] | None,
-        explicit_flag("group", "Let in only members of this group. You can repeat this flag."),
+        flag("group", "Let in only members of this group. You can repeat this flag."),
     ] = None,
     liveness: Annotated[
         Literal["off", "observe", "require"] | None,
-        explicit_flag(
+        flag(
             "liveness", "The liveness check of the key's decisions. A gallery or a call can make it stricter."
         ),
     ] = None,
     expires_at: Annotated[
-        Any, explicit_flag("expires-at", "When the key stops working.", parser=time_with_zone, metavar="TIME")
+        Any, flag("expires-at", "When the key stops working.", parser=time_with_zone, metavar="TIME")
     ] = None,
-    data_dir: DataDir = Settings.data_dir,
+    data_dir: DataDir = DATA_DIR,
     url: ServiceUrl = None,
     as_json: AsJson = False,
 ) -> None:
@@ -93,7 +92,7 @@ def create(
 
 
 @app.command("list")
-def list_keys(data_dir: DataDir = Settings.data_dir, url: ServiceUrl = None, as_json: AsJson = False) -> None:
+def list_keys(data_dir: DataDir = DATA_DIR, url: ServiceUrl = None, as_json: AsJson = False) -> None:
     """List the keys, without their secrets."""
     found = _call("list_keys", url, data_dir)
     if as_json:
@@ -115,7 +114,7 @@ def _rights(key: Any) -> str:
 
 
 @app.command()
-def revoke(key_id: str, data_dir: DataDir = Settings.data_dir, url: ServiceUrl = None) -> None:
+def revoke(key_id: str, data_dir: DataDir = DATA_DIR, url: ServiceUrl = None) -> None:
     """Stop a key from working, on every server."""
     _call("revoke_key", url, data_dir, key_id=key_id)
 

@@ -15,7 +15,7 @@ from msdgr.packs.pack import Pack, embedded_ids, pack_folder
 from msdgr.packs_add.catalogue import CATALOGUE, PixelFormat
 from msdgr.packs_add.terms import OUTSIDE_THE_PACK
 from msdgr_service.cli.common.measuring import Jobs, LabelledFace
-from msdgr_service.cli.common.options import AsJson, WhichDevice, explicit_flag, flag
+from msdgr_service.cli.common.options import AsJson, WhichDevice, flag
 
 if TYPE_CHECKING:
     from msdgr.packs_add.comparing import Count
@@ -110,7 +110,7 @@ def _in_words(count: "Count") -> str:
 def compare(
     folder: Annotated[Path, typer.Argument(help=PHOTOS_HELP, exists=True, file_okay=False)],
     packs: Annotated[list[str], typer.Argument(help="Each is an embedded pack's id, or a pack's folder.")],
-    fmr: Annotated[float, explicit_flag("fmr", "The stated false match rate to decide at.")] = 1e-4,
+    fmr: Annotated[float, flag("fmr", "The stated false match rate to decide at.")] = 1e-4,
     face: LabelledFace = "largest",
     jobs: Jobs = None,
     device: WhichDevice = "auto",

@@ -9,14 +9,14 @@ from msdgr.errors import SetupError
 from msdgr.packs.manifest import FILE_NAME
 from msdgr.packs.pack import Pack, pack_folder
 from msdgr_service.cli.common.options import DataDir
-from msdgr_service.common.settings import Settings
+from msdgr_service.common.settings import DATA_DIR
 
 
 def publish(
     pack: Annotated[
         str, typer.Argument(help="The --out of calibrate, an embedded pack's id, or face or iris.")
     ],
-    data_dir: DataDir = Settings.data_dir,
+    data_dir: DataDir = DATA_DIR,
 ) -> None:
     """Make every server use a pack's calibration, at once, in all galleries that use that pack."""
     from msdgr_service.cli.common.local import OPERATOR, opened

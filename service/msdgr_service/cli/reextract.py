@@ -4,24 +4,22 @@ from pathlib import Path
 from typing import Annotated
 
 from msdgr.packs.pack import Pack, embedded_ids
-from msdgr_service.cli.common.options import Columns, DataDir, Encoding, explicit_flag, flag
-from msdgr_service.common.settings import Settings
+from msdgr_service.cli.common.options import Columns, DataDir, Encoding, flag
+from msdgr_service.common.settings import DATA_DIR
 
 
 def reextract(
     gallery: str,
     pack: Annotated[str, flag("pack", "An embedded pack's id, or a pack's folder.")],
-    data_dir: DataDir = Settings.data_dir,
+    data_dir: DataDir = DATA_DIR,
     source: Annotated[
         Path | None,
-        explicit_flag(
-            "from", "The photos that were enrolled, as for import.", exists=True, metavar="FOLDER_OR_CSV"
-        ),
+        flag("from", "The photos that were enrolled, as for import.", exists=True, metavar="FOLDER_OR_CSV"),
     ] = None,
     column: Columns = None,
     encoding: Encoding = "utf-8-sig",
     skip_missing: Annotated[
-        bool, explicit_flag("skip-missing", "Go on even if that leaves some subjects without a template.")
+        bool, flag("skip-missing", "Go on even if that leaves some subjects without a template.")
     ] = False,
 ) -> None:
     """Move a gallery to another pack, from the images that it keeps or from the original photos.

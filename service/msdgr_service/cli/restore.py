@@ -7,11 +7,11 @@ import typer
 
 from msdgr_service.cli.common.options import DataDir
 from msdgr_service.cli.common.passphrase import read_passphrase
-from msdgr_service.common.settings import Settings
+from msdgr_service.common.settings import DATA_DIR
 
 
 def restore(
-    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], data_dir: DataDir = Settings.data_dir
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], data_dir: DataDir = DATA_DIR
 ) -> None:
     """Merge an export into the database, and print what that changed.
 

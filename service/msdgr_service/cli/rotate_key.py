@@ -1,10 +1,10 @@
 """`msdgr rotate-key`. It opens the database itself."""
 
 from msdgr_service.cli.common.options import DataDir
-from msdgr_service.common.settings import Settings
+from msdgr_service.common.settings import DATA_DIR
 
 
-def rotate_key(data_dir: DataDir = Settings.data_dir) -> None:
+def rotate_key(data_dir: DataDir = DATA_DIR) -> None:
     """Change the master key.
 
     The new key is MSDGR_NEXT_MASTER_KEY. If the old key is a file in the data folder, a new one is made.

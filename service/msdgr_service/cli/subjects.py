@@ -1,6 +1,6 @@
 """`msdgr subjects`. It calls a running service."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -11,13 +11,13 @@ from msdgr_service.cli.common.options import (
     EraseOn,
     GalleryName,
     Limit,
+    Metadata,
     ModalityFilter,
     SubjectGroups,
     Url,
     ValidFrom,
     ValidUntil,
-    explicit_flag,
-    metadata_flag,
+    flag,
 )
 from msdgr_service.cli.common.outcomes import WAIT_FOR_RATE_LIMITS, calling
 from msdgr_service.cli.common.printing import all_pages, print_answer, print_list
@@ -38,12 +38,12 @@ def list_subjects(
     modality: ModalityFilter = None,
     search: Annotated[
         str | None,
-        explicit_flag("search", "Text to find in ids and metadata, whatever its case and accents."),
+        flag("search", "Text to find in ids and metadata, whatever its case and accents."),
     ] = None,
-    group: Annotated[str | None, explicit_flag("group", "List only the members of this group.")] = None,
+    group: Annotated[str | None, flag("group", "List only the members of this group.")] = None,
     status: Annotated[
         Literal["active", "suspended", "expired", "not_yet_valid", "erasure_due"] | None,
-        explicit_flag("status", "List only the subjects with this status."),
+        flag("status", "List only the subjects with this status."),
     ] = None,
     limit: Limit = None,
     url: Url = DEFAULT_URL,
@@ -88,15 +88,13 @@ def show(
 @subjects.command()
 def update(
     subject_id: str,
-    metadata: Annotated[Any, metadata_flag(explicit_flag)] = None,
-    suspended: Annotated[
-        bool | None, explicit_flag("suspend/reinstate", "A suspended subject never matches.")
-    ] = None,
+    metadata: Metadata = None,
+    suspended: Annotated[bool | None, flag("suspend/reinstate", "A suspended subject never matches.")] = None,
     groups: SubjectGroups = None,
     valid_from: ValidFrom = None,
     valid_until: ValidUntil = None,
     erase_on: EraseOn = None,
-    unlock: Annotated[bool, explicit_flag("unlock", "End a lockout after failed verifications.")] = False,
+    unlock: Annotated[bool, flag("unlock", "End a lockout after failed verifications.")] = False,
     gallery: GalleryName = "default",
     url: Url = DEFAULT_URL,
 ) -> None:

@@ -8,7 +8,7 @@ import typer
 from msdgr.errors import SetupError
 from msdgr_client import TemplateInfo
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.common.options import AsJson, GalleryName, Limit, ModalityFilter, Url, explicit_flag
+from msdgr_service.cli.common.options import AsJson, GalleryName, Limit, ModalityFilter, Url, flag
 from msdgr_service.cli.common.outcomes import WAIT_FOR_RATE_LIMITS, calling
 from msdgr_service.cli.common.printing import all_pages, print_answer, print_list
 
@@ -48,7 +48,7 @@ def save_image(
     file: Annotated[Path, typer.Argument(dir_okay=False)],
     gallery: GalleryName = "default",
     url: Url = DEFAULT_URL,
-    thumbnail: Annotated[bool, explicit_flag("thumbnail", "Save only the face, as a small JPEG.")] = False,
+    thumbnail: Annotated[bool, flag("thumbnail", "Save only the face, as a small JPEG.")] = False,
 ) -> None:
     """Save the image that a template was made from. The gallery must keep images."""
     with calling(url) as client:

@@ -19,7 +19,6 @@ from msdgr_service.cli.common.options import (
     GalleryName,
     Url,
     WhichModality,
-    explicit_flag,
     flag,
 )
 from msdgr_service.cli.common.outcomes import NO_MATCH, calling
@@ -30,13 +29,11 @@ def verify(
     subject_id: str,
     images: Frames,
     reference: Annotated[
-        bool, explicit_flag("reference", "Read SUBJECT_ID as the path of an image to compare with.")
+        bool, flag("reference", "Read SUBJECT_ID as the path of an image to compare with.")
     ] = False,
-    iris_image: Annotated[
-        Path | None, explicit_flag("iris-image", "An eye to verify together with the face.")
-    ] = None,
+    iris_image: Annotated[Path | None, flag("iris-image", "An eye to verify together with the face.")] = None,
     reference_iris_image: Annotated[
-        Path | None, explicit_flag("reference-iris-image", "With --reference: the eye to compare that with.")
+        Path | None, flag("reference-iris-image", "With --reference: the eye to compare that with.")
     ] = None,
     fmr: Annotated[float | None, flag("fmr", "The share of impostors' attempts to accept.")] = None,
     gallery: GalleryName = "default",

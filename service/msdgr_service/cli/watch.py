@@ -13,7 +13,7 @@ import typer
 from msdgr.errors import SetupError
 from msdgr_client import Client
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.common.options import AsJson, Url, explicit_flag, flag
+from msdgr_service.cli.common.options import AsJson, Url, flag
 from msdgr_service.cli.common.outcomes import WAIT_FOR_RATE_LIMITS, connect, exit_codes
 from msdgr_service.tools.watch.results import Result
 
@@ -29,31 +29,25 @@ def watch(
         str | None, typer.Argument(help="A video file, a camera's number, or an RTSP or HTTP URL.")
     ] = None,
     config: Annotated[
-        Path | None, explicit_flag("config", "A TOML file that lists cameras, instead of SOURCE.")
+        Path | None, flag("config", "A TOML file that lists cameras, instead of SOURCE.")
     ] = None,
     camera: Annotated[
         str | None, flag("camera", "The camera's name in results and events. Default: its host or file.")
     ] = None,
     zone: Annotated[
         str | None,
-        explicit_flag(
-            "zone", "Where a face counts, as shares of the picture.", metavar="LEFT,TOP,RIGHT,BOTTOM"
-        ),
+        flag("zone", "Where a face counts, as shares of the picture.", metavar="LEFT,TOP,RIGHT,BOTTOM"),
     ] = None,
-    min_face: Annotated[
-        int | None, explicit_flag("min-face", "The least height of a face, in pixels.")
-    ] = None,
+    min_face: Annotated[int | None, flag("min-face", "The least height of a face, in pixels.")] = None,
     liveness: Annotated[
         Literal["off", "observe", "require"] | None, flag("liveness", "Check for photos and screens.")
     ] = None,
     door_command: Annotated[
-        str | None, explicit_flag("door-command", "A program and its arguments, run for each match.")
+        str | None, flag("door-command", "A program and its arguments, run for each match.")
     ] = None,
-    door_url: Annotated[
-        str | None, explicit_flag("door-url", "A URL that gets a POST for each match.")
-    ] = None,
+    door_url: Annotated[str | None, flag("door-url", "A URL that gets a POST for each match.")] = None,
     ca_file: Annotated[
-        Path | None, explicit_flag("ca-file", "The certificates to trust for the camera and the door.")
+        Path | None, flag("ca-file", "The certificates to trust for the camera and the door.")
     ] = None,
     gallery: Annotated[
         str | None, flag("gallery", "The gallery. A key for only one gallery does not need this.")

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from datetime import UTC, datetime
 
 from msdgr_service.common import trace
@@ -27,3 +28,9 @@ class JsonFormatter(logging.Formatter):
         if record.exc_info:
             line["traceback"] = self.formatException(record.exc_info)
         return json.dumps(line)
+
+
+def choose_format(log_format: str) -> None:
+    """Switch the log to JSON if the format is `json`, or if it is `auto` and the log is not a terminal."""
+    if log_format == "json" or (log_format == "auto" and not sys.stderr.isatty()):
+        logging.root.handlers[0].setFormatter(JsonFormatter())

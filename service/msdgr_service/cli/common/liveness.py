@@ -13,17 +13,21 @@ from msdgr.capture.face.choosing import FaceChoice
 from msdgr.errors import SetupError
 from msdgr.packs.liveness import LivenessModel
 from msdgr.packs.pack import Pack
-from msdgr_service.cli.common.options import explicit_flag, flag
+from msdgr_service.cli.common.options import flag
 
 if TYPE_CHECKING:
     from msdgr.evaluation.liveness import LivenessReport
 
-# MSDGR_LIVENESS is the mode of `msdgr verify` and `identify`, so it must not set this flag.
 ForLiveness = Annotated[
-    bool, explicit_flag("liveness", "Work on liveness, and not on recognition. See docs/liveness.md.")
+    bool, flag("liveness", "Work on liveness, and not on recognition. See docs/liveness.md.")
 ]
 WhichLivenessModel = Annotated[
-    Path | None, flag("liveness-model", "With --liveness: a model's folder. Default: the embedded model.")
+    Path | None,
+    flag(
+        "liveness-model",
+        "With --liveness: a model's folder. Default: the embedded model.",
+        envvar="MSDGR_LIVENESS_MODEL",
+    ),
 ]
 REPORT_FILE = "liveness-report.json"
 

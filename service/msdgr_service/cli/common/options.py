@@ -12,17 +12,13 @@ from msdgr.runtime.session import Device
 from msdgr_client.calls import DEFAULT_GALLERY
 
 
-def flag(name: str, help: str, **checks: Any) -> Any:
-    """Declare a flag that an environment variable can also set, as MSDGR_DATA_DIR sets --data-dir."""
-    return typer.Option(f"--{name}", envvar="MSDGR_" + name.upper().replace("-", "_"), help=help, **checks)
+def flag(name: str, help: str, **options: Any) -> Any:
+    """Declare a flag. "yes/no" declares the pair --yes and --no.
 
-
-def explicit_flag(name: str, help: str, **checks: Any) -> Any:
-    """Declare a flag that has no environment variable. "yes/no" declares the pair --yes and --no.
-
-    Use it where a variable that was set for another command would change or hide data by surprise.
+    Give it an `envvar` only if the manual names that variable. A variable that was set for one command
+    would otherwise change another by surprise.
     """
-    return typer.Option("--" + name.replace("/", "/--"), help=help, **checks)
+    return typer.Option("--" + name.replace("/", "/--"), help=help, **options)
 
 
 def was_given(context: typer.Context, name: str) -> bool:
@@ -60,20 +56,26 @@ def _day_or_time(text: str) -> date | Literal[""]:
     return time_with_zone(text) if ":" in text else _day(text)
 
 
-def metadata_flag(declare: Any) -> Any:
-    """Declare --metadata, with `flag` or with `explicit_flag`."""
-    return declare("metadata", "A JSON object. It replaces the old one.", parser=_json_object, metavar="JSON")
-
-
-DataDir = Annotated[Path, flag("data-dir", "The server's folder for its database and its master key.")]
+DataDir = Annotated[
+    Path,
+    flag("data-dir", "The server's folder for its database and its master key.", envvar="MSDGR_DATA_DIR"),
+]
 AsJson = Annotated[bool, flag("json", "Print JSON.")]
-Url = Annotated[str, flag("url", "The service's address. The API key comes from MSDGR_API_KEY.")]
+Url = Annotated[
+    str, flag("url", "The service's address. The API key comes from MSDGR_API_KEY.", envvar="MSDGR_URL")
+]
 GalleryName = Annotated[
-    str, flag("gallery", "The gallery. A key for only one gallery does not need this.", callback=_gallery)
+    str,
+    flag(
+        "gallery",
+        "The gallery. A key for only one gallery does not need this.",
+        callback=_gallery,
+        envvar="MSDGR_GALLERY",
+    ),
 ]
 WhichModality = Annotated[Literal["face", "iris"], flag("modality", "What the images show.")]
 ModalityFilter = Annotated[
-    Literal["face", "iris"] | None, explicit_flag("modality", "Show only faces, or only irises.")
+    Literal["face", "iris"] | None, flag("modality", "Show only faces, or only irises.")
 ]
 Allow = Annotated[
     list[str] | None,
@@ -87,17 +89,20 @@ WhichPack = Annotated[
 ]
 Encoding = Annotated[str, flag("encoding", "The text encoding of a CSV file, such as cp1252 or utf-16.")]
 WhichDevice = Annotated[Device, flag("device", "Where the networks run. auto uses a GPU if there is one.")]
+Metadata = Annotated[
+    Any, flag("metadata", "A JSON object. It replaces the old one.", parser=_json_object, metavar="JSON")
+]
 ImageFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
 ImageFiles = Annotated[list[Path], typer.Argument(exists=True, dir_okay=False)]
 ValidFrom = Annotated[
     Any,
-    explicit_flag(
+    flag(
         "valid-from", "The day or time from which the subject may pass.", parser=_day_or_time, metavar="WHEN"
     ),
 ]
 ValidUntil = Annotated[
     Any,
-    explicit_flag(
+    flag(
         "valid-until",
         "The last day on which the subject may pass, or a time with a zone.",
         parser=_day_or_time,
@@ -106,15 +111,13 @@ ValidUntil = Annotated[
 ]
 SubjectGroups = Annotated[
     list[str] | None,
-    explicit_flag("group", "A group of the subject. Repeat this flag for each: they replace the old groups."),
+    flag("group", "A group of the subject. Repeat this flag for each: they replace the old groups."),
 ]
 EraseOn = Annotated[
-    Any, explicit_flag("erase-on", "The day on which the subject is erased.", parser=_day, metavar="DAY")
+    Any, flag("erase-on", "The day on which the subject is erased.", parser=_day, metavar="DAY")
 ]
-Limit = Annotated[int | None, explicit_flag("limit", "Print at most this many.", min=1)]
+Limit = Annotated[int | None, flag("limit", "Print at most this many.", min=1)]
 Columns = Annotated[
     list[str] | None,
-    explicit_flag(
-        "column", "Read a field from this column. You can repeat the flag.", metavar="FIELD=HEADER"
-    ),
+    flag("column", "Read a field from this column. You can repeat the flag.", metavar="FIELD=HEADER"),
 ]

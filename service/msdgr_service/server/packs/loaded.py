@@ -33,7 +33,7 @@ class Packs:
             pack = self.defaults[modality] = Pack(str(source), device=self._device)
             if pack.manifest.modality != modality:
                 raise SetupError(f"The {modality} pack {source} is for another modality.")
-        extra = [Pack(source, device=self._device) for source in settings.extra_packs]
+        extra = [Pack(source, device=self._device) for source in settings.extra_pack]
         self._add([*self.defaults.values(), *extra])
         with store.read_transaction() as transaction:
             in_use = {

@@ -7,7 +7,6 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from types import FrameType
 
 import uvicorn
@@ -49,7 +48,7 @@ def serve(settings: Settings) -> None:
 def prepare_process(settings: Settings) -> Settings:
     """Set this process's limits on threads and open files. Return the settings that fit into them."""
     keep_to_one_core()  # This also makes building the indexes faster.
-    return replace(settings, connections=_make_room_for(settings.connections))
+    return settings.model_copy(update={"connections": _make_room_for(settings.connections)})
 
 
 def run(

@@ -17,7 +17,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from types import FrameType
 from typing import Any
@@ -54,7 +53,9 @@ def supervise(settings: Settings) -> bool:
             # Migrate the database and create the master key here, so that the children do not race to do so.
             Installation(settings).database.close()
             workers = math.ceil(settings.workers / settings.processes)
-            supervisor = _Supervisor(replace(settings, grpc_port=grpc_port, workers=workers), listener)
+            supervisor = _Supervisor(
+                settings.model_copy(update={"grpc_port": grpc_port, "workers": workers}), listener
+            )
             try:
                 supervisor.run()
             finally:

@@ -49,7 +49,9 @@ def services(tmp_path_factory):
     folder = tmp_path_factory.mktemp("liveness")
     onnx.save(onnx.parser.parse_model(RED_MINUS_BLUE), folder / NETWORK_FILE)
     LivenessManifest(side=16, zooms=(1,), threshold=0.6).write(folder)
-    with closing(Services(Settings(folder / "data", liveness_model=folder, lockout_after=3))) as made:
+    with closing(
+        Services(Settings(data_dir=folder / "data", liveness_model=folder, lockout_after=3))
+    ) as made:
         yield made
 
 

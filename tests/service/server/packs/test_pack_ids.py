@@ -48,7 +48,7 @@ def published(services):
 def test_a_second_network_cannot_take_an_id_by_any_way(new_services, tmp_path):
     first, second = copy_of_face_2(tmp_path / "first"), copy_of_face_2(tmp_path / "second", retrained=True)
     with pytest.raises(SetupError, match=r"site-1.*another network"):
-        new_services(face_pack=second, extra_packs=(first,))
+        new_services(face_pack=second, extra_pack=(first,))
     client = Direct(services := new_services(face_pack=first))  # The refused start has claimed nothing.
     client.call("CreateGallery", keep_images=True)
     client.enroll("ann", face(1))
@@ -65,7 +65,7 @@ def test_a_second_network_cannot_take_an_id_by_any_way(new_services, tmp_path):
 def test_a_calibrated_copy_may_share_its_original_s_id_and_its_use_is_audited(new_services, tmp_path):
     copy = copy_of_face_2(tmp_path / "copy", "face-2")
     for _ in range(2):
-        services = new_services(face_pack="face-2", extra_packs=(copy,))
+        services = new_services(face_pack="face-2", extra_pack=(copy,))
     assert in_force(services, "face-2") == fingerprint(Pack(copy).calibration)
     assert published(services) == [("pack-loading", {"pack_id": "face-2", "calibration": 2})]
 

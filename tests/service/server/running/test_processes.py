@@ -24,10 +24,10 @@ from typer.testing import CliRunner
 from examples.local_service import local_service
 from msdgr.errors import SetupError
 from msdgr_service.cli.main import app
+from msdgr_service.common.cores import usable_cores
 from msdgr_service.common.settings import Settings
 from msdgr_service.server.api.ports import reserved_grpc_port
 from msdgr_service.server.monitoring.totals import combined, without_gauges
-from msdgr_service.server.running.cores import usable_cores
 from msdgr_service.server.running.supervisor import supervise
 from tests.service.clients import Grpc, Rest, outcome
 from tests.service.event_readers import opened_events
@@ -161,11 +161,11 @@ def check_metrics_count_all_processes(pair):
 
 
 def check_no_other_server_can_share_the_ports(pair, folder):
-    settings = Settings(folder, port=0, grpc_port=0, processes=2)
+    settings = Settings(data_dir=folder, port=0, grpc_port=0, processes=2)
     with pytest.raises(SetupError, match="another --port"):
-        supervise(replace(settings, port=pair.rest.base_url.port))
+        supervise(settings.model_copy(update={"port": pair.rest.base_url.port}))
     with pytest.raises(SetupError, match="another --grpc-port"):
-        supervise(replace(settings, grpc_port=int(pair.grpc_address.split(":")[1])))
+        supervise(settings.model_copy(update={"grpc_port": int(pair.grpc_address.split(":")[1])}))
 
 
 def check_a_dead_child_is_replaced_and_its_counts_stay(pair):
@@ -211,7 +211,7 @@ from msdgr_service.common.logs import start_logging
 from msdgr_service.server.running.supervisor import supervise
 from msdgr_service.common.settings import Settings
 start_logging()
-supervise(Settings(Path({str(tmp_path)!r}), port=0, grpc_port=0, api_key="hunter" + "2"))
+supervise(Settings(data_dir=Path({str(tmp_path)!r}), port=0, grpc_port=0, api_key="hunter" + "2"))
 """
     with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE, text=True) as supervisor:
         try:
@@ -227,7 +227,7 @@ def test_a_child_that_cannot_start_ends_the_server_with_its_error(tmp_path, monk
     monkeypatch.setattr(signal, "signal", lambda *_: None)  # The test runner keeps its own handlers.
     monkeypatch.setattr(logging.root, "handlers", [logging.StreamHandler()])
     with pytest.raises(SetupError, match="not a pack"):
-        supervise(Settings(tmp_path, port=0, grpc_port=0, face_pack="nowhere"))
+        supervise(Settings(data_dir=tmp_path, port=0, grpc_port=0, face_pack="nowhere"))
     assert "not a pack" not in capfd.readouterr().err
 
 

@@ -140,5 +140,5 @@ def create_app(gateway: Gateway) -> FastAPI:
 
     add_console(app)
     add_reference(app)
-    allow_origins(app, gateway.settings.cors_origins)
+    allow_origins(app, gateway.settings.cors_origin)
     return app
