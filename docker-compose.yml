@@ -1,4 +1,4 @@
-# Put the four secrets in .env first; docs/deployment.md has the command.
+# Put the four secrets in .env first; docs/guides/deployment.md lists them.
 x-msdgr: &msdgr
   environment:
     MSDGR_API_KEY: ${MSDGR_API_KEY:?set it in .env}

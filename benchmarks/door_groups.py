@@ -1,4 +1,4 @@
-"""Measure doors for 20 people in a large gallery, and write the table in docs/thresholds.md.
+"""Measure doors for 20 people in a large gallery, and write the table in docs/measurements/accuracy.md.
 
     python -m benchmarks.door_groups LFW [--pack ID] [--people N] [--size N]
         [--redis-url URL] [--work FOLDER]
@@ -38,7 +38,7 @@ from msdgr_service.store.galleries.records import Notes
 
 DOOR, STRANGERS = 20, 400
 BOX = Box(0, 0, 1, 1)
-PAGE = Path(__file__).parent.parent / "docs/thresholds.md"
+PAGE = Path(__file__).parent.parent / "docs/measurements/accuracy.md"
 
 
 @dataclass(frozen=True)

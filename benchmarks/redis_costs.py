@@ -1,4 +1,4 @@
-"""The costs in docs/deployment.md, of the index on one Redis node that this starts.
+"""The costs of the index on one Redis node that this starts.
 
     python -m benchmarks.redis_costs LFW [--templates 200000]
 

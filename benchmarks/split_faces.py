@@ -3,7 +3,7 @@
     python benchmarks/split_faces.py SETS CFP_NAMES OUT
 
 SETS holds fiw, cfp, rof, lfw and mfr2, each as <identity>/<file>. Line n of CFP_NAMES names CFP's
-identity n. OUT gets links to the people of each part; docs/training.md gives the rules.
+identity n. OUT gets links to the people of each part; docs/measurements/data.md gives the rules.
 """
 
 import argparse

@@ -3,7 +3,7 @@
     python benchmarks/split_irises.py SETS OUT
 
 SETS holds casia-thousand, casia-interval, iitd and the masks of the last two, each as
-<subject>_<eye>/<file>. OUT is filled with links. docs/training.md lists the parts.
+<subject>_<eye>/<file>. OUT is filled with links. docs/measurements/data.md lists the parts.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""How long a search of the subjects takes, over REST on SQLite. It prints a table for docs/performance.md.
+"""Time a search of the subjects, over REST on SQLite, for docs/measurements/performance.md.
 
     python -m benchmarks.subject_search [--subjects 20000]
 

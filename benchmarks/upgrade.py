@@ -1,4 +1,4 @@
-"""How much time and memory the upgrade of a released database takes. docs/operations.md has the result.
+"""The time and memory that upgrading a released database takes, for docs/measurements/performance.md.
 
     python -m benchmarks.upgrade [--decisions 200000] [--database-url postgresql:///an_empty_database]
 

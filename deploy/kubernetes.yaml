@@ -1,4 +1,4 @@
-# Needs a Secret named msdgr, and your own image; see docs/deployment.md.
+# Needs a Secret named msdgr, and your own image; see docs/guides/deployment.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -7,7 +7,7 @@ spec:
   replicas: 2
   selector:
     matchLabels: {app: msdgr}
-  # Scale to 0 before an upgrade that migrates the database; see docs/operations.md.
+  # Scale to 0 before an upgrade that migrates the database; see docs/guides/deployment.md.
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:

@@ -2,7 +2,7 @@
 
 MSDGR_API_KEY=KEY python -m examples.door_controller VIDEO_OR_CAMERA_NUMBER [--address HOST:PORT]
 
-This shows how to use the stream. For a real door, use `msdgr watch` (docs/cameras.md).
+This shows how to use the stream. For a real door, use `msdgr watch` (docs/guides/cameras.md).
 """
 
 import argparse

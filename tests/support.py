@@ -28,7 +28,7 @@ def lacking(reason):
 def shared(name):
     """Return the path of data that may not be redistributed, or skip the test if the data is missing.
 
-    docs/architecture.md lists the data.
+    docs/reference/architecture.md lists the data.
     """
     if not (SHARED / name).exists():
         pytest.skip(f"needs ../shared/{name}, which may not be redistributed")

@@ -11,14 +11,16 @@ from examples.local_service import MSDGR, environment, local_service
 from examples.orl import encoded, orl
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PHOTOS = {"ann-1.jpg": (5, 1), "ann-2.jpg": (5, 2), "bob.jpg": (39, 1), "staff/ann/1.jpg": (5, 1)}
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
-)
+def page_name(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=page_name)
 def test_a_page_s_commands_work(page, tmp_path):
     (tmp_path / "staff/ann").mkdir(parents=True)
     for name, photo in PHOTOS.items():
@@ -36,7 +38,7 @@ def test_a_page_s_commands_work(page, tmp_path):
             assert done.returncode == 0, f"{code}\n{done.stdout}{done.stderr}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_a_page_s_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
         file = page.parent / target if target else page

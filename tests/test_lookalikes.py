@@ -1,7 +1,7 @@
 """ORL's subjects 1 and 2 are different men who look alike. These tests use all ten photos of each.
 
 At the loose default rate of a gallery of one, the second is sometimes taken for the first.
-docs/thresholds.md states that limit and its remedy, and both are tested here.
+docs/reference/thresholds.md states that limit and its remedy, and both are tested here.
 """
 
 import numpy as np

@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("sets", type=Path)
     parser.add_argument("sections", nargs="*", help=f"all by default: {', '.join(named)}")
     parser.add_argument("--work", type=Path, default=Path("msdgr-cache"), help="keeps templates")
-    parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs")
+    parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs/measurements")
     parser.add_argument("--face-pack", default="face", help="an embedded pack's id, or a folder")
     parser.add_argument("--peer", type=Path, nargs=2, default=())
     for option in ("--pairs", "--face-parts", "--iris-parts"):

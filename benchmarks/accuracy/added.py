@@ -3,7 +3,7 @@
     python -m benchmarks.accuracy.added SETS --pairs pairs.txt --calibrate-on FOLDER --yunet YUNET \\
         --model SFace sface.onnx rgb-255 --model MobileFaceNet mobilefacenet.onnx rgb
 
-It writes the tables of docs/packs.md. Nobody in FOLDER may be in one of the test sets.
+It writes the tables of docs/measurements/packs.md. Nobody in FOLDER may be in one of the test sets.
 """
 
 import argparse
@@ -134,7 +134,7 @@ def main() -> None:
         "--model", nargs=3, action="append", required=True, metavar=("NAME", "FILE", "PIXELS")
     )
     parser.add_argument("--work", type=Path, default=Path("msdgr-cache"), help="keeps packs and templates")
-    parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs")
+    parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs/measurements")
     args = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     args.work.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""The figures in docs/cameras.md.
+"""The figures in docs/measurements/cameras.md.
 
 python -m benchmarks.cameras walkers FRAMES LFW [--sheet visits.jpg] [--liveness require]
 python -m benchmarks.cameras sittings NUAA LFW [--people 0004 0007 0009]

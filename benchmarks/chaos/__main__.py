@@ -1,4 +1,4 @@
-"""Run doors and writes against local servers while faults are injected. docs/chaos.md gives the method.
+"""Run doors and writes on local servers under faults, as docs/measurements/faults.md says.
 
 The exit status is 1 after a wrong decision, a lost write, or a failed call or command of an admin.
 """
@@ -37,7 +37,9 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--quiet-seconds", type=float, default=12)
     parser.add_argument("--rate", type=float, default=20, help="calls from all doors in each second")
     parser.add_argument("--archive", type=int, default=1000, help="subjects in the large restore")
-    parser.add_argument("--page", type=Path, default=Path(__file__).parents[2] / "docs/chaos.md")
+    parser.add_argument(
+        "--page", type=Path, default=Path(__file__).parents[2] / "docs/measurements/faults.md"
+    )
     options = parser.parse_args()
     if min(options.seconds, options.archive) <= 0 or min(options.quiet_seconds, options.rate) < 1:
         parser.error("--seconds and --archive must be over 0, and --quiet-seconds and --rate at least 1")

@@ -1,4 +1,4 @@
-"""Print the table of docs/liveness.md, and the time that one face takes.
+"""Print the table of docs/measurements/liveness.md, and the time that one face takes.
 
     python -m benchmarks.liveness [TEST --teachers FOLDER] [--model FOLDER]
 

@@ -1,4 +1,4 @@
-"""Write the tables of docs/performance.md. `make bench` runs this, and the page gives the method.
+"""Write the tables of docs/measurements/performance.md. `make bench` runs this.
 
 FACES and EYES are folders of <identity>/<file>. Without FACES the faces are ORL's, and without EYES
 irises are left out.
@@ -36,7 +36,9 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=100_000, help="for the soak")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--work", type=Path, default=Path("msdgr-cache"), help="keeps the galleries")
-    parser.add_argument("--page", type=Path, default=Path(__file__).parents[2] / "docs/performance.md")
+    parser.add_argument(
+        "--page", type=Path, default=Path(__file__).parents[2] / "docs/measurements/performance.md"
+    )
     options = vars(parser.parse_args())
     chosen = options.pop("sections") or list(SECTIONS)
     if unknown := set(chosen) - SECTIONS.keys():

@@ -1,6 +1,6 @@
 """Face and iris matching that holds up when part of the face or eye is covered.
 
-The names here are the public ones; docs/api.md describes them.
+The names here are the public ones; docs/reference/clients.md describes them.
 """
 
 from msdgr.errors import MsdgrError, SetupError

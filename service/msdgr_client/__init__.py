@@ -1,4 +1,4 @@
-"""The Python client of the msdgr service. The names here are public, and docs/clients.md describes them."""
+"""The Python client of the msdgr service. docs/reference/clients.md describes these public names."""
 
 from msdgr_client.answers import (
     ApiKey,

@@ -458,10 +458,10 @@ class Client(Connection):
     ) -> IssuedKey:
         """Create a key. Save the answer's `key`, because the service shows it only this once.
 
-        docs/security.md lists the scopes; a door needs only "match". Without `galleries`, the key may use
-        all of them. `rate_limit` is in calls a minute: the default is 1,200, and 0 means no limit.
-        A key with `groups` lets in only members of one of them. `liveness` is the least check of its
-        decisions. `expires_at` needs a time zone.
+        docs/reference/security.md lists the scopes; a door needs only "match". Without `galleries`,
+        the key may use all of them. `rate_limit` is in calls a minute: the default is 1,200, and 0
+        means no limit. A key with `groups` lets in only members of one of them. `liveness` is
+        the least check of its decisions. `expires_at` needs a time zone.
         """
         body = json_body(
             name=name,

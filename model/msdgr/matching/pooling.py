@@ -2,7 +2,7 @@
 
 A pool holds only photos that all match each other, so that different people are not averaged. Photos
 that do not match form separate pools, and each pool counts as one more try for an impostor.
-docs/thresholds.md explains how the stated rate is kept.
+docs/reference/thresholds.md explains how the stated rate is kept.
 """
 
 from collections.abc import Iterator, Sequence

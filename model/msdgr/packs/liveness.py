@@ -1,6 +1,6 @@
 """A liveness model, loaded from its folder. It tells live faces from printed photos and screens.
 
-It is separate from the face packs, and works with any of them. docs/liveness.md describes the folder.
+It is separate from the face packs, and works with any of them. docs/guides/liveness.md describes the folder.
 """
 
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ class LivenessManifest(Frozen):
             return cls.model_validate_json((folder / MANIFEST_FILE).read_text("utf-8-sig"))
         except (OSError, UnicodeError, ValidationError) as error:
             raise SetupError(
-                f"{folder} is not a liveness model's folder (see docs/liveness.md): {error}"
+                f"{folder} is not a liveness model's folder (see docs/guides/liveness.md): {error}"
             ) from error
 
     def write(self, folder: Path) -> None:

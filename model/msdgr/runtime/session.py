@@ -56,7 +56,7 @@ class Session:
         if device == "cuda" != self.device:
             raise SetupError(
                 "The device is cuda, but ONNX Runtime found no GPU. Install the GPU build "
-                "(docs/operations.md), or choose the device cpu."
+                "(docs/guides/deployment.md), or choose the device cpu."
             )
         self._batched = batched
         if self.device == "cuda":

@@ -47,7 +47,10 @@ def create(
     name: Annotated[str, typer.Argument(help="The person or the device that will use the key.")],
     scope: Annotated[
         list[str] | None,
-        flag("scope", "What the key may do; see docs/security.md. You can repeat this flag. Default: match."),
+        flag(
+            "scope",
+            "What the key may do; see docs/reference/security.md. You can repeat this flag. Default: match.",
+        ),
     ] = None,
     gallery: Annotated[
         list[str] | None, flag("gallery", "Limit the key to this gallery. You can repeat this flag.")

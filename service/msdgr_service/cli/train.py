@@ -49,7 +49,8 @@ def _train_liveness(
 
 def train(
     data: Annotated[
-        Path, typer.Argument(help="Folders of images; see docs/training.md.", exists=True, file_okay=False)
+        Path,
+        typer.Argument(help="Folders of images; see docs/guides/training.md.", exists=True, file_okay=False),
     ],
     out: Annotated[Path, flag("out", "The pack's folder.", file_okay=False)],
     modality: Annotated[Modality, flag("modality", "What the images show.")] = "face",

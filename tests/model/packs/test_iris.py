@@ -43,7 +43,7 @@ def test_an_unseen_sensor_gives_no_more_than_the_known_false_matches(pack_id, mo
     """The stated rate allows 0.6 false matches in these 6,000 comparisons, and each pack has 2.
 
     Sixteen eyes are too few to measure a rate of 1 in 10,000, so this test only keeps the count from
-    growing. docs/irises.md has the rate on the whole set.
+    growing. docs/measurements/irises.md has the rate on the whole set.
     """
     pack = Pack(pack_id)
     samples = [pack.extract(path.read_bytes()) for album in albums("mmu1-sample") for path in album]

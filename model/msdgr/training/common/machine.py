@@ -27,7 +27,7 @@ def device_for_onnx(device: Device) -> Device:
     """
     if device != "cuda" or has_gpu_build():
         return device
-    log.info("ONNX networks run on the CPU. To move them to the GPU too, see docs/training.md.")
+    log.info("ONNX networks run on the CPU. To move them to the GPU too, see docs/guides/training.md.")
     return "cpu"
 
 

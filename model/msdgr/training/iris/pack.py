@@ -29,7 +29,8 @@ log = logging.getLogger(__name__)
 
 MINUTES = {"segmenter": 4.0, "self-training": 7.0, "network": 54.0}
 SELF_LABELLED = 3000
-# False matches are more frequent on some sensors than on the calibration's. docs/irises.md gives the figures.
+# False matches are more frequent on some sensors than on the calibration's.
+# docs/measurements/irises.md gives the figures.
 SENSOR_MARGIN = 1.15
 
 

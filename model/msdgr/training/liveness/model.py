@@ -1,4 +1,4 @@
-"""Trains a liveness model, and writes its folder. docs/liveness.md describes the stages."""
+"""Trains a liveness model, and writes its folder. docs/guides/training.md describes the stages."""
 
 from collections.abc import Mapping
 from pathlib import Path

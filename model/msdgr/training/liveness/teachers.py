@@ -34,7 +34,7 @@ class Teachers:
             self._sessions.append(open_session(_with_block_outputs(first).SerializeToString(), [CPU]))
         except Exception as error:  # The errors of ONNX and ONNX Runtime have no common root.
             raise SetupError(
-                f"{folder} must hold {' and '.join(FILES)}, as docs/liveness.md describes: {error}"
+                f"{folder} must hold {' and '.join(FILES)}, as docs/measurements/data.md describes: {error}"
             ) from error
 
     def _run(self, session: int, pixels: Pixels) -> list[Floats]:

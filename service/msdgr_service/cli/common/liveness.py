@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from msdgr.evaluation.liveness import LivenessReport
 
 ForLiveness = Annotated[
-    bool, flag("liveness", "Work on liveness, and not on recognition. See docs/liveness.md.")
+    bool, flag("liveness", "Work on liveness, and not on recognition. See docs/guides/liveness.md.")
 ]
 WhichLivenessModel = Annotated[
     Path | None,

@@ -122,8 +122,8 @@ class FaissBackend:
         self.device = "cuda" if wanted != "cpu" and faiss.get_num_gpus() else "cpu"
         if wanted == "cuda" != self.device:
             raise SetupError(
-                "The device is cuda, but FAISS found no GPU. Install the GPU build (docs/operations.md), "
-                "or choose the device cpu."
+                "The device is cuda, but FAISS found no GPU. Install the GPU build "
+                "(docs/guides/deployment.md), or choose the device cpu."
             )
         self._gpu = (gpu_scanners(), threading.Lock()) if self.device == "cuda" else None
         self._indexes: dict[int, FaissIndex] = {}

@@ -81,7 +81,7 @@ Secret = Annotated[str, BeforeValidator(_with_variables), AfterValidator(_printa
 
 
 class Camera(BaseModel):
-    """One camera, and the door that it opens. docs/cameras.md describes each setting."""
+    """One camera, and the door that it opens. docs/guides/cameras.md describes each setting."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
 

@@ -1,6 +1,6 @@
 """Make the pictures of the console and of the explanation that the docs show.
 
-    python -m tests.service.server.api.console.screenshots docs
+    python -m tests.service.server.api.console.screenshots docs/images
 
 The portraits are in the public domain: NASA's of Eileen Collins, from scikit-image, and the US Navy's of
 Grace Hopper, from matplotlib. There is one photo of each, so the attempts use altered copies of it.
