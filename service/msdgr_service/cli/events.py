@@ -1,9 +1,11 @@
 """`msdgr events`. It follows a running service."""
 
+import hashlib
 import os
+import socket
 import ssl
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -13,12 +15,13 @@ import httpx
 import typer
 
 from msdgr.errors import SetupError
-from msdgr_client import Event
+from msdgr_client import Client, Event, Throttled, Unavailable
 from msdgr_client.connection import DEFAULT_URL
 from msdgr_service.cli.common.options import AsJson, Url, flag
 from msdgr_service.cli.common.outcomes import calling
 from msdgr_service.tools.forward.delivering import Position, delivered
 from msdgr_service.tools.forward.mqtt import Broker
+from msdgr_service.tools.forward.topics import Topics, checked_topic
 from msdgr_service.tools.forward.webhook import Webhook
 
 
@@ -51,7 +54,22 @@ def events(
             envvar="MSDGR_MQTT",
         ),
     ] = None,
-    topic: Annotated[str, flag("topic", "With --mqtt, an event's topic is TOPIC/GALLERY.")] = "msdgr/events",
+    topic_prefix: Annotated[
+        str,
+        explicit_flag("topic-prefix", "The start of every MQTT topic. Give each forwarder its own."),
+    ] = "msdgr",
+    topic: Annotated[
+        str | None, flag("topic", "With --mqtt, an event's topic is TOPIC/GALLERY. Default: PREFIX/events.")
+    ] = None,
+    client_id: Annotated[
+        str | None, explicit_flag("client-id", "The MQTT client id. Default: one for each --position file.")
+    ] = None,
+    home_assistant: Annotated[
+        bool, explicit_flag("home-assistant", "With --mqtt, announce each camera to Home Assistant.")
+    ] = False,
+    discovery_prefix: Annotated[
+        str, explicit_flag("discovery-prefix", "The topic under which Home Assistant looks for devices.")
+    ] = "homeassistant",
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
@@ -66,20 +84,44 @@ def events(
             raise SetupError("Forwarding needs --position FILE, so that a restart loses no event.")
         if position and not position.parent.is_dir():
             raise SetupError(f"--position: There is no folder {position.parent}.")
+        start = Position(None if after is None else str(after), position)
+        start.load()
         deliver: Callable[[Event], None] = partial(_print, as_json=as_json)
         if webhook:
             address = _address(context, "webhook", webhook, "https", "http")
-            hook = Webhook(address, os.environ.get("MSDGR_WEBHOOK_SECRET", ""), _tls())
-            deliver = stack.enter_context(closing(hook)).deliver
-        if mqtt:
+            deliver = Webhook(address, os.environ.get("MSDGR_WEBHOOK_SECRET", ""), _tls()).deliver
+        if mqtt and position:
             address = _address(context, "mqtt", mqtt, "mqtts", "mqtt")
-            broker = Broker(address, os.environ.get("MSDGR_MQTT_PASSWORD"), topic, _tls())
-            deliver = stack.enter_context(closing(broker)).deliver
-        start = Position(None if after is None else str(after), position)
-        start.load()
+            prefix = checked_topic("--topic-prefix", topic_prefix)
+            topics = Topics(
+                prefix,
+                f"{prefix}/events" if topic is None else checked_topic("--topic", topic),
+                checked_topic("--discovery-prefix", discovery_prefix) if home_assistant else None,
+            )
+            password = os.environ.get("MSDGR_MQTT_PASSWORD")
+            broker = Broker(address, password, client_id or _client_id(position), topics, _tls())
+            stack.enter_context(closing(broker))
+            broker.start(_known_cameras(client, gallery, camera) if home_assistant else [])
+            deliver = broker.deliver
         watch = partial(client.watch_events, gallery=gallery, camera=camera)
         for _ in islice(delivered(watch, start, deliver), limit):
             pass
+
+
+def _client_id(position: Path) -> str:
+    """Return an id that outlasts a restart. Two forwarders with one id would push each other out."""
+    place = os.fsencode(f"{socket.gethostname()}:{position.resolve()}")
+    return f"msdgr-{hashlib.sha256(place).hexdigest()[:12]}"
+
+
+def _known_cameras(client: Client, gallery: str | None, camera: str | None) -> list[tuple[str, str]]:
+    with suppress(Throttled, Unavailable):  # Each camera is then announced with its first event.
+        return [
+            (each.gallery, each.camera)
+            for each in client.list_cameras().cameras
+            if gallery in (None, each.gallery) and camera in (None, each.camera)
+        ]
+    return []
 
 
 def _print(event: Event, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """Posts events to a webhook, signed as Standard Webhooks (standardwebhooks.com) describes."""
 
+import asyncio
 import base64
 import json
 import ssl
@@ -43,7 +44,7 @@ class Webhook:
         if not self._signers:
             raise _secret_needed()
         self._name = f"the webhook at {url.netloc.decode()}"  # The rest of a URL may contain a secret.
-        self._http = httpx.Client(timeout=TIMEOUT_SECONDS, verify=tls)
+        self._tls = tls
 
     def deliver(self, event: Event) -> None:
         """Post the event. Its `webhook-id` is the same in every try, so that a repeat can be recognised."""
@@ -56,15 +57,20 @@ class Webhook:
             "webhook-signature": " ".join(each.sign(event.decision_id, now, body) for each in self._signers),
         }
         try:
-            # Only the status matters, so the answer's body is not read, however long it is.
-            with self._http.stream("POST", self._url, content=body, headers=headers) as reply:
-                status, wait = reply.status_code, reply.headers.get("retry-after", "")
-        except httpx.RequestError as error:
+            # httpx limits only each single read, so a receiver that trickles could stall it for ever.
+            reply = asyncio.run(asyncio.wait_for(self._post(body, headers), TIMEOUT_SECONDS))
+        except (httpx.RequestError, TimeoutError) as error:
             raise NotDelivered(f"{self._name} does not answer: {error!r}") from None
+        status, wait = reply.status_code, reply.headers.get("retry-after", "")
         if status == HTTPStatus.GONE:
             raise SetupError(f"Forwarding has stopped, because {self._name} answered 410 Gone.")
         if not httpx.codes.is_success(status):
             raise NotDelivered(f"{self._name} answered {status}", float(wait) if wait.isdecimal() else None)
 
-    def close(self) -> None:
-        self._http.close()
+    async def _post(self, body: str, headers: dict[str, str]) -> httpx.Response:
+        """Return the answer without its body, which is not read, however long it is."""
+        async with (
+            httpx.AsyncClient(timeout=None, verify=self._tls) as http,
+            http.stream("POST", self._url, content=body, headers=headers) as reply,
+        ):
+            return reply

@@ -5,6 +5,7 @@ import base64
 import json
 import os
 import queue
+import re
 import shutil
 import socket
 import socketserver
@@ -15,6 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import islice
 
+import jinja2.sandbox
 import pytest
 import trustme
 from paho.mqtt.client import CallbackAPIVersion
@@ -23,8 +25,10 @@ from standardwebhooks import Webhook
 
 from msdgr_client import AsyncClient, Client, Denied, Unavailable
 from msdgr_client import events as client_events
-from msdgr_service.tools.forward import delivering
+from msdgr_service.tools.forward import delivering, mqtt
+from msdgr_service.tools.forward import webhook as webhooks
 from tests.service.servers import eventually, free_port
+from tests.service.tools.watch.streams import reply, trickle, web_server
 from tests.support import face, lacking
 
 SECRET, NEXT_SECRET = (f"whsec_{base64.b64encode(bytes([byte]) * 32).decode()}" for byte in (1, 2))
@@ -33,6 +37,8 @@ SECRET, NEXT_SECRET = (f"whsec_{base64.b64encode(bytes([byte]) * 32).decode()}" 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(delivering, "FIRST_WAIT", 0.01)
+    monkeypatch.setattr(mqtt, "RECONNECT_SECONDS", 0.05)
+    monkeypatch.setattr(mqtt, "DISCOVERY_SECONDS", 0)
     monkeypatch.setattr(client_events, "RECONNECT_SECONDS", 0.01)
 
 
@@ -181,9 +187,21 @@ def test_a_person_who_is_erased_while_the_webhook_holds_events_up_is_not_named_a
     assert [json.loads(body)["data"]["subject_id"] for body, _ in received] == ["ann", None]
 
 
+def test_a_webhook_that_trickles_its_headers_gets_the_event_again(forward, decide, monkeypatch, caplog):
+    def answer(request):
+        request.rfile.read(int(request.headers["Content-Length"]))
+        (reply if "TimeoutError" in caplog.text else trickle)(request)
+
+    monkeypatch.setattr(webhooks, "TIMEOUT_SECONDS", 1)
+    decide(1)
+    with web_server(answer) as address:
+        forward("--after", 0, "--limit", 1, "--webhook", f"http://{address}", MSDGR_WEBHOOK_SECRET=SECRET)
+    assert "does not answer: TimeoutError" in caplog.text
+
+
 @contextmanager
-def mosquitto(folder, port, authority):
-    """Run a broker with TLS, at which the user `doors` may use only the topics under msdgr/."""
+def mosquitto(folder, port, authority, topics="msdgr/#"):
+    """Run a broker with TLS, at which the user `doors` may use only the given topics."""
     path = f"{os.environ['PATH']}{os.pathsep}/usr/sbin"
     program = shutil.which("mosquitto", path=path) or lacking("needs mosquitto")
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "broker.pem")
@@ -191,12 +209,15 @@ def mosquitto(folder, port, authority):
     subprocess.run(
         ["mosquitto_passwd", "-c", "-b", "passwords", "doors", "open sesame"], cwd=folder, check=True
     )
-    (folder / "rights").write_text("user doors\ntopic msdgr/#\n")
+    (folder / "rights").write_text(f"user doors\ntopic {topics}\n")
     (folder / "settings").write_text(
         f"user root\nlistener {port} 127.0.0.1\ncertfile broker.pem\nkeyfile broker.pem\n"
         "password_file passwords\nacl_file rights\npersistence true\n"
     )
-    with subprocess.Popen([program, "-c", "settings"], cwd=folder, stderr=subprocess.DEVNULL) as process:
+    with (
+        (folder / "broker.log").open("w") as log,
+        subprocess.Popen([program, "-c", "settings"], cwd=folder, stderr=log) as process,
+    ):
         try:
             eventually(lambda: is_listening(port))
             yield
@@ -210,7 +231,7 @@ def is_listening(port):
 
 
 @contextmanager
-def subscription(port, authority):
+def subscription(port, authority, topics="msdgr/events/#"):
     """Yield a queue of messages. The broker keeps the subscription, and its messages, between two blocks."""
     messages, subscribed = queue.Queue(), threading.Event()
     client = MqttClient(CallbackAPIVersion.VERSION2, "desk", clean_session=False)
@@ -219,7 +240,7 @@ def subscription(port, authority):
     client.username_pw_set("doors", "open sesame")
     client.tls_set_context(ssl.create_default_context(cadata=authority.cert_pem.bytes().decode()))
     client.connect("127.0.0.1", port)
-    client.subscribe("msdgr/#", qos=1)
+    client.subscribe(topics, qos=1)
     client.loop_start()
     try:
         assert subscribed.wait(60)
@@ -229,11 +250,8 @@ def subscription(port, authority):
         client.loop_stop()
 
 
-def test_mqtt_gets_each_event_although_the_broker_restarts(forward, decide, rest, tmp_path, caplog):
-    port, authority, made = free_port(), trustme.CA(), decide(1)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    flags = ["--mqtt", f"mqtts://doors@127.0.0.1:{port}", "--after", 0]
-    settings = {"MSDGR_FORWARD_CA": "ca.pem", "MSDGR_MQTT_PASSWORD": "open sesame"}
+def test_mqtt_gets_each_event_although_the_broker_restarts(forward, decide, rest, broker, tmp_path, caplog):
+    (port, authority, settings), made, flags = broker, decide(1), ["--after", 0]
     forwarder = threading.Thread(target=forward, args=[*flags, "--limit", 3], kwargs=settings, daemon=True)
     with mosquitto(tmp_path, port, authority), subscription(port, authority) as messages:
         for wrong, password in (([], "wrong"), (["--topic", "other"], "open sesame")):
@@ -254,6 +272,76 @@ def test_mqtt_gets_each_event_although_the_broker_restarts(forward, decide, rest
     assert list(dict.fromkeys(json.loads(each.payload)["decision_id"] for each in received)) == made
     assert {each.topic for each in received} == {f"msdgr/events/{rest.gallery}"}
     assert "sesame" not in caplog.text
+
+
+@pytest.fixture
+def broker(tmp_path):
+    """The port and the certificate authority for a broker, and the variables of a forwarder to it."""
+    port, authority = free_port(), trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    settings = {"MSDGR_FORWARD_CA": "ca.pem", "MSDGR_MQTT_PASSWORD": "open sesame"}
+    return port, authority, settings | {"MSDGR_MQTT": f"mqtts://doors@127.0.0.1:{port}"}
+
+
+def test_home_assistant_learns_of_each_camera_before_its_first_event(forward, rest, broker, tmp_path):
+    port, authority, settings = broker
+    rest.enroll("ann", face(1))
+    rest.call("SendHeartbeat", camera="quiet")
+    rest.verify(face(1), "ann", camera="Tür 1/+#")
+    rest.call("ForgetCamera", camera="Tür 1/+#")  # So only its event tells the forwarder of it.
+    with mosquitto(tmp_path, port, authority, "#"), subscription(port, authority, "#") as messages:
+        forward("--after", 0, "--limit", 1, "--home-assistant", "--client-id", "lobby-doors", **settings)
+        *quiet, online, of_gallery, event, sensor, of_camera, offline = (
+            messages.get(timeout=60) for _ in range(8)
+        )
+    assert " as lobby-doors " in (tmp_path / "broker.log").read_text()
+    assert [json.loads(each.payload)["device"]["name"] for each in quiet] == ["quiet"] * 2
+    assert [(each.topic, each.payload) for each in (online, offline)] == [
+        ("msdgr/available", b"online"),
+        ("msdgr/available", b"offline"),
+    ]
+    assert of_camera.topic == f"msdgr/cameras/{rest.gallery}/Tür 1%2F%2B%23"
+    assert of_camera.payload == of_gallery.payload
+
+    def shown(announcement, kind):
+        assert re.fullmatch(rf"homeassistant/{kind}/[\w-]+/config", announcement.topic, re.ASCII)
+        entity = json.loads(announcement.payload)
+        assert (entity["state_topic"], entity["availability_topic"]) == (of_camera.topic, online.topic)
+        template = jinja2.sandbox.ImmutableSandboxedEnvironment().from_string(entity["value_template"])
+        return template.render(value_json=json.loads(of_camera.payload))
+
+    assert json.loads(shown(event, "event"))["event_type"] == "matched"
+    assert "matched" in json.loads(event.payload)["event_types"]
+    assert shown(sensor, "sensor") == "ann"
+
+
+def test_a_quiet_forwarder_says_that_it_is_online_whenever_the_broker_starts(
+    forward, decide, broker, tmp_path
+):
+    port, authority, settings = broker
+    arguments = ["--after", 0, "--limit", 1, "--topic-prefix", "site"]
+    forwarder = threading.Thread(target=forward, args=arguments, kwargs=settings, daemon=True)
+    forwarder.start()
+    for is_last in (False, True):
+        (tmp_path / "mosquitto.db").unlink(missing_ok=True)
+        with mosquitto(tmp_path, port, authority, "#"), subscription(port, authority, "site/#") as messages:
+            assert messages.get(timeout=60).payload == b"online"
+            if is_last:
+                decide(1)
+                forwarder.join(60)
+                assert messages.get(timeout=60).topic.startswith("site/events/")
+
+
+def test_a_broker_that_allows_only_the_gallery_s_topic_still_gets_the_events(
+    forward, rest, broker, tmp_path, caplog
+):
+    port, authority, settings = broker
+    rest.enroll("ann", face(1))
+    made = [rest.verify(face(1), "ann", camera="lobby")["decision_id"] for _ in range(2)]
+    with mosquitto(tmp_path, port, authority, "msdgr/events/#"), subscription(port, authority) as messages:
+        forward("--after", 0, "--limit", 2, **settings)
+        assert [json.loads(messages.get(timeout=60).payload)["decision_id"] for _ in made] == made
+    assert caplog.text.count("does not let this user write to msdgr/cameras/") == 1
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,19 @@
 """Cameras and a door on loopback, and `msdgr watch` as a child process. The benchmarks use them too."""
 
+import base64
+import hashlib
 import itertools
 import json
 import shutil
 import socket
+import ssl
 import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.request import parse_http_list, parse_keqv_list
 
 import av
 
@@ -22,7 +26,7 @@ USER, PASSWORD = "viewer", "s3cret-word"
 
 
 @contextmanager
-def rtsp_server(folder, certificate=None):
+def rtsp_server(folder, certificate=None, **changed):
     """Run mediamtx, and yield its address and its TLS address. Reading needs USER's password."""
     program = shutil.which("mediamtx", path=PATH) or lacking("needs mediamtx; `make servers` installs it")
     ports = free_port(), free_port()
@@ -41,7 +45,7 @@ def rtsp_server(folder, certificate=None):
         certificate.private_key_and_cert_chain_pem.write_to_path(pem)
         settings |= {"rtspEncryption": "optional", "rtspsAddress": secure}
         settings |= {"rtspServerKey": pem, "rtspServerCert": pem}
-    (folder / "mediamtx.yml").write_text(json.dumps(settings))
+    (folder / "mediamtx.yml").write_text(json.dumps(settings | changed))
     with (
         (folder / "mediamtx.log").open("w") as log,
         subprocess.Popen([program, "mediamtx.yml"], cwd=folder, stdout=log, stderr=log) as process,
@@ -68,7 +72,7 @@ def _ticks(fps, stop):
 
 
 @contextmanager
-def publishing(url, video):
+def publishing(url, video, transport="tcp"):
     """Send a video file to an RTSP server, over and over. Yield a list of the times when its frames left."""
     stop, sent = threading.Event(), []
 
@@ -84,7 +88,7 @@ def publishing(url, video):
             sent.append(time.monotonic())
             target.mux(packet)
 
-    with av.open(str(video)) as source, av.open(url, "w", "rtsp", {"rtsp_transport": "tcp"}) as target:
+    with av.open(str(video)) as source, av.open(url, "w", "rtsp", {"rtsp_transport": transport}) as target:
         thread = threading.Thread(target=send, args=[source, target])
         thread.start()
         try:
@@ -95,7 +99,7 @@ def publishing(url, video):
 
 
 @contextmanager
-def web_server(answer):
+def web_server(answer, certificate=None):
     """Serve HTTP on loopback, and yield the address. `answer` gets each request's handler."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -109,6 +113,9 @@ def web_server(answer):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if certificate:
+            certificate.configure_cert(tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         try:
             yield f"127.0.0.1:{server.server_port}"
@@ -116,10 +123,53 @@ def web_server(answer):
             server.shutdown()
 
 
+def reply(request, body=b"", status=200, **headers):
+    request.send_response(status)
+    for name, value in {"Content_Length": len(body), **headers}.items():
+        request.send_header(name.replace("_", "-"), value)
+    request.end_headers()
+    request.wfile.write(body)
+
+
+def trickle(request):
+    """Answer with a header that takes two minutes, and never pause for long."""
+    request.wfile.write(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+    for _ in range(2400):
+        request.wfile.write(b"x")
+        time.sleep(0.05)
+
+
+class Login:
+    """Asks for USER's password before `then` answers. `scheme` is Basic, or a digest's algorithm."""
+
+    def __init__(self, scheme, then):
+        self._scheme, self._then, self.given = scheme, then, []
+
+    def answer(self, request):
+        self.given.append(given := request.headers["Authorization"])
+        if given and self._is_right(given, request):
+            return self._then(request)
+        request.rfile.read(int(request.headers.get("Content-Length", 0)))
+        digest = f'Digest qop="auth", realm="site", nonce="60dc59c6", algorithm={self._scheme}'
+        challenge = 'Basic realm="site"' if self._scheme == "Basic" else digest
+        return reply(request, status=401, WWW_Authenticate=challenge)
+
+    def _is_right(self, given, request):
+        def hashed(*parts):
+            return hashlib.new(self._scheme.replace("-", ""), ":".join(parts).encode()).hexdigest()
+
+        if self._scheme == "Basic":
+            return given == "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
+        said = parse_keqv_list(parse_http_list(given.removeprefix("Digest ")))
+        secret, call = hashed(USER, "site", PASSWORD), hashed(request.command, request.path)
+        return said["response"] == hashed(secret, "60dc59c6", said["nc"], said["cnonce"], "auth", call)
+
+
 class MjpegCamera:
     """Streams the frames that it was last told to `show`, over and over. Use `answer` with `web_server`."""
 
-    def __init__(self, *frames, fps=10):
+    def __init__(self, *frames, fps=10, part_type="image/jpeg"):
+        self._part_type = part_type
         self.fps, self.sent, self.stop = fps, 0, threading.Event()
         self.show(*frames)
 
@@ -132,7 +182,7 @@ class MjpegCamera:
         request.end_headers()
         for _ in _ticks(self.fps, self.stop):
             jpeg = next(self._jpegs)
-            head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
+            head = f"--frame\r\nContent-Type: {self._part_type}\r\nContent-Length: {len(jpeg)}\r\n\r\n"
             request.wfile.write(head.encode() + jpeg + b"\r\n")
             self.sent += 1
 
