@@ -56,19 +56,19 @@ def events(
     ] = None,
     topic_prefix: Annotated[
         str,
-        explicit_flag("topic-prefix", "The start of every MQTT topic. Give each forwarder its own."),
+        flag("topic-prefix", "The start of every MQTT topic. Give each forwarder its own."),
     ] = "msdgr",
     topic: Annotated[
         str | None, flag("topic", "With --mqtt, an event's topic is TOPIC/GALLERY. Default: PREFIX/events.")
     ] = None,
     client_id: Annotated[
-        str | None, explicit_flag("client-id", "The MQTT client id. Default: one for each --position file.")
+        str | None, flag("client-id", "The MQTT client id. Default: one for each --position file.")
     ] = None,
     home_assistant: Annotated[
-        bool, explicit_flag("home-assistant", "With --mqtt, announce each camera to Home Assistant.")
+        bool, flag("home-assistant", "With --mqtt, announce each camera to Home Assistant.")
     ] = False,
     discovery_prefix: Annotated[
-        str, explicit_flag("discovery-prefix", "The topic under which Home Assistant looks for devices.")
+        str, flag("discovery-prefix", "The topic under which Home Assistant looks for devices.")
     ] = "homeassistant",
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,

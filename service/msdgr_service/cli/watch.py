@@ -39,6 +39,13 @@ def watch(
         flag("zone", "Where a face counts, as shares of the picture.", metavar="LEFT,TOP,RIGHT,BOTTOM"),
     ] = None,
     min_face: Annotated[int | None, flag("min-face", "The least height of a face, in pixels.")] = None,
+    aspect_ratio: Annotated[
+        str | None, flag("aspect-ratio", "The true shape of a squeezed picture.", metavar="16:9")
+    ] = None,
+    interlaced: Annotated[
+        bool, flag("interlaced", "The video is interlaced, although its stream does not say so.")
+    ] = False,
+    size: Annotated[str | None, flag("size", "The size to ask a USB camera for.", metavar="1280x720")] = None,
     liveness: Annotated[
         Literal["off", "observe", "require"] | None, flag("liveness", "Check for photos and screens.")
     ] = None,
@@ -77,6 +84,7 @@ def watch(
         flags = {
             "source": source, "name": camera, "url": url, "gallery": gallery, "liveness": liveness,
             "zone": zone and zone.split(","), "min_face": min_face, "ca_file": ca_file,
+            "aspect_ratio": aspect_ratio, "interlaced": interlaced, "size": size,
             "door_command": door_command and _words(door_command), "door_url": door_url,
         }  # fmt: skip
         given = {name: value for name, value in flags.items() if value is not None}

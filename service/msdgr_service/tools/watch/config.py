@@ -55,6 +55,21 @@ def _zone(zone: Zone) -> Zone:
     return zone
 
 
+def _ratio(value: object) -> object:
+    """Turn a text such as 16:9 into a number."""
+    if isinstance(value, str) and ":" in value:
+        if not (found := re.fullmatch(r"\s*(\d+)\s*:\s*([1-9]\d*)\s*", value)):
+            raise ValueError("It must be the picture's true shape, such as 16:9")
+        return int(found[1]) / int(found[2])
+    return value
+
+
+def _size(text: str) -> str:
+    if not re.fullmatch(r"[1-9]\d*x[1-9]\d*", text):
+        raise ValueError("It must be a width and a height, such as 1280x720")
+    return text
+
+
 def _command(words: list[str]) -> list[str]:
     if not words or not shutil.which(words[0]):
         raise ValueError("Its first word must be a program that exists and may be run")
@@ -78,6 +93,7 @@ def _printable(text: str) -> str:
 
 
 Secret = Annotated[str, BeforeValidator(_with_variables), AfterValidator(_printable)]
+HttpUrl = Annotated[Secret, AfterValidator(_http_url)]
 
 
 class Camera(BaseModel):
@@ -94,16 +110,24 @@ class Camera(BaseModel):
     zone: Annotated[Zone, AfterValidator(_zone)] = WHOLE_PICTURE
     min_face: int | None = Field(None, ge=24)
     fps: float = Field(10, ge=2, le=60)
+    aspect_ratio: Annotated[float, Field(ge=1 / 8, le=8), BeforeValidator(_ratio)] | None = None
+    interlaced: bool = False
+    size: Annotated[str, AfterValidator(_size)] | None = None
     ca_file: FilePath | None = None
+    proxy: HttpUrl | None = Field(None, repr=False)
     door_command: Annotated[list[str], AfterValidator(_command)] | None = Field(None, repr=False)
-    door_url: Annotated[Secret, AfterValidator(_http_url)] | None = Field(None, repr=False)
+    door_url: HttpUrl | None = Field(None, repr=False)
     door_method: Literal["POST", "PUT", "GET"] = "POST"
     door_headers: dict[str, Secret] = Field({}, repr=False)
 
     @model_validator(mode="after")
-    def _has_one_door(self) -> Self:
+    def _settings_fit_together(self) -> Self:
         if self.door_command and self.door_url:
             raise ValueError("Give door_command or door_url, not both")
+        if self.size and not self.source.is_device:
+            raise ValueError("size is only for a USB camera. Other cameras have their own settings")
+        if self.proxy and self.source.scheme not in ("http", "https"):
+            raise ValueError("proxy is only for a source that starts with http:// or https://")
         return self
 
     @property

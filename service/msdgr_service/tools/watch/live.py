@@ -4,18 +4,18 @@ import math
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from typing import cast
-
-import av
-from av.container import InputContainer
 
 from msdgr_service.tools.watch.config import Camera
-from msdgr_service.tools.watch.frames import Frame, decoded, packets, pixel_shape
+from msdgr_service.tools.watch.frames import Decoder, Frame, Video
+from msdgr_service.tools.watch.opening import open_video
 from msdgr_service.tools.watch.problems import Problem
-from msdgr_service.tools.watch.sources import VideoError, video_in
+from msdgr_service.tools.watch.sources import LoginRefused, VideoError
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.5, 4
+# Cameras lock an account after about five refused logins. So these are the pauses, and the last one repeats.
+LOGIN_RETRY_MINUTES = (1, 10, 30)
 # A frame that is later than the first value is dropped. If that goes on for the second, we connect again.
 MAX_DELAY_SECONDS, CATCH_UP_SECONDS = 1.0, 5
 # When this many packets in a row each had to be waited for this long, no more of them are queued.
@@ -42,14 +42,14 @@ class Delay:
 class LiveVideo:
     """The newest frames of a camera, at most `camera.fps` a second."""
 
-    def __init__(self, camera: Camera, container: InputContainer | None, stop: threading.Event) -> None:
-        """Start to read. `container` is the open connection, if there is one already."""
+    def __init__(self, camera: Camera, first: Video | VideoError | None, stop: threading.Event) -> None:
+        """Start to read. `first` is the outcome of a connection that was already made."""
         self._camera, self._stop = camera, stop
         self._problem = Problem(camera.label, "The camera gives frames again.")
         self._lock, self._changed = threading.Lock(), threading.Event()
         self._newest: Frame | None = None
-        self.is_idle = False  # While this is set, only half of an MJPEG camera's frames are decoded.
-        threading.Thread(target=self._keep_reading, args=[container], daemon=True).start()
+        self.is_idle = False  # While this is set, fewer of an MJPEG camera's frames are decoded.
+        threading.Thread(target=self._keep_reading, args=[first], daemon=True).start()
 
     def take(self, timeout: float) -> Frame | None:
         """Return the newest frame that was not yet taken, or None after `timeout` seconds or a `wake`."""
@@ -66,38 +66,43 @@ class LiveVideo:
     def wake(self) -> None:
         self._changed.set()
 
-    def _keep_reading(self, container: InputContainer | None) -> None:
-        pause = FIRST_RETRY_SECONDS
+    def _keep_reading(self, first: Video | VideoError | None) -> None:
+        pause, refusals = FIRST_RETRY_SECONDS, 0
         while not self._stop.is_set():
             try:
-                with container or self._camera.source.open(self._camera.ca_file) as opened:
-                    for frame in self._fresh_frames(opened):
-                        pause = FIRST_RETRY_SECONDS
+                if isinstance(first, VideoError):
+                    raise first
+                with closing(first or open_video(self._camera)) as video:
+                    for frame in self._fresh_frames(video):
+                        pause, refusals = FIRST_RETRY_SECONDS, 0
                         self._problem.end()
                         with self._lock:
                             self._newest = frame
                         self.wake()
+            except LoginRefused as error:
+                minutes = LOGIN_RETRY_MINUTES[min(refusals, len(LOGIN_RETRY_MINUTES) - 1)]
+                pause, refusals = 60 * minutes, refusals + 1
+                self._problem.report(f"{error} The next try is in {minutes} min, so that it does not lock.")
             except VideoError as error:
                 self._problem.report(f"{error} Connecting again.")
             except Exception as error:  # Nothing may end this thread. The error's text may have the URL.
                 self._problem.report(f"Reading failed with {type(error).__name__}. Connecting again.")
-            container = None
+            first = None
             self._stop.wait(pause)
             pause = min(2 * pause, LONGEST_RETRY_SECONDS)
 
-    def _fresh_frames(self, container: InputContainer) -> Iterator[Frame]:
-        if self._camera.source.is_recording(container):
+    def _fresh_frames(self, video: Video) -> Iterator[Frame]:
+        if video.is_recording:
             # Playing it at each new connection would open the door again and again.
             raise VideoError("The URL now gives a video file, not a live camera.")
-        has_timestamps = not container.format.flags & cast(int, av.format.Flags.no_timestamps.value)
-        can_skip = video_in(container).codec_context.codec.intra_only
-        delays, shape, due = Delay(), pixel_shape(container), 0.0
+        decoder, can_skip = Decoder(self._camera, video), video.codec.codec.intra_only
+        delays, due, skipped = Delay(), 0.0, 0
         asked = last_fresh = time.monotonic()
-        for packet in packets(container):
+        for packet in video.packets:
             if self._stop.is_set():
                 return
             now, delay = time.monotonic(), 0.0
-            if has_timestamps and packet.dts is not None and packet.time_base:
+            if video.has_timestamps and packet.dts is not None and packet.time_base:
                 delay = delays.of(float(packet.dts * packet.time_base), now, now - asked)
             if delay <= MAX_DELAY_SECONDS:
                 last_fresh = now
@@ -105,9 +110,13 @@ class LiveVideo:
                 raise VideoError("The video arrives late. If this repeats, use the camera's smaller stream.")
             interval = (2 if self.is_idle and can_skip else 1) / self._camera.fps
             # The last, empty packet gives the frames that the decoder held back, which are old by now.
-            is_wanted = packet.size > 0 and delay <= MAX_DELAY_SECONDS and now >= due - interval / 2
-            if (is_wanted or not can_skip) and (pictures := decoded(packet)) and is_wanted:
+            is_due = packet.size > 0 and delay <= MAX_DELAY_SECONDS and now >= due - interval / 2
+            # Frames are skipped in pairs. Otherwise a lamp that lights every second one might never be seen.
+            is_wanted = is_due and skipped % 2 == 0
+            skipped = 0 if is_wanted else skipped + 1
+            pictures = decoder.pictures(packet) if is_wanted or not can_skip else []
+            if is_wanted and pictures and (frame := decoder.frame(pictures[-1], now - delay)):
                 due = max(due, now - interval / 4) + interval
-                yield Frame(pictures[-1], now - delay, shape)
+                yield frame
             asked = time.monotonic()
         raise VideoError("The camera ended its stream.")

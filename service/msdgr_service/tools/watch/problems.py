@@ -11,7 +11,7 @@ REPEAT_SECONDS = 60
 @dataclass
 class Problem:
     camera: str
-    when_over: str  # what is logged when the problem ends
+    when_over: str = ""  # what `end` logs
     _message: str | None = None
     _logged_at: float = 0
 

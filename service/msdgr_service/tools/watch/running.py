@@ -3,20 +3,20 @@
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import closing, suppress
 from threading import Event
 from typing import Protocol
 
 import cv2
-from av.container import InputContainer
 from threadpoolctl import threadpool_limits
 
 from msdgr.errors import SetupError
 from msdgr.packs.pack import Pack
 from msdgr_client import Client, Denied, Throttled, Unavailable
 from msdgr_service.tools.watch.config import Camera
-from msdgr_service.tools.watch.frames import recorded_frames
+from msdgr_service.tools.watch.frames import Video, recorded_frames
 from msdgr_service.tools.watch.live import LiveVideo
+from msdgr_service.tools.watch.opening import open_video
 from msdgr_service.tools.watch.results import Result
 from msdgr_service.tools.watch.sources import VideoError
 from msdgr_service.tools.watch.watcher import Watcher
@@ -58,14 +58,14 @@ def _watch(
     camera: Camera, pack: Pack, connect: Connect, report: Callable[[Result], None], stop: Event
 ) -> None:
     try:
-        container = _first_connection(camera)
-        if container and camera.source.is_recording(container):
-            with container, connect(camera, is_live=False) as client:
+        first = _first_connection(camera)
+        if isinstance(first, Video) and first.is_recording:
+            with closing(first), connect(camera, is_live=False) as client:
                 _check_key(camera, client)
-                Watcher(camera, pack, client, report).play(recorded_frames(container), stop)
+                Watcher(camera, pack, client, report).play(recorded_frames(camera, first), stop)
             return
         # Reading starts at once. Frames that queued up during the key's check would later pass for new.
-        video = LiveVideo(camera, container, stop)
+        video = LiveVideo(camera, first, stop)
         with connect(camera, is_live=True) as client:
             with suppress(Unavailable, Throttled):  # A live camera may start before the service does.
                 _check_key(camera, client)
@@ -75,15 +75,15 @@ def _watch(
         raise SetupError(f"{camera.label}: {error}") from None
 
 
-def _first_connection(camera: Camera) -> InputContainer | None:
-    """Open a source that may be a recording. Return None for a camera that `LiveVideo` must connect to."""
+def _first_connection(camera: Camera) -> Video | VideoError | None:
+    """Open a source that may be a recording. A URL that fails may be a camera, so its error is returned."""
     if not camera.source.may_be_recording:
         return None
     try:
-        return camera.source.open(camera.ca_file)
-    except VideoError:
+        return open_video(camera)
+    except VideoError as error:
         if camera.source.is_url:
-            return None
+            return error
         raise
 
 

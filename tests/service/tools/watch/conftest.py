@@ -2,12 +2,25 @@ import json
 import os
 
 import pytest
+import trustme
 from typer.testing import CliRunner
 
 from examples.local_service import environment
 from examples.video import write_video
 from msdgr_service.cli.main import app
+from tests.service.tools.watch.streams import rtsp_server
 from tests.support import face
+
+
+@pytest.fixture(scope="session")
+def authority():
+    return trustme.CA()
+
+
+@pytest.fixture(scope="module")
+def rtsp(tmp_path_factory, authority):
+    with rtsp_server(tmp_path_factory.mktemp("rtsp"), authority.issue_cert("localhost")) as addresses:
+        yield addresses
 
 
 @pytest.fixture

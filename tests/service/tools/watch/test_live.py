@@ -3,16 +3,12 @@
 import threading
 from contextlib import ExitStack
 
-import pytest
-import trustme
-
 from examples.local_service import environment, local_service
-from examples.orl import orl
+from examples.orl import encoded, orl
 from examples.video import scene, write_video
 from msdgr_client import Client
 from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.live import Delay, LiveVideo
-from msdgr_service.tools.watch.sources import Source, VideoError
 from tests.service.servers import eventually, free_port
 from tests.service.tools.watch.streams import (
     PASSWORD,
@@ -20,24 +16,13 @@ from tests.service.tools.watch.streams import (
     HttpDoor,
     MjpegCamera,
     publishing,
-    rtsp_server,
+    reply,
     watching,
     web_server,
 )
 from tests.support import face
 
 ANN, BOB = (scene((orl(person, 2), 0.5, 0.5)) for person in (5, 9))
-
-
-@pytest.fixture(scope="module")
-def authority():
-    return trustme.CA()
-
-
-@pytest.fixture(scope="module")
-def rtsp(tmp_path_factory, authority):
-    with rtsp_server(tmp_path_factory.mktemp("rtsp"), authority.issue_cert("localhost")) as addresses:
-        yield addresses
 
 
 def test_an_rtsp_camera_is_awaited_and_connected_again_and_its_password_is_never_shown(
@@ -52,27 +37,25 @@ def test_an_rtsp_camera_is_awaited_and_connected_again_and_its_password_is_never
     with watching(tmp_path, variables, "--config", tmp_path / "cameras.toml") as watch:
         eventually(lambda: "404 Not Found" in watch.log)
         with publishing(f"rtsp://{address}/door", ann):
-            eventually(lambda: "ann" in watch.outcomes)
+            eventually(lambda: watch.outcomes == ["ann"])
         with publishing(f"rtsp://{address}/door", bob):
-            eventually(lambda: "bob" in watch.outcomes)
-        eventually(lambda: "wrong: The video cannot be read: Server returned 401" in watch.log)
+            eventually(lambda: watch.outcomes == ["ann", "bob"])
+        eventually(lambda: "wrong: The camera refuses the user name or the password" in watch.log)
+    assert watch.outcomes == ["ann", "bob"]
     assert PASSWORD not in watch.log + str(watch.results)
     cameras = [each for each in rest.call("ListCameras")["cameras"] if each["gallery"] == rest.gallery]
     assert [(each["camera"], each["heartbeats"]) for each in cameras] == [(address, True)]
 
 
-def test_a_tls_camera_needs_a_trusted_certificate_for_its_own_name(rtsp, authority, tmp_path):
-    authority.cert_pem.write_to_path(trusted := tmp_path / "trusted.pem")
-    trustme.CA().cert_pem.write_to_path(other := tmp_path / "other.pem")
-    url = f"rtsps://{USER}:{PASSWORD}@{rtsp[1]}/secure"
-    named = Source(url.replace("127.0.0.1", "localhost"))
-    with publishing(f"rtsp://{rtsp[0]}/secure", write_video(tmp_path / "ann.mp4", [ANN] * 10)) as sent:
-        eventually(lambda: len(sent) > 1)
-        with named.open(trusted) as container:
-            assert next(container.decode(video=0)).width == ANN.width
-        for source, ca_file in [(named, other), (named, None), (Source(url), trusted)]:
-            with pytest.raises(VideoError):
-                source.open(ca_file)
+def test_a_camera_that_has_only_a_snapshot_address_is_asked_again_and_again(variables, tmp_path):
+    shown = [encoded(ANN, "JPEG", quality=90)]
+    with (
+        web_server(lambda request: reply(request, shown[0], Content_Type="image/jpeg")) as address,
+        watching(tmp_path, variables, f"http://{address}/snap.jpg") as watch,
+    ):
+        eventually(lambda: watch.outcomes == ["ann"])
+        shown[0] = encoded(BOB, "JPEG", quality=90)
+        eventually(lambda: watch.outcomes == ["ann", "bob"])
 
 
 def test_somebody_who_waits_while_the_service_restarts_is_let_in(tmp_path):
@@ -88,9 +71,10 @@ def test_somebody_who_waits_while_the_service_restarts_is_let_in(tmp_path):
             first_run.close()
             camera.show(BOB)
             eventually(lambda: "The door stays shut" in watch.log)
-            assert set(door.names) == {"ann"}
+            assert door.names == ["ann"]
             with local_service(tmp_path, port):
                 eventually(lambda: "bob" in door.names)
+    assert door.names == ["ann", "bob"]
 
 
 def test_a_slow_reader_gets_the_newest_frame_and_not_a_queue():
