@@ -25,6 +25,11 @@ groups:
         for: 5m
         labels: {severity: ticket}
         annotations: {summary: "{{ $labels.instance }} cannot reach Redis, and counts rate limits by itself"}
+      - alert: MsdgrClockDoubted
+        expr: msdgr_clock_doubted == 1
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: "The clock of {{ $labels.instance }} has jumped. Correct it, or run msdgr trust-clock if it is right"}
       - alert: MsdgrLockouts
         expr: sum(increase(msdgr_calls_total{outcome="locked"}[15m])) > 3
         labels: {severity: ticket}

@@ -31,6 +31,7 @@ from msdgr_service.cli import (
     subjects,
     templates,
     train,
+    trust_clock,
     verify,
     watch,
 )
@@ -46,7 +47,7 @@ app = typer.Typer(
 for command in (
     serve.serve, compare.compare, enroll.enroll, verify.verify, identify.identify, watch.watch,
     detect.detect, events.events,
-    export.export, restore.restore, reextract.reextract, rotate_key.rotate_key,
+    export.export, restore.restore, reextract.reextract, rotate_key.rotate_key, trust_clock.trust_clock,
     evaluate.evaluate, calibrate.calibrate, publish.publish, train.train,
 ):  # fmt: skip
     app.command()(command)

@@ -8,6 +8,7 @@ def rotate_key(data_dir: DataDir = DATA_DIR) -> None:
     """Change the master key.
 
     The new key is MSDGR_NEXT_MASTER_KEY. If the old key is a file in the data folder, a new one is made.
+    If you stop the command, run it again to finish.
     """
     from msdgr_service.cli.common.local import OPERATOR, opened
     from msdgr_service.server.admin.master_key import rotate_master_key

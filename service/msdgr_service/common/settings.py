@@ -77,7 +77,9 @@ class Settings(BaseModel):
     )
     lockout_minutes: float = _flag(15, "How long a lock lasts.", gt=0, le=10**6)
     audit_days: float = _flag(90, "How long audit entries are kept.", ge=0, le=36500)
-    time_zone: str = _flag("UTC", "The time zone of valid_until and erase_on.")
+    time_zone: str | None = _flag(
+        None, "The time zone in which days end. The database keeps it. A new one takes the machine's."
+    )
     log_format: Literal["auto", "json", "text"] = _flag(
         "auto", "auto writes text to a terminal, and JSON elsewhere."
     )

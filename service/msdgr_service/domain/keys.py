@@ -1,7 +1,7 @@
 """API keys and their scopes: what the holder of a key may do."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum
 
 from pydantic import Field
@@ -41,8 +41,8 @@ class Key(Record):
     liveness: LivenessMode = "off"
     expires_at: datetime | None = None
 
-    def is_expired(self) -> bool:
-        return self.expires_at is not None and self.expires_at <= datetime.now(UTC)
+    def is_expired(self, now: datetime) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
 
     def admits(self, profile: Profile) -> bool:
         """Return whether the subject is in one of the key's groups. A key without groups admits everybody."""

@@ -35,6 +35,7 @@ class Attempt:
     now: datetime  # in the site's time zone
     failed_liveness: bool = False  # True only if liveness is required, and the probe is not live
     given_up: bool = False  # The person has left, and their visit's last look is repeated for its event.
+    earliest_now: datetime | None = None  # It is before `now` while the clock is doubted.
 
 
 def decide(score: float, threshold: float, profile: Profile | None, attempt: Attempt) -> Reason:
@@ -64,6 +65,8 @@ def barred(profile: Profile, attempt: Attempt) -> Barred | None:
     """Return why the subject may not pass here and now, whatever the probe shows, or None if they may."""
     if (status := profile.status(attempt.now)) != "active":
         return status
+    if attempt.earliest_now and profile.is_not_yet_valid(attempt.earliest_now):
+        return "not_yet_valid"
     return None if attempt.key.admits(profile) else "not_in_group"
 
 

@@ -1,11 +1,11 @@
 """An opened database and its keys. The server, and the commands that run without one, start from this."""
 
 from datetime import date, datetime
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msdgr.errors import SetupError
 from msdgr_service.common.settings import Settings
 from msdgr_service.store.audit.last_seen import LastSeenTimes
+from msdgr_service.store.clock import Clock
 from msdgr_service.store.database.connections import Database
 from msdgr_service.store.keys.encryption import Keyring
 from msdgr_service.store.keys.master_keys import MasterKeys
@@ -15,10 +15,6 @@ from msdgr_service.store.store import Store
 class Installation:
     def __init__(self, settings: Settings, create: bool = True) -> None:
         """Open the database that the settings name. Without `create`, a missing SQLite file is an error."""
-        try:
-            self._zone = ZoneInfo(settings.time_zone)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise SetupError("The time zone must be a name such as UTC or Europe/Oslo.") from None
         file = settings.data_dir / "msdgr.db"
         if not (create or settings.database_url or file.exists()):
             raise SetupError(
@@ -37,13 +33,14 @@ class Installation:
             self.keyring = Keyring(self.database, self.master_keys)
         except OSError as error:
             raise SetupError(f"The data folder cannot be used: {error}") from None
-        self.store = Store(self.database, self.keyring)
+        self.clock = Clock(self.database, settings.time_zone)
+        self.store = Store(self.database, self.keyring, self.clock)
         self.last_seen = LastSeenTimes(self.database)
 
     def now(self) -> datetime:
-        """Return the time in the configured time zone."""
-        return datetime.now(self._zone)
+        """Return the time in the site's time zone."""
+        return self.clock.now()
 
     def today(self) -> date:
-        """Return the date in the configured time zone."""
+        """Return the date in the site's time zone."""
         return self.now().date()

@@ -6,10 +6,12 @@ from datetime import date
 
 from sqlalchemy import select
 
+from msdgr_service.store.clock import Clock
 from msdgr_service.store.database.connections import Database
 from msdgr_service.store.database.tables import CollectionRow, GalleryRow, SubjectRow
 from msdgr_service.store.galleries.calibrations import ParsedCalibrations
 from msdgr_service.store.galleries.changes import ChangeLog, LogPosition
+from msdgr_service.store.galleries.deleted import IS_DELETED
 from msdgr_service.store.galleries.directory import Directories
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.galleries.locked_gallery import LockedGallery
@@ -19,8 +21,8 @@ from msdgr_service.store.transaction import Transaction
 
 
 class Store:
-    def __init__(self, database: Database, keyring: Keyring) -> None:
-        self.database, self.keyring = database, keyring
+    def __init__(self, database: Database, keyring: Keyring, clock: Clock) -> None:
+        self.database, self.keyring, self.clock = database, keyring, clock
         self.directories = Directories(database, keyring)
         self._parsed_calibrations: ParsedCalibrations = {}
 
@@ -28,13 +30,13 @@ class Store:
     def read_transaction(self) -> Iterator[Transaction]:
         """Open a transaction for reading. All of its queries see the same state of the database."""
         with self.database.reading() as session:
-            yield Transaction(session, self.keyring, self._parsed_calibrations)
+            yield Transaction(session, self.keyring, self.clock, self._parsed_calibrations)
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         """Open a transaction for writing. It commits when the block ends, and rolls back on an error."""
         with self.database.writing() as session:
-            yield Transaction(session, self.keyring, self._parsed_calibrations)
+            yield Transaction(session, self.keyring, self.clock, self._parsed_calibrations)
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Gallery]:
@@ -66,14 +68,14 @@ class Store:
     def versions(self) -> dict[int, int]:
         """Map each collection's id to the version of its gallery."""
         with self.database.reading() as session:
-            rows = session.execute(select(CollectionRow.id, GalleryRow.version).join(GalleryRow))
-            return dict(rows.all())
+            query = select(CollectionRow.id, GalleryRow.version).join(GalleryRow).where(~IS_DELETED)
+            return dict(session.execute(query).all())
 
     def due_for_erasure(self, today: date) -> list[tuple[str, int]]:
         """Return the gallery name and internal id of up to 100 subjects whose erasure date has come."""
         query = select(GalleryRow.name, SubjectRow.id).join(SubjectRow).where(SubjectRow.erase_on <= today)
         with self.database.reading() as session:
-            return [(name, subject) for name, subject in session.execute(query.limit(100))]
+            return [(name, subject) for name, subject in session.execute(query.where(~IS_DELETED).limit(100))]
 
     def check(self) -> None:
         """Raise an error if the database is unreachable, or our master key no longer decrypts it."""

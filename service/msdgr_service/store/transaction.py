@@ -8,12 +8,14 @@ from sqlalchemy.orm import Session
 from msdgr.errors import Code, MsdgrError
 from msdgr_service.store.audit.events import Events
 from msdgr_service.store.audit.trail import Trail
+from msdgr_service.store.clock import Clock
 from msdgr_service.store.database.connections import insert_if_absent, rows_of
 from msdgr_service.store.database.tables import GalleryRow, SubjectRow
 from msdgr_service.store.database.times import now_in_microseconds
 from msdgr_service.store.galleries.attempts import Attempts
 from msdgr_service.store.galleries.blocks import Blocks
 from msdgr_service.store.galleries.calibrations import Calibrations, ParsedCalibrations
+from msdgr_service.store.galleries.deleted import DELETED, DeletedGalleries
 from msdgr_service.store.galleries.erasures import Erasures
 from msdgr_service.store.galleries.gallery import Gallery, subjects_where
 from msdgr_service.store.galleries.locked_gallery import LockedGallery
@@ -23,6 +25,7 @@ from msdgr_service.store.galleries.records import new_id
 from msdgr_service.store.galleries.snapshots import Snapshots
 from msdgr_service.store.keys.api_keys import Keys
 from msdgr_service.store.keys.encryption import Keyring
+from msdgr_service.store.keys.rotation import Rotation
 
 # Each write raises a gallery's version by a random step of up to this size. Caches are keyed by version,
 # so a version must not come up a second time after the database is restored from a backup.
@@ -38,8 +41,10 @@ def no_such_gallery(name: str) -> MsdgrError:
 
 
 class Transaction:
-    def __init__(self, session: Session, keyring: Keyring, parsed_calibrations: ParsedCalibrations) -> None:
-        self._session, self._keyring = session, keyring
+    def __init__(
+        self, session: Session, keyring: Keyring, clock: Clock, parsed_calibrations: ParsedCalibrations
+    ) -> None:
+        self._session, self._keyring, self.clock = session, keyring, clock
         self.keys = Keys(session)
         self.trail = Trail(session, keyring)
         self.events = Events(session)
@@ -48,13 +53,14 @@ class Transaction:
         self.networks = Networks(session)
         self.receipts = Receipts(session)
         self.erasures = Erasures(session)
+        self.deleted_galleries = DeletedGalleries(session)
         self.blocks = Blocks(session, keyring)
         self.attempts = Attempts(session)
 
     def galleries(self) -> list[Gallery]:
         """Return all galleries, sorted by name."""
         rows = sorted(rows_of(self._session, _GALLERIES), key=lambda row: row[1])
-        return [Gallery(self._session, self._keyring, *row) for row in rows]
+        return [Gallery(self._session, self._keyring, *row) for row in rows if not row[1].startswith(DELETED)]
 
     def find_gallery(self, name: str) -> Gallery | None:
         rows = rows_of(self._session, f"{_GALLERIES} WHERE name = ?", name)
@@ -89,9 +95,9 @@ class Transaction:
         found = subjects_where(self._session, self._keyring, SubjectRow.id.in_(subjects))
         return {subject.id: subject.profile.subject_id for subject in found}
 
-    def change_master_key(self, key: bytes) -> int:
-        """Encrypt every stored key with a new master key, and return the number of subjects."""
-        return self._keyring.rewrap(self._session, key)
+    @property
+    def rotation(self) -> Rotation:
+        return Rotation(self._session, self._keyring)
 
     def roll_back(self) -> None:
         """Undo all that the transaction has written. It cannot be used afterwards."""

@@ -12,6 +12,8 @@ from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.services import Services
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.galleries.locked_gallery import LockedGallery
+from msdgr_service.store.steps import run_batches
+from msdgr_service.store.tidying import delete_expired_snapshots, remove_deleted_galleries
 
 
 def list_galleries(services: Services, key: Key, request: Request) -> GalleryList:
@@ -52,9 +54,16 @@ def create_gallery(services: Services, key: Key, request: NewGallery) -> answers
 def update_gallery(services: Services, key: Key, request: GalleryChange) -> answers.Gallery:
     """Change the settings that the request names. Turning keep_images off deletes the kept images."""
     key.require_groups(None)
+    changes = request.given(*GalleryOptions.model_fields)
+    if changes.get("keep_images") is False:
+        run_batches(services.store, lambda each, limit: each.lock(request.gallery).remove_images(limit))
+    if "snapshot_hours" in changes:  # What has expired under the old hours must not come back.
+        delete_expired_snapshots(services.store)
     with services.store.transaction() as transaction:
         info = _set_options(transaction.lock(request.gallery), request)
         Recorder(transaction, key).gallery_changed(request)
+    if "snapshot_hours" in changes:
+        delete_expired_snapshots(services.store)
     services.purge.after_delete()
     return info
 
@@ -70,6 +79,7 @@ def delete_gallery(services: Services, key: Key, request: GalleryDeletion) -> No
         collections = list(gallery.collections.values())
         Recorder(transaction, key).gallery_deleted(gallery.name, subjects)
         gallery.remove()
+    remove_deleted_galleries(services.store)
     services.purge.after_delete(collections, whole=True)
 
 

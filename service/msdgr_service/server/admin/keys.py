@@ -53,6 +53,6 @@ def _issue(transaction: Transaction, key: Key, request: NewKey) -> IssuedKey:
         for name in request.galleries
         if transaction.find_gallery(name) is None
     ]
-    if issued.is_expired():
+    if issued.is_expired(transaction.clock.now()):
         warnings.append("The key has expired already. Check expires_at and its time zone.")
     return IssuedKey(**issued.model_dump(), key=secret, warnings=warnings)

@@ -76,7 +76,7 @@ def authenticate(services: Services, authorization: str | None) -> Key:
         key = transaction.keys.find(digest)
     if key is None or key.revoked_at:
         raise MsdgrError(Code.UNAUTHENTICATED, "The key is unknown or revoked. Ask for a new one.")
-    if key.is_expired():
+    if key.is_expired(services.now()):
         raise MsdgrError(Code.UNAUTHENTICATED, "The key has expired. Ask for a new one.")
     return key
 

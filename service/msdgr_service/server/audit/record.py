@@ -8,7 +8,7 @@ an entry: entries are not encrypted, and they stay after the subject is erased.
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC
 
 from pydantic import JsonValue
 
@@ -277,7 +277,7 @@ class Recorder:
         subject, runner_up, *_ = (*parties, None, None)
         entry = Entry(
             entry_id=str(uuid.uuid4()),
-            time=datetime.now(UTC),
+            time=self.transaction.clock.now().astimezone(UTC),
             key_id=self.key.key_id,
             key_name=self.key.name,
             request_id=call.request_id if call else None,

@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -19,12 +20,13 @@ from msdgr_service.server.backup.export_reader import Contents
 from msdgr_service.server.backup.restore_merge import Merge
 from msdgr_service.server.backup.restore_packs import plan_moves, stage
 from msdgr_service.server.backup.restore_report import Report
-from msdgr_service.server.backup.steps import Step, run_steps
 from msdgr_service.server.backup.what_an_export_holds import KeptSnapshot
 from msdgr_service.store.audit.trail import Entry
 from msdgr_service.store.database.connections import BAD_ROW_ERRORS
 from msdgr_service.store.galleries.snapshots import Snapshot
 from msdgr_service.store.installation import Installation
+from msdgr_service.store.steps import Step, run_steps
+from msdgr_service.store.tidying import delete_expired_snapshots, remove_deleted_galleries
 from msdgr_service.store.transaction import Transaction
 
 IDS_PER_STEP, ENTRIES_PER_STEP = 5, 20
@@ -48,14 +50,19 @@ def checked_export(path: Path, passphrase: str) -> Iterator[Contents]:
 def merge_export(installation: Installation, actor: Key, contents: Contents) -> Report:
     """Merge a checked export into the database, and return what that changed."""
     store, report = installation.store, Report()
-    merge = Merge(contents, actor, installation.today(), report)
+    now = installation.clock.trusted_now()
+    merge = Merge(contents, actor, now.date() if now else date.min, report)
+    remove_deleted_galleries(store)
     with store.read_transaction() as reading:
         moves = plan_moves(merge, reading)
         galleries = {gallery.id for gallery in reading.galleries()}
     with store.transaction() as transaction:
         Recorder(transaction, actor).restore_started()
     try:
-        run_steps(store, _steps(merge, moves, galleries))
+        run_steps(store, _erasing_steps(merge, galleries))
+        remove_deleted_galleries(store)
+        run_steps(store, _adding_steps(merge, moves))
+        delete_expired_snapshots(store)
         installation.last_seen.write(contents.last_seen.keys, contents.last_seen.cameras)
     except BAD_ROW_ERRORS:
         raise SetupError(
@@ -67,19 +74,21 @@ def merge_export(installation: Installation, actor: Key, contents: Contents) -> 
     return report
 
 
-def _steps(merge: Merge, moves: dict[str, list[str]], galleries: set[int]) -> Iterator[Step]:
-    """Yield the steps. Keys, blocks and erased subjects come first.
-
-    All other changes to a subject, such as a suspension or a new photo, are made together in a later step.
-    """
+def _erasing_steps(merge: Merge, galleries: set[int]) -> Iterator[Step]:
+    """Yield the steps that come first: keys, blocks and erased subjects."""
     contents = merge.contents
     yield from (partial(merge.key, record) for record in contents.keys)
     yield partial(_add_pseudonym_keys, contents.pseudonym_keys)
     yield from (partial(merge.blocks, each) for each in _batches(contents.blocks, ENTRIES_PER_STEP))
-    # A gallery is erased after its subjects, because erasing a full one is a long step.
+    # A gallery is erased after its subjects, so that each of them is counted once.
     erased = sorted(contents.erased, key=galleries.__contains__)
     yield from (partial(merge.erase, ids) for ids in _batches(erased, IDS_PER_STEP))
     yield from (partial(merge.lapse, record) for record in contents.lapsed)
+
+
+def _adding_steps(merge: Merge, moves: dict[str, list[str]]) -> Iterator[Step]:
+    """Yield the other steps. All changes to a subject, such as a new photo, are made together in one."""
+    contents = merge.contents
     yield from (partial(merge.pack, *each) for each in contents.calibrations.items())
     for copy in contents.subjects() if moves else ():
         if modalities := moves.get(copy.gallery.name):

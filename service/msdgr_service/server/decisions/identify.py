@@ -67,7 +67,7 @@ def identify(services: Services, key: Key, request: IdentifyRequest) -> Identifi
             checked = check_liveness(services.liveness, mode, person)
             # A photo is not searched for, so that not even the call's duration tells whom it shows.
             found = searcher.nobody() if checked.failed else searcher.find(checked.capture, at_least)
-            attempt = Attempt(key, now, checked.failed, request.give_up)
+            attempt = Attempt(key, now, checked.failed, request.give_up, services.clock.earliest_now())
             outcomes.append(_decide(request, attempt, checked, found))
 
     decisions = [outcome.decision for outcome in outcomes]

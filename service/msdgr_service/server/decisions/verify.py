@@ -80,7 +80,7 @@ def verify(services: Services, key: Key, request: VerifyRequest) -> Verification
     # Every part must reach its share of the threshold, which a gallery of similar people raises.
     threshold = len(parts) * max(part.resemblance.raised(threshold_for(fmr) / len(parts)) for part in parts)
 
-    attempt = Attempt(key, services.now(), checked.failed)
+    attempt = Attempt(key, services.now(), checked.failed, earliest_now=services.clock.earliest_now())
     reason = decide(score, threshold, subject.profile if subject else None, attempt)
     status = barred(subject.profile, attempt) if subject else None
 

@@ -27,7 +27,7 @@ def check_import(services: Services, key: Key, request: ImportCheckRequest) -> I
         return ImportCheck(
             gallery=request.gallery,
             keep_images=gallery.options.keep_images if gallery else None,
-            time_zone=services.settings.time_zone,
+            time_zone=services.clock.zone.key,
             blocked=sorted(transaction.blocks.among(request.subject_ids)),
         )
 

@@ -7,7 +7,7 @@ from prometheus_client import Metric
 from prometheus_client.samples import Sample
 
 # All other samples are added up.
-LARGEST = ("msdgr_redis_away", "msdgr_camera_last_seen_timestamp_seconds")
+LARGEST = ("msdgr_redis_away", "msdgr_clock_doubted", "msdgr_camera_last_seen_timestamp_seconds")
 SMALLEST_SUFFIXES = ("_created", "_start_time_seconds")
 
 

@@ -14,6 +14,11 @@ from msdgr_service.store.audit.events import number_queued_events
 from msdgr_service.store.database.connections import TEMPORARY_ERRORS
 from msdgr_service.store.galleries.records import Collection
 from msdgr_service.store.shared_redis import RedisUnreachable
+from msdgr_service.store.tidying import (
+    delete_expired_records,
+    delete_expired_snapshots,
+    remove_deleted_galleries,
+)
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +28,9 @@ LAST_SEEN_SECONDS = 5
 
 def erase_due_subjects(services: Services) -> None:
     """Erase a batch of the subjects whose erasure date has come."""
-    today = services.today()
+    if (now := services.clock.trusted_now()) is None:
+        return
+    today = now.date()
     due = services.store.due_for_erasure(today)
     collections: dict[int, Collection] = {}
     for name, subject_id in due:
@@ -39,16 +46,22 @@ def erase_due_subjects(services: Services) -> None:
 
 def delete_expired(services: Services) -> None:
     """Delete expired counters, failed attempts, idempotency receipts, snapshots and audit entries."""
-    oldest = datetime.now(UTC) - timedelta(services.settings.audit_days)
     services.limits.counters.delete_expired()
+    delete_expired_snapshots(services.store)
+    if now := services.clock.trusted_now():
+        period = timedelta(services.settings.audit_days)
+        delete_expired_records(services.store, now, period)
+        services.last_seen.forget_cameras_before(now - period)
+    if now := services.clock.trusted_now():  # Deleting may have taken long.
+        services.last_seen.bring_back_to(now)
     with services.store.transaction() as transaction:
-        transaction.attempts.delete_expired()
-        transaction.receipts.delete_expired()
-    # This may take longer, so it does not share a transaction with the attempts, which doors write too.
-    with services.store.transaction() as transaction:
-        transaction.snapshots.delete_expired()
-        transaction.trail.delete_before(oldest)
-    services.last_seen.forget_cameras_before(oldest)
+        transaction.attempts.end_by(datetime.now(UTC) + services.lockout.duration)
+
+
+def finish_deleting_galleries(services: Services) -> None:
+    """Remove what is left of a gallery whose deletion was interrupted."""
+    if remove_deleted_galleries(services.store):
+        services.purge.after_delete()
 
 
 def share_last_seen(services: Services) -> None:
@@ -91,12 +104,14 @@ def housekeeping(services: Services, tidies_database: bool = True) -> Iterator[N
         ("updating the indexes", update_indexes, SECOND),
         ("emptying SQLite's log", services.purge.retry_scrub, SECOND),
         ("sharing when keys and cameras were seen", lambda: share_last_seen(services), LAST_SEEN_SECONDS),
+        ("checking the clock", services.clock.tick, MINUTE),
         ("dropping unused indexes", services.indexes.drop_orphans, MINUTE),
     ]
     if tidies_database:
         tasks += [
             ("erasing subjects", lambda: erase_due_subjects(services), SECOND),
             ("numbering events", lambda: number_queued_events(services.database), SECOND),
+            ("removing deleted galleries", lambda: finish_deleting_galleries(services), MINUTE),
             ("deleting expired records", lambda: delete_expired(services), MINUTE),
         ]
     threads = [threading.Thread(target=repeat, args=task, daemon=True) for task in tasks]

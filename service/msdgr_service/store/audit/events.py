@@ -77,10 +77,10 @@ class Events:
             query = query.where(ExpiredEventRow.gallery.in_(galleries))
         return self._session.scalar(query) or 0
 
-    def note_expiry(self, before: int) -> None:
-        """Remember the last position of each gallery whose entries before this time are to be deleted."""
+    def note_expiry(self, entries: Sequence[str]) -> None:
+        """Remember the last position that each gallery has among these entries, which are to be deleted."""
         query = select(AuditRow.gallery, func.max(EventRow.position)).join_from(AuditRow, EventRow)
-        query = query.where(AuditRow.time < before).group_by(AuditRow.gallery).order_by(AuditRow.gallery)
+        query = query.where(AuditRow.id.in_(entries)).group_by(AuditRow.gallery).order_by(AuditRow.gallery)
         for gallery, position in self._session.execute(query).all():
             row = ExpiredEventRow
             insert_if_absent(self._session, row, gallery=gallery, position=position)

@@ -12,7 +12,12 @@ from datetime import datetime
 
 from msdgr_service.domain.keys import Key
 from msdgr_service.store.database.connections import Database, rows_of
-from msdgr_service.store.database.times import from_microseconds, now_in_microseconds, to_microseconds
+from msdgr_service.store.database.times import (
+    TOLERANCE,
+    from_microseconds,
+    now_in_microseconds,
+    to_microseconds,
+)
 
 log = logging.getLogger(__name__)
 
@@ -145,3 +150,10 @@ class LastSeenTimes:
     def forget_cameras_before(self, time: datetime) -> None:
         with self._database.autocommitting() as session:
             rows_of(session, "DELETE FROM cameras WHERE time < ?", to_microseconds(time))
+
+    def bring_back_to(self, now: datetime) -> None:
+        """Correct the times that a wrong clock has put in the future. No later one could replace them."""
+        with self._database.autocommitting() as session:
+            for table in ("cameras", "key_sightings"):
+                statement = f"UPDATE {table} SET time = ? WHERE time > ?"
+                rows_of(session, statement, to_microseconds(now), to_microseconds(now) + TOLERANCE)

@@ -169,10 +169,13 @@ class Trail:
         query = query.where(AuditRow.action.in_(DECIDING_ACTIONS)).group_by(AuditRow.reason)
         return {reason: count for reason, count in self._session.execute(query) if reason}
 
-    def delete_before(self, time: datetime) -> None:
-        """Delete the older entries, and with them their events and snapshots."""
-        Events(self._session).note_expiry(to_microseconds(time))
-        self._session.execute(delete(AuditRow).where(AuditRow.time < to_microseconds(time)))
+    def delete_before(self, time: datetime, limit: int) -> int:
+        """Delete up to `limit` older entries, with their events and snapshots. Return how many there were."""
+        oldest = select(AuditRow.id).where(AuditRow.time < to_microseconds(time)).order_by(AuditRow.time)
+        if ids := self._session.scalars(oldest.limit(limit)).all():
+            Events(self._session).note_expiry(ids)
+            self._session.execute(delete(AuditRow).where(AuditRow.id.in_(ids)))
+        return len(ids)
 
     def pseudonym(self, subject_id: str) -> str:
         """Return the pseudonym that new entries use for this subject."""

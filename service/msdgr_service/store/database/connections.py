@@ -11,7 +11,7 @@ from typing import Any, cast
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, create_engine, event, make_url
+from sqlalchemy import URL, ColumnElement, Connection, create_engine, delete, event, make_url, select, tuple_
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import (
     ArgumentError,
@@ -147,6 +147,12 @@ class Database:
         finally:
             self._writers.release()
 
+    def reuse_log(self) -> None:
+        """Let SQLite write its log from the start again, so that it needs no more room on the disk."""
+        if self._sqlite:
+            with self._engine.connect() as connection, _driver_of(connection) as driver:
+                driver.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
     def scrub(self, timeout: float = SCRUB_SECONDS) -> bool:
         """Empty SQLite's write-ahead log, which still holds the old pages after a delete.
 
@@ -203,6 +209,13 @@ def insert_if_absent(session: Session, table: type[Base], **values: object) -> b
     insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
     statement = insert(table).values(values).on_conflict_do_nothing().returning(*table.__table__.primary_key)
     return session.execute(statement).first() is not None
+
+
+def delete_some(session: Session, table: type[Base], limit: int, *where: ColumnElement[bool]) -> int:
+    """Delete up to `limit` of the rows that meet the conditions, and return how many there were."""
+    key = list(table.__table__.primary_key)
+    chosen = select(*key).where(*where).limit(limit).correlate(None)
+    return session.connection().execute(delete(table).where(tuple_(*key).in_(chosen))).rowcount
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:

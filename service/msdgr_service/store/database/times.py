@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 EPOCH, MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+TOLERANCE = timedelta(minutes=5) // MICROSECOND  # Clocks that differ by no more than this agree.
 
 
 def to_microseconds(time: datetime) -> int:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import delete, select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from msdgr_service.store.database.connections import rows_of
+from msdgr_service.store.database.connections import delete_some, rows_of
 from msdgr_service.store.database.tables import AttemptRow
 from msdgr_service.store.database.times import from_microseconds, now_in_microseconds, to_microseconds
 
@@ -63,5 +63,10 @@ class Attempts:
         )
         return {subject: from_microseconds(expires) for subject, expires in self._session.execute(query)}
 
-    def delete_expired(self) -> None:
-        self._session.execute(delete(AttemptRow).where(AttemptRow.expires <= now_in_microseconds()))
+    def delete_expired(self, now: datetime, most: int) -> int:
+        return delete_some(self._session, AttemptRow, most, AttemptRow.expires <= to_microseconds(now))
+
+    def end_by(self, time: datetime) -> None:
+        """Shorten the locks that would last past this time, because the clock has gone back since."""
+        latest = to_microseconds(time)
+        self._session.execute(update(AttemptRow).where(AttemptRow.expires > latest).values(expires=latest))

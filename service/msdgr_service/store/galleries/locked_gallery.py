@@ -19,15 +19,14 @@ from msdgr_service.store.database.tables import (
     ImageRow,
     SnapshotRow,
     StagedRow,
-    SubjectKeyRow,
     SubjectRow,
     TemplateRow,
 )
 from msdgr_service.store.database.times import now_in_microseconds
 from msdgr_service.store.galleries.changes import HAS_WRITTEN, HOLDS_LOCK, ChangeLog
+from msdgr_service.store.galleries.deleted import DELETED, destroy_subjects
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.galleries.records import Enrolled, Notes, Subject, new_id
-from msdgr_service.store.galleries.snapshots import oldest_kept
 from msdgr_service.store.keys.encryption import Keyring
 
 # What each enrolment runs is plain SQL, because the gallery stays locked while SQLAlchemy builds a statement.
@@ -89,12 +88,16 @@ class LockedGallery(Gallery):
 
     def set_options(self, options: GalleryOptions) -> None:
         self._update(options=options.model_dump_json(), changed_at=_later_than(GalleryRow.changed_at))
-        # What has expired under the old options must not come back under the new ones.
-        expired = SnapshotRow.time <= max(oldest_kept(self.options), oldest_kept(options))
-        self._session.execute(delete(SnapshotRow).where(SnapshotRow.gallery == self.id, expired))
         self.options = options
         if not options.keep_images:
             self._session.execute(delete(ImageRow).where(ImageRow.template.in_(self._all_templates())))
+
+    def remove_images(self, limit: int) -> int:
+        """Delete up to `limit` of the kept images, and return how many there were."""
+        kept = self._all_templates().join(ImageRow).limit(limit)
+        ids = self._session.scalars(kept).all()
+        self._session.execute(delete(ImageRow).where(ImageRow.template.in_(ids)))
+        return len(ids)
 
     def use_pack(self, modality: str, pack_id: str) -> None:
         """Start the gallery's collection for a modality, with this pack."""
@@ -181,28 +184,13 @@ class LockedGallery(Gallery):
             self._session.scalars(select(TemplateRow.id).where(TemplateRow.subject == subject.id)).all()
         )
         self._session.execute(delete(SnapshotRow).where(SnapshotRow.subject == subject.id))
-        self._destroy_subjects(SubjectRow.id == subject.id)
+        destroy_subjects(self._session, [subject.id])
         self._log_profile(subject.id)
 
     def remove(self) -> None:
-        """Delete the gallery and everything in it."""
-        self._note_change()
-        self._session.execute(insert(ErasedRow).from_select(["id"], self._all_templates()))
-        self._session.execute(delete(TemplateRow).where(TemplateRow.id.in_(self._all_templates())))
-        self._session.execute(delete(SnapshotRow).where(SnapshotRow.gallery == self.id))
-        self._destroy_subjects(SubjectRow.gallery == self.id)
-        self._session.execute(delete(CollectionRow).where(CollectionRow.gallery == self.id))
-        self._session.execute(delete(GalleryRow).where(GalleryRow.id == self.id))
+        """Delete the gallery, and free its name. `DeletedGalleries` then removes what is in it."""
+        self._update(name=f"{DELETED}{self.id}", options="{}")
         self._session.execute(insert(ErasedRow).values(id=self.id))
-
-    def _destroy_subjects(self, where: ColumnElement[bool]) -> None:
-        """Delete the subjects and their keys, so that no remaining copy of their data can be decrypted."""
-        self._session.execute(insert(ErasedRow).from_select(["id"], select(SubjectRow.id).where(where)))
-        slots = self._session.scalars(delete(SubjectRow).where(where).returning(SubjectRow.key_slot)).all()
-        for start in range(0, len(slots), 1000):
-            self._session.execute(
-                delete(SubjectKeyRow).where(SubjectKeyRow.slot.in_(slots[start : start + 1000]))
-            )
 
     def stage(self, enrolled: Enrolled, notes: Notes, template: Template) -> None:
         """Store another pack's template beside the enrolled one, unless that has been deleted meanwhile."""

@@ -4,11 +4,12 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
-from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from msdgr.errors import Code, MsdgrError
+from msdgr_service.store.database.connections import delete_some
 from msdgr_service.store.database.tables import ReceiptRow
 
 KEPT_SECONDS = 24 * 3600
@@ -41,5 +42,6 @@ class Receipts:
             ReceiptRow(lookup=receipt.lookup, request=receipt.request, answer=answer, time=int(time.time()))
         )
 
-    def delete_expired(self) -> None:
-        self._session.execute(delete(ReceiptRow).where(ReceiptRow.time < time.time() - KEPT_SECONDS))
+    def delete_expired(self, now: datetime, limit: int) -> int:
+        expired = ReceiptRow.time < int(now.timestamp()) - KEPT_SECONDS
+        return delete_some(self._session, ReceiptRow, limit, expired)

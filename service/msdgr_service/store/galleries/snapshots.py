@@ -6,14 +6,15 @@ is encrypted with a key that is derived from one of the installation's keys.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
-from sqlalchemy import Select, delete, func, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from msdgr_service.domain.galleries import GalleryOptions
-from msdgr_service.store.database.connections import insert_if_absent
+from msdgr_service.store.database.connections import delete_some, insert_if_absent
 from msdgr_service.store.database.tables import AuditRow, ErasedRow, GalleryRow, SnapshotRow, SubjectRow
-from msdgr_service.store.database.times import now_in_microseconds
+from msdgr_service.store.database.times import now_in_microseconds, to_microseconds
 from msdgr_service.store.galleries.gallery import subjects_where
 from msdgr_service.store.galleries.records import Subject
 from msdgr_service.store.keys.encryption import Cipher, Keyring
@@ -26,11 +27,6 @@ class Snapshot:
     gallery: int  # the internal id
     jpeg: bytes = field(repr=False)
     time: int = field(default_factory=now_in_microseconds)
-
-
-def oldest_kept(options: GalleryOptions) -> int:
-    """Return the time up to which a gallery's snapshots have expired. All have, if it keeps none."""
-    return now_in_microseconds() - round(options.snapshot_hours * HOUR) if options.snapshot_hours else 2**62
 
 
 @dataclass(frozen=True)
@@ -64,7 +60,7 @@ class Snapshots:
         if gallery is None or self._session.get(ErasedRow, snapshot.gallery) is not None:
             return
         owner = None if subject is None else self._subject(subject)
-        is_kept = snapshot.time > _oldest_kept_by(gallery.options)
+        is_kept = snapshot.time > _oldest_kept_by(gallery.options, now_in_microseconds())
         if is_kept and (owner or subject is None):
             self.add(entry_id, replace(snapshot, gallery=gallery.id), owner)
 
@@ -73,8 +69,8 @@ class Snapshots:
         row = SnapshotRow
         query = select(row.entry, row.time, GalleryRow.options).join(GalleryRow, GalleryRow.id == row.gallery)
         query = query.where(row.entry.in_(entry_ids), row.subject.is_(None) | _owner().exists())
-        rows = self._session.execute(query)
-        return {entry for entry, time, options in rows if time > _oldest_kept_by(options)}
+        rows, now = self._session.execute(query), now_in_microseconds()
+        return {entry for entry, time, options in rows if time > _oldest_kept_by(options, now)}
 
     def get(self, entry_id: str) -> bytes | None:
         """Return the entry's snapshot as a JPEG file, or None if there is none."""
@@ -85,16 +81,22 @@ class Snapshots:
         cipher = owner.cipher if owner else self._strangers_cipher(entry_id)
         return cipher.open(row.sealed, f"snapshot/{entry_id}")
 
-    def delete_expired(self) -> None:
-        """Delete the expired snapshots, and those whose gallery was deleted while they were being taken."""
-        row = SnapshotRow
+    def delete_expired(self, now: datetime | None, limit: int) -> int:
+        """Delete up to `limit` snapshots, and return how many there were.
+
+        They are the expired ones, those that a wrong clock has dated in the future, and all of a gallery
+        that keeps none or is deleted. Without `now`, only the last are deleted.
+        """
+        row, found, time = SnapshotRow, 0, to_microseconds(now) if now else 0
         # This jumps from gallery to gallery in the index. DISTINCT would read every row while doors wait.
         first = following = select(func.min(row.gallery))
-        while (gallery := self._session.scalar(following)) is not None:
+        while found < limit and (gallery := self._session.scalar(following)) is not None:
             options = self._session.scalar(select(GalleryRow.options).where(GalleryRow.id == gallery))
-            expired = row.time <= _oldest_kept_by(options or "{}")
-            self._session.execute(delete(row).where(row.gallery == gallery, expired))
+            expired = row.time <= _oldest_kept_by(options or "{}", time)
+            for unwanted in [expired, row.time > time + 24 * HOUR] if now else [expired]:
+                found += delete_some(self._session, row, limit - found, row.gallery == gallery, unwanted)
             following = first.where(row.gallery > gallery)
+        return found
 
     def _subject(self, subject: int) -> Subject | None:
         return next(iter(subjects_where(self._session, self._keyring, SubjectRow.id == subject)), None)
@@ -103,8 +105,10 @@ class Snapshots:
         return Cipher(self._keyring.lookup("snapshot", entry_id))
 
 
-def _oldest_kept_by(stored_options: str) -> int:
-    return oldest_kept(GalleryOptions.model_validate_json(stored_options))
+def _oldest_kept_by(stored_options: str, now: int) -> int:
+    """Return the time up to which a gallery's snapshots have expired. All have, if it keeps none."""
+    hours = GalleryOptions.model_validate_json(stored_options).snapshot_hours
+    return now - round(hours * HOUR) if hours else 2**62
 
 
 def _owner() -> Select[int]:

@@ -8,20 +8,20 @@ import hashlib
 import hmac
 import secrets
 from collections.abc import Iterator
-from contextlib import suppress
+from itertools import chain
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from msdgr.errors import SetupError
 from msdgr_service.store.database.connections import Database, insert_if_absent, rows_of
-from msdgr_service.store.database.tables import SecretRow, SubjectKeyRow, SubjectRow
+from msdgr_service.store.database.tables import SecretRow
 from msdgr_service.store.keys.master_keys import KEY_BYTES, MasterKeys
 
 NONCE_BYTES = 12
 LOOKUP, PSEUDONYMS = "lookup", "pseudonyms"
+ROTATION = "rotation"  # the last slot that a rotation has moved, encrypted with the old master key
 
 
 class Damaged(SetupError):
@@ -44,7 +44,7 @@ class Cipher:
     def open(self, sealed: bytes, place: str) -> bytes:
         try:
             return self._aes.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], place.encode())
-        except InvalidTag:
+        except (InvalidTag, TypeError, ValueError):
             raise Damaged(f"The value {place} is damaged in the database. Go back to a backup.") from None
 
 
@@ -53,7 +53,7 @@ class Keyring:
 
     def __init__(self, database: Database, source: MasterKeys) -> None:
         """Load the keys. A master key is only generated for a new database."""
-        self._source = source
+        self._database, self._source = database, source
         with database.writing() as session:
             if not source.load():
                 if session.get(SecretRow, LOOKUP):
@@ -61,39 +61,57 @@ class Keyring:
                         f"The database is encrypted. Set MSDGR_MASTER_KEY, or restore {source.file}."
                     )
                 source.make_first()
-            self._master = Cipher(source.load()[0])
+            self._masters = {key: Cipher(key) for key in source.load()}
+            self._master = next(iter(self._masters.values()))  # the one that worked last
             self._lookup_key, self._pseudonym_key = (
                 self._secret(session, name) for name in (LOOKUP, PSEUDONYMS)
             )
+            self._check_old_key(session)
 
     def _secret(self, session: Session, name: str) -> bytes:
         fresh = self._master.seal(secrets.token_bytes(KEY_BYTES), name)
         insert_if_absent(session, SecretRow, name=name, wrapped=fresh)
         self.check(session)
-        return self._unwrap(session.get_one(SecretRow, name).wrapped, name)[1]
+        return self.unwrap(session.get_one(SecretRow, name).wrapped, name)[1]
 
-    def _masters(self) -> Iterator[Cipher]:
-        yield self._master
-        yield from map(Cipher, self._source.load())
+    def _candidates(self) -> Iterator[Cipher]:
+        """Yield the master keys. Those seen earlier stay, for a transaction that began before a rotation."""
+        yield from self._masters.values()
+        self._masters = {key: Cipher(key) for key in self._source.load()} | self._masters
+        yield from self._masters.values()
 
-    def _unwrap(self, wrapped: bytes, place: str) -> tuple[Cipher, bytes]:
+    def _try_masters(self, wrapped: bytes, place: str) -> tuple[Cipher, bytes] | None:
         """Decrypt a stored key. Return the master key that worked, and the decrypted key."""
-        for master in self._masters():
-            with suppress(Damaged):
+        for master in chain([self._master], self._candidates()):
+            try:
                 plain = master.open(wrapped, place)
-                self._master = master
-                return master, plain
+            except Damaged:
+                continue
+            self._master = master
+            return master, plain
+        return None
+
+    def unwrap(self, wrapped: bytes, place: str) -> tuple[Cipher, bytes]:
+        if found := self._try_masters(wrapped, place):
+            return found
         raise SetupError(
             "The master key is not the one that this database is encrypted with. "
             f"Check MSDGR_MASTER_KEY and {self._source.file}."
         )
+
+    def _check_old_key(self, session: Session) -> None:
+        if (row := session.get(SecretRow, ROTATION)) and not self._try_masters(row.wrapped, ROTATION):
+            raise SetupError(
+                "A change of the master key is not finished, so both keys are needed. Put the old one in "
+                "MSDGR_MASTER_KEY and the new one in MSDGR_NEXT_MASTER_KEY, and run msdgr rotate-key again."
+            )
 
     def check(self, session: Session, hold: bool = False) -> Cipher:
         """Return the master key in use. With `hold`, no rotation can start until the transaction ends."""
         # SQLite has no locks on rows. It needs none, because it runs one write at a time.
         lock = " FOR SHARE" if hold and session.get_bind().dialect.name != "sqlite" else ""
         [(wrapped,)] = rows_of(session, f"SELECT wrapped FROM secrets WHERE name = ?{lock}", LOOKUP)
-        return self._unwrap(wrapped, LOOKUP)[0]
+        return self.unwrap(wrapped, LOOKUP)[0]
 
     def lookup(self, *parts: object) -> bytes:
         """Return a keyed hash of the parts. Only the last part may contain a slash."""
@@ -105,7 +123,7 @@ class Keyring:
     def pseudonym_keys(self, session: Session) -> list[bytes]:
         """Return this database's pseudonym key, and those of the audit trails that were restored into it."""
         rows = rows_of(session, "SELECT name, wrapped FROM secrets WHERE name LIKE ?", f"{PSEUDONYMS}%")
-        return [self._unwrap(wrapped, name)[1] for name, wrapped in rows]
+        return [self.unwrap(wrapped, name)[1] for name, wrapped in rows]
 
     def add_pseudonym_key(self, session: Session, key: bytes) -> None:
         if key != self._pseudonym_key:
@@ -117,28 +135,12 @@ class Keyring:
 
     def cipher(self, subject: int, wrapped: bytes) -> Cipher:
         """Return the subject's cipher, given their wrapped key."""
-        try:
-            return Cipher(self._master.open(wrapped, f"key/{subject}"))
-        except Damaged:
-            return Cipher(self._unwrap(wrapped, f"key/{subject}")[1])
+        return Cipher(self.subject_key(subject, wrapped))
 
-    def rewrap(self, session: Session, key: bytes) -> int:
-        """Encrypt every stored key with a new master key, and return the number of subjects."""
-        new, count, last = Cipher(key), 0, 0
-        session.execute(select(SecretRow.name).where(SecretRow.name == LOOKUP).with_for_update())
-        old = self.check(session)
-
-        def moved(wrapped: bytes, place: str) -> bytes:
-            return new.seal(old.open(wrapped, place), place)
-
-        for row in session.scalars(select(SecretRow)):
-            row.wrapped = moved(row.wrapped, row.name)
-        page = select(SubjectKeyRow.slot, SubjectRow.id, SubjectKeyRow.wrapped).join(SubjectRow)
-        page = page.order_by(SubjectKeyRow.slot).limit(1000)
-        while rows := session.execute(page.where(SubjectKeyRow.slot > last)).all():
-            session.connection().execute(
-                update(SubjectKeyRow).where(SubjectKeyRow.slot == bindparam("at")),
-                [{"at": slot, "wrapped": moved(wrapped, f"key/{owner}")} for slot, owner, wrapped in rows],
-            )
-            count, last = count + len(rows), rows[-1].slot
-        return count
+    def subject_key(self, subject: int, wrapped: bytes) -> bytes:
+        if found := self._try_masters(wrapped, f"key/{subject}"):
+            return found[1]
+        with self._database.reading() as session:  # A missing master key must not be taken for damage.
+            self.check(session)
+            self._check_old_key(session)
+        raise Damaged(f"The value key/{subject} is damaged in the database. Go back to a backup.")

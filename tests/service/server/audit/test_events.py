@@ -224,7 +224,7 @@ def test_a_reader_is_told_only_if_events_that_they_have_not_read_expired(new_ser
     quiet, busy, last_expired, _ = (event.event_id for event in events_after(services))
     under_way = cursor_at(services, busy)
     with services.store.transaction() as transaction:
-        transaction.trail.delete_before(datetime.now(UTC) - timedelta(1))
+        transaction.trail.delete_before(datetime.now(UTC) - timedelta(1), 100)
     for read in (lambda: cursor_at(services, busy), lambda: next_page(services.store, under_way)):
         with pytest.raises(MsdgrError) as caught:
             read()

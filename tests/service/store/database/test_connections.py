@@ -13,7 +13,7 @@ from msdgr import SetupError
 from msdgr_service.server.admin.master_key import rotate_master_key
 from msdgr_service.server.running.housekeeping import delete_expired
 from tests.service.servers import behind_pgbouncer
-from tests.service.stored import ACTOR, query, restored
+from tests.service.stored import ACTOR, fill, query, restored
 from tests.support import face
 
 
@@ -21,7 +21,8 @@ def test_everything_works_behind_pgbouncer_in_transaction_mode(site, exported, p
     with behind_pgbouncer(postgres_url) as url:
         one, other = (site(database_url=url, data_dir=tmp_path / "data") for _ in range(2))
         one.enroll("ann", face(1))
-        for client in (one, other) * 6:  # psycopg would prepare a statement at its sixth use.
+        for number, client in enumerate((one, other) * 3):
+            fill(client.service, f"crowd-{number}", face(39), 8)  # psycopg prepares a statement used 6 times.
             assert client.identify(face(1, 2))["subject_id"] == "ann"
         delete_expired(one.service)
         rotate_master_key(one.service, ACTOR)
