@@ -20,10 +20,11 @@ from tests.support import face
 def test_everything_works_behind_pgbouncer_in_transaction_mode(site, exported, postgres_url, tmp_path):
     with behind_pgbouncer(postgres_url) as url:
         one, other = (site(database_url=url, data_dir=tmp_path / "data") for _ in range(2))
+        # psycopg would prepare a statement at its sixth use, and give it the same name on both servers.
+        for number, client in enumerate((one, other) * 2):
+            fill(client.service, f"crowd-{number}", face(39), 8)
         one.enroll("ann", face(1))
-        for number, client in enumerate((one, other) * 3):
-            fill(client.service, f"crowd-{number}", face(39), 8)  # psycopg prepares a statement used 6 times.
-            assert client.identify(face(1, 2))["subject_id"] == "ann"
+        assert other.identify(face(1, 2))["subject_id"] == "ann"
         delete_expired(one.service)
         rotate_master_key(one.service, ACTOR)
         restored(other, exported(one))
