@@ -60,6 +60,10 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: temporary, mountPath: /tmp}
+      volumes:
+        - {name: temporary, emptyDir: {}}
 ---
 apiVersion: v1
 kind: Service

@@ -25,6 +25,8 @@ def _process_count(value: object) -> int:
         return usable_cores() if sys.platform == "linux" else 1
     if not str(value).isdecimal() or int(str(value)) < 1:
         raise ValueError("It must be auto, or a number from 1 up")
+    if int(str(value)) > 1 and sys.platform != "linux":
+        raise ValueError("Several processes can share a port only on Linux. Use 1, or run replicas")
     return int(str(value))
 
 

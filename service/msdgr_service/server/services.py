@@ -5,7 +5,8 @@ from datetime import timedelta
 from msdgr.errors import SetupError
 from msdgr.packs.liveness import LivenessModel
 from msdgr_service.common.settings import Settings
-from msdgr_service.server.access.limits import Counters, Limits, LocalCounts
+from msdgr_service.server.access.counts import Counts, MemoryCounts
+from msdgr_service.server.access.limits import Limits
 from msdgr_service.server.access.lockout import Lockout
 from msdgr_service.server.index.base import Backend
 from msdgr_service.server.index.faiss_index import FaissBackend
@@ -24,7 +25,7 @@ LIMITS_TIMEOUT, INDEX_TIMEOUT = 0.25, 3
 class Services(Installation):
     """The database, with the packs, indexes, caches and limits that a server adds to it."""
 
-    def __init__(self, settings: Settings, counts: LocalCounts | None = None) -> None:
+    def __init__(self, settings: Settings, counts: Counts | None = None) -> None:
         if settings.index == "redis" and not settings.redis_url:
             raise SetupError("The index is redis, so MSDGR_REDIS_URL must be set.")
         super().__init__(settings)
@@ -36,7 +37,7 @@ class Services(Installation):
         self.indexes = Indexes(backend, self.store)
         self.packs = Packs(settings, self.store)
         self.liveness = LivenessModel(settings.liveness_model, device=settings.device)
-        self.limits = Limits(Counters(self.redis, counts))
+        self.limits = Limits(self.redis, counts or MemoryCounts())
         self.lockout = Lockout(settings.lockout_after, timedelta(minutes=settings.lockout_minutes))
         self.purge = Purge(self.store, self.indexes)
         self.resemblances = Resemblances()

@@ -1,12 +1,32 @@
 """Where a setting comes from, and which variables the commands read."""
 
 import json
+import re
 
 import pytest
+import typer
 
 from msdgr.errors import SetupError
+from msdgr_service.cli.main import app
 from msdgr_service.common.settings import Settings, read_settings
 from msdgr_service.server.running import server
+from tests.support import ROOT
+
+
+def flags_of(command):
+    yield from command.params
+    for inner in getattr(command, "commands", {}).values():
+        yield from flags_of(inner)
+
+
+def test_commands_read_only_the_variables_that_the_manual_names():
+    """The manual says that each flag of `serve` has a variable, so for those it must name the flag."""
+    manual = " ".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").rglob("*.md"))
+    commands = dict(typer.main.get_command(app).commands)
+    assert {each.opts[0] for each in commands.pop("serve").params} <= set(re.findall(r"--[\w-]+", manual))
+    read = {each.envvar for command in commands.values() for each in flags_of(command) if each.envvar}
+    assert "MSDGR_URL" in read
+    assert read <= set(re.findall(r"MSDGR_\w+", manual))
 
 
 def test_no_variable_is_stored_in_a_new_key(quick_msdgr, rest):

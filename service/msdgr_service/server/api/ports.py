@@ -25,6 +25,8 @@ def bind_rest(listener: socket.socket, settings: Settings) -> None:
     with _explaining_rest_errors(settings):
         # Connections inherit this option. Without it, each reply is delayed by 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if settings.processes > 1:
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
         _bind(listener, settings.host, settings.port)
 
 
@@ -40,20 +42,29 @@ def open_rest(listener: socket.socket, settings: Settings, grpc_port: int) -> No
 
 
 @contextmanager
-def reserved_grpc_port(settings: Settings) -> Iterator[int]:
-    """Yield the gRPC port for this server's processes to share, unless another server has it. Linux only."""
+def reserved(settings: Settings) -> Iterator[Settings]:
+    """Hold both ports for this server's processes to share, and yield the settings with their numbers.
+
+    The processes could otherwise share them with another server. This works only on Linux.
+    """
     with ExitStack() as stack:
-        holder = stack.enter_context(socket.socket(family_of(settings.host)))
-        claim = stack.enter_context(socket.socket(socket.AF_UNIX))
-        try:
-            _bind(holder, settings.host, settings.grpc_port)
+
+        def reserve(port: int) -> int:
+            holder = stack.enter_context(socket.socket(family_of(settings.host)))
+            _bind(holder, settings.host, port)
             host, port = holder.getsockname()[:2]
             # That fails only if another server listens already. One that is still loading has this name,
             # which is not a file, and which Linux frees when its owner ends.
-            claim.bind(f"\0msdgr-grpc-{host}-{port}")
+            stack.enter_context(socket.socket(socket.AF_UNIX)).bind(f"\0msdgr-{host}-{port}")
+            return int(port)
+
+        with _explaining_rest_errors(settings):
+            rest_port = reserve(settings.port)
+        try:
+            grpc_port = reserve(settings.grpc_port)
         except OSError:
             raise grpc_port_error(address_of(settings.host, settings.grpc_port)) from None
-        yield port
+        yield settings.model_copy(update={"port": rest_port, "grpc_port": grpc_port})
 
 
 def grpc_port_error(address: str) -> SetupError:

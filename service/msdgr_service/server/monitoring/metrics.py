@@ -22,7 +22,7 @@ WATCHED_OUTCOMES = (
 class Metrics:
     def __init__(self, calls: Iterable[str]) -> None:
         registry = self.registry = CollectorRegistry()
-        # What /metrics shows. In a server with several processes, this is set to ask the supervisor.
+        # What /metrics shows. In a server with several processes, `SharedMetrics` replaces this.
         self.collect: Callable[[], Iterable[Metric]] = registry.collect
         ProcessCollector(registry=registry)
         self._calls = Counter("msdgr_calls", "Calls by outcome", ["call", "outcome"], registry=registry)

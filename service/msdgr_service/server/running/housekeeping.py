@@ -45,8 +45,7 @@ def erase_due_subjects(services: Services) -> None:
 
 
 def delete_expired(services: Services) -> None:
-    """Delete expired counters, failed attempts, idempotency receipts, snapshots and audit entries."""
-    services.limits.counters.delete_expired()
+    """Delete expired failed attempts, idempotency receipts, snapshots and audit entries."""
     delete_expired_snapshots(services.store)
     if now := services.clock.trusted_now():
         period = timedelta(services.settings.audit_days)
@@ -71,10 +70,10 @@ def share_last_seen(services: Services) -> None:
 
 
 @contextmanager
-def housekeeping(services: Services, tidies_database: bool = True) -> Iterator[None]:
+def housekeeping(services: Services) -> Iterator[None]:
     """Run each task in a thread of its own until the block ends.
 
-    Of a server's processes, only one `tidies_database`. The others look after only what they hold themselves.
+    Every process runs all of them, so that they go on whichever process has failed.
     """
     stop = threading.Event()
 
@@ -106,14 +105,11 @@ def housekeeping(services: Services, tidies_database: bool = True) -> Iterator[N
         ("sharing when keys and cameras were seen", lambda: share_last_seen(services), LAST_SEEN_SECONDS),
         ("checking the clock", services.clock.tick, MINUTE),
         ("dropping unused indexes", services.indexes.drop_orphans, MINUTE),
+        ("erasing subjects", lambda: erase_due_subjects(services), SECOND),
+        ("numbering events", lambda: number_queued_events(services.database), SECOND),
+        ("removing deleted galleries", lambda: finish_deleting_galleries(services), MINUTE),
+        ("deleting expired records", lambda: delete_expired(services), MINUTE),
     ]
-    if tidies_database:
-        tasks += [
-            ("erasing subjects", lambda: erase_due_subjects(services), SECOND),
-            ("numbering events", lambda: number_queued_events(services.database), SECOND),
-            ("removing deleted galleries", lambda: finish_deleting_galleries(services), MINUTE),
-            ("deleting expired records", lambda: delete_expired(services), MINUTE),
-        ]
     threads = [threading.Thread(target=repeat, args=task, daemon=True) for task in tasks]
     threads.append(threading.Thread(target=save_last_seen, daemon=True))
     for thread in threads:

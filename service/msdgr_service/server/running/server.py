@@ -6,12 +6,15 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from types import FrameType
 
 import uvicorn
 
 from msdgr_service.common.settings import CLOSING_SECONDS, Settings
+from msdgr_service.server.access.counts import Counts
 from msdgr_service.server.admin.keys import create_first_key
 from msdgr_service.server.api import ports, tls
 from msdgr_service.server.api.gateway import Gateway
@@ -28,38 +31,48 @@ log = logging.getLogger(__name__)
 
 # For each of `connections`, there is a file for each port, and two for calls in progress and the database.
 FILES_PER_CONNECTION = 4
+WhenReady = Callable[[int], Awaitable[None]]
 
 
 def serve(settings: Settings) -> None:
     """Serve until SIGINT or SIGTERM. Calls that are in progress are answered before it returns."""
+    with loaded(settings) as process:
+        process.run(process.announce)
+
+
+@contextmanager
+def loaded(settings: Settings, counts: Counts | None = None) -> Iterator["ServerProcess"]:
+    """Take the REST port, and load the packs and the indexes."""
     tls.check(settings)
-    settings = prepare_process(settings)
+    keep_to_one_core()  # This also makes building the indexes faster.
+    settings = settings.model_copy(update={"connections": _make_room_for(settings.connections)})
     with Listener(ports.family_of(settings.host), settings.connections, settings.idle_seconds) as listener:
         ports.bind_rest(listener, settings)
-        gateway = Gateway(Services(settings))
-
-        def open_rest(grpc_port: int) -> None:
-            announce(gateway.services)
-            ports.open_rest(listener, settings, grpc_port)
-
-        run(gateway, listener, open_rest)
+        with closing(Gateway(Services(settings, counts))) as gateway:
+            yield ServerProcess(gateway, listener)
 
 
-def prepare_process(settings: Settings) -> Settings:
-    """Set this process's limits on threads and open files. Return the settings that fit into them."""
-    keep_to_one_core()  # This also makes building the indexes faster.
-    return settings.model_copy(update={"connections": _make_room_for(settings.connections)})
+@dataclass(frozen=True)
+class ServerProcess:
+    gateway: Gateway
+    listener: Listener
 
+    def run(self, when_ready: WhenReady) -> None:
+        """Serve both ports until a signal comes. `when_ready` gets the gRPC port, before REST opens."""
+        with housekeeping(self.gateway.services):
+            asyncio.run(_listen(self.gateway, self.listener, when_ready))
 
-def run(
-    gateway: Gateway, listener: Listener, when_ready: Callable[[int], object], tidies_database: bool = True
-) -> None:
-    """Serve both ports until a signal comes, and close the gateway. `when_ready` gets the gRPC port."""
-    try:
-        with housekeeping(gateway.services, tidies_database):
-            asyncio.run(_listen(gateway, listener, when_ready))
-    finally:
-        gateway.close()
+    async def announce(self, grpc_port: int) -> None:
+        """Show the first key, log what the server uses and what its operator should change, and open REST."""
+        services = self.gateway.services
+        if issued := create_first_key(services):
+            print(f"Your API key, shown only this once: {issued.key}", flush=True)
+        log.info("using %s", {name: value for name, value in services.status().items() if name != "status"})
+        for advice in upgrade_advice(services.store):
+            log.info("%s", advice)
+        for warning in disk_warnings(services.index_redis) if services.index_redis else ():
+            log.warning("%s", warning)
+        ports.open_rest(self.listener, services.settings, grpc_port)
 
 
 def _make_room_for(connections: int) -> int:
@@ -110,28 +123,17 @@ def _abort() -> None:
     os._exit(1)
 
 
-async def _listen(gateway: Gateway, listener: Listener, when_ready: Callable[[int], object]) -> None:
+async def _listen(gateway: Gateway, listener: Listener, when_ready: WhenReady) -> None:
     grpc_address = ports.address_of(gateway.settings.host, gateway.settings.grpc_port)
     rest = _RestServer(gateway, listener)
     for stop in (signal.SIGINT, signal.SIGTERM):
         # uvicorn raises the signal again after it has stopped. By default that would abort gRPC's calls.
         signal.signal(stop, rest.handle_exit)
     async with serving_grpc(gateway, grpc_address) as grpc_port:
-        when_ready(grpc_port)
+        await when_ready(grpc_port)
         closing_idle = asyncio.create_task(listener.close_expired())
         serving = asyncio.create_task(rest.serve([listener]))
         serving.add_done_callback(lambda _: gateway.draining.set())
         await gateway.draining.wait()
     await serving  # Both ports finish their calls at the same time.
     closing_idle.cancel()
-
-
-def announce(services: Services) -> None:
-    """Show the first key, and log what the server uses and what its operator should change."""
-    if issued := create_first_key(services):
-        print(f"Your API key, shown only this once: {issued.key}", flush=True)
-    log.info("using %s", {name: value for name, value in services.status().items() if name != "status"})
-    for advice in upgrade_advice(services.store):
-        log.info("%s", advice)
-    for warning in disk_warnings(services.index_redis) if services.index_redis else ():
-        log.warning("%s", warning)

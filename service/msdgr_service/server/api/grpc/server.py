@@ -22,7 +22,6 @@ from msdgr_service.server.api.calls import CALLS, Call
 from msdgr_service.server.api.gateway import BODY_SECONDS, STATUSES, Gateway
 from msdgr_service.server.api.grpc.events import watch_events
 from msdgr_service.server.api.grpc.messages import fields_of, fill, parsed
-from msdgr_service.server.api.grpc.pacing import Pacer
 from msdgr_service.server.api.grpc.stream import FrameQueue, Turn
 
 SERVICE = pb.DESCRIPTOR.services_by_name["Matcher"]
@@ -73,7 +72,7 @@ async def _answering(context: Context) -> AsyncIterator[str]:
         await context.abort(rich.code, rich.details, (*rich.trailing_metadata, trailer))
 
 
-def _unary(gateway: Gateway, pacer: Pacer, call: Call) -> Any:
+def _unary(gateway: Gateway, call: Call) -> Any:
     request_type, response_type = getattr(pb, f"{call.rpc}Request"), getattr(pb, f"{call.rpc}Response")
 
     async def handle(messages: AsyncIterator[bytes], context: Context) -> Any:
@@ -86,14 +85,13 @@ def _unary(gateway: Gateway, pacer: Pacer, call: Call) -> Any:
             if data is None:
                 raise MsdgrError(Code.INVALID_REQUEST, "The call has no request message.")
             ticket.reserve(len(data))
-            await pacer.wait(ticket.key, len(data))
             return fill(response_type(), await ticket.answer(fields_of(parsed(request_type, data))))
 
     # Clients see a unary method. As a stream, the message is only read after the call has been admitted.
     return grpc.stream_unary_rpc_method_handler(handle, None, response_type.SerializeToString)
 
 
-def _identify_stream(gateway: Gateway, pacer: Pacer) -> Any:
+def _identify_stream(gateway: Gateway) -> Any:
     async def handle(_: object, context: Context) -> None:
         authorization = _metadata(context, "authorization")
         async with _answering(context) as call_id, gateway.stream_admitted(authorization) as key:
@@ -101,7 +99,7 @@ def _identify_stream(gateway: Gateway, pacer: Pacer) -> Any:
             async def reply(turn: Turn) -> None:
                 await context.write(await reply_to(turn, authorization, call_id))
 
-            frames = FrameQueue(gateway.uploads, pacer, key)
+            frames = FrameQueue(gateway.uploads, key)
             receiving, answering, watching, draining = tasks = [
                 asyncio.create_task(frames.receive(context.read)),
                 asyncio.create_task(frames.answer(reply)),
@@ -152,11 +150,10 @@ def _watch_events(gateway: Gateway) -> Any:
 
 
 def _handlers(gateway: Gateway) -> dict[str, Any]:
-    pacer = Pacer()
-    handlers = {call.rpc: _unary(gateway, pacer, call) for call in CALLS.values()}
+    handlers = {call.rpc: _unary(gateway, call) for call in CALLS.values()}
     return {
         **handlers,
-        "IdentifyStream": _identify_stream(gateway, pacer),
+        "IdentifyStream": _identify_stream(gateway),
         "WatchEvents": _watch_events(gateway),
     }
 

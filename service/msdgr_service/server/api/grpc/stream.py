@@ -2,17 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from msdgr.errors import MsdgrError
 from msdgr_service.domain.keys import Key
 from msdgr_service.grpc.matcher_pb2 import IdentifyStreamRequest
-from msdgr_service.server.access.limits import RetryLater
 from msdgr_service.server.access.shares import Shares
 from msdgr_service.server.api.grpc.messages import parsed
-from msdgr_service.server.api.grpc.pacing import Pacer
 
 MAX_WAITING = 256
 
@@ -32,8 +29,8 @@ class FrameQueue:
     A stream may be quiet for days, so no frame is kept in a variable while the next one is awaited.
     """
 
-    def __init__(self, uploads: Shares, pacer: Pacer, key: Key) -> None:
-        self._uploads, self._pacer, self._key = uploads, pacer, key
+    def __init__(self, uploads: Shares, key: Key) -> None:
+        self._uploads, self._key = uploads, key
         self._waiting: asyncio.Queue[Turn | None] = asyncio.Queue()
         self._room = asyncio.Semaphore(MAX_WAITING)
         self._newest, self._reserved_bytes = Turn(), 0
@@ -42,16 +39,10 @@ class FrameQueue:
         """Queue the messages that `read` returns, until the stream ends or this is cancelled."""
         try:
             while await self._room.acquire() and isinstance(data := await read(), bytes):
-                await self._wait_for_turn(len(data))
                 self._waiting.put_nowait(self._turn_for(data))
                 del data
         finally:
             self._waiting.put_nowait(None)
-
-    async def _wait_for_turn(self, size: int) -> None:
-        """Hold a large message back. If the key has no room to keep it, `_turn_for` refuses it at once."""
-        with suppress(RetryLater), self._uploads.holding(self._key, size):
-            await self._pacer.wait(self._key, size)
 
     def _turn_for(self, data: bytes) -> Turn:
         turn = Turn()

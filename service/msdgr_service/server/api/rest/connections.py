@@ -30,10 +30,8 @@ def _end(connection: socket.socket | None) -> bool:
 class Listener(socket.socket):
     """A listening socket that closes the oldest idle connection to make room for a new one."""
 
-    def __init__(
-        self, family: socket.AddressFamily, most_idle: int, idle_seconds: float, fileno: int | None = None
-    ) -> None:
-        super().__init__(family, fileno=fileno)
+    def __init__(self, family: socket.AddressFamily, most_idle: int, idle_seconds: float) -> None:
+        super().__init__(family)
         self._most_idle, self._idle_seconds = most_idle, idle_seconds
         # By the client's address and port, oldest first: each connection, and since when it is idle.
         self._idle: OrderedDict[tuple[str, int], tuple[socket.socket, float]] = OrderedDict()
@@ -42,12 +40,9 @@ class Listener(socket.socket):
         if len(self._idle) > self._most_idle and self._close_oldest():
             # The event loop now closes that connection's file, and then calls this again.
             raise BlockingIOError
-        connection, address = self._next_connection()
+        connection, address = super().accept()
         self._add(address[:2], connection)
         return connection, address
-
-    def _next_connection(self) -> tuple[socket.socket, Any]:
-        return super().accept()
 
     def _add(self, client: tuple[str, int], connection: socket.socket) -> None:
         self._idle[client] = connection, time.monotonic()
@@ -82,22 +77,3 @@ class Listener(socket.socket):
             await app(scope, receive, send_when_idle)
 
         return watched
-
-
-class HandedConnections(Listener):
-    """A listener whose connections are accepted by the supervisor, and arrive over a Unix socket."""
-
-    def __init__(self, fileno: int, most_idle: int, idle_seconds: float) -> None:
-        super().__init__(socket.AF_UNIX, most_idle, idle_seconds, fileno)
-
-    def listen(self, backlog: int = 0, /) -> None:
-        """Do nothing. The event loop calls this, but it is the supervisor that listens."""
-
-    def _next_connection(self) -> tuple[socket.socket, Any]:
-        _, descriptors, _, _ = socket.recv_fds(self, 1, 1)
-        for descriptor in descriptors:
-            connection = socket.socket(fileno=descriptor)
-            with suppress(OSError):
-                return connection, connection.getpeername()
-            connection.close()
-        raise ConnectionAbortedError  # The client or the supervisor has gone. The event loop ignores this.
