@@ -109,6 +109,7 @@ class TemplateInfo(Answer):
     created_at: datetime
     pack_id: str
     image_kept: bool
+    learnt: bool = Field(description="It was learnt from a door, and not enrolled")
 
 
 class TemplatePage(Answer):
@@ -321,6 +322,7 @@ class Gallery(Answer):
 
     gallery: str
     keep_images: bool
+    learn: bool
     fmr: float | None
     fpir: float | None
     liveness: LivenessMode

@@ -392,12 +392,14 @@ class Client(Connection):
         iris_pack: str | None = None,
         liveness: Literal["off", "observe", "require"] | None = None,
         snapshot_hours: float | None = None,
+        learn: bool | None = None,
     ) -> Gallery:
         """Create a gallery. You need this only for settings or packs other than the defaults.
 
         `keep_images` stores the enrolled files, encrypted, so that the gallery can move to a newer pack.
         `fmr` and `fpir` are its default error rates. The packs are given by their ids.
         `liveness` is the least check of every decision. `snapshot_hours` keeps a snapshot of each attempt.
+        `learn` keeps a few templates of each face that passes a required liveness check.
         """
         body = json_body(
             gallery=gallery,
@@ -408,6 +410,7 @@ class Client(Connection):
             iris_pack=iris_pack,
             liveness=liveness,
             snapshot_hours=snapshot_hours,
+            learn=learn,
         )
         return self._send(Call("POST", "/galleries", body, idempotent=False), Gallery)
 
@@ -420,13 +423,19 @@ class Client(Connection):
         fpir: float | None = None,
         liveness: Literal["off", "observe", "require"] | None = None,
         snapshot_hours: float | None = None,
+        learn: bool | None = None,
     ) -> Gallery:
         """Change a gallery's settings. An argument that is None changes nothing, and 0 clears a rate.
 
-        `keep_images=False` also deletes the images that were kept.
+        `keep_images=False` also deletes the images that were kept, and `learn=False` the learnt templates.
         """
         body = json_body(
-            keep_images=keep_images, fmr=fmr, fpir=fpir, liveness=liveness, snapshot_hours=snapshot_hours
+            keep_images=keep_images,
+            fmr=fmr,
+            fpir=fpir,
+            liveness=liveness,
+            snapshot_hours=snapshot_hours,
+            learn=learn,
         )
         return self._send(Call("PATCH", path("galleries", gallery), body), Gallery)
 

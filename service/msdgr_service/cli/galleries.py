@@ -30,6 +30,13 @@ SnapshotHours = Annotated[
     float | None,
     flag("snapshot-hours", "Keep a snapshot of each attempt for this long. 0 takes none."),
 ]
+Learn = Annotated[
+    bool | None,
+    flag(
+        "learn/no-learn",
+        "Whether to keep a few templates of each face that passes a required liveness check.",
+    ),
+]
 
 
 def _cells(gallery: Gallery) -> list[object]:
@@ -59,6 +66,7 @@ def create(
     fpir: Fpir = None,
     liveness: Liveness = None,
     snapshot_hours: SnapshotHours = None,
+    learn: Learn = None,
     face_pack: Annotated[str | None, flag("face-pack", "The id of the pack for faces.")] = None,
     iris_pack: Annotated[str | None, flag("iris-pack", "The id of the pack for irises.")] = None,
     url: Url = DEFAULT_URL,
@@ -75,6 +83,7 @@ def create(
             iris_pack=iris_pack,
             liveness=liveness,
             snapshot_hours=snapshot_hours,
+            learn=learn,
         )
     print_answer(created, as_json)
 
@@ -87,12 +96,14 @@ def update(
     fpir: Fpir = None,
     liveness: Liveness = None,
     snapshot_hours: SnapshotHours = None,
+    learn: Learn = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Change a gallery's settings. What you leave out stays as it is.
 
-    To clear a rate, give 0. --keep-no-images also deletes the images that were kept.
+    To clear a rate, give 0. --keep-no-images also deletes the images that were kept, and --no-learn
+    deletes the learnt templates.
     """
     with calling(url, as_json) as client:
         changed = client.update_gallery(
@@ -102,6 +113,7 @@ def update(
             fpir=fpir,
             liveness=liveness,
             snapshot_hours=snapshot_hours,
+            learn=learn,
         )
     print_answer(changed, as_json)
 

@@ -16,7 +16,13 @@ app = typer.Typer(help="List, show and erase the templates of a gallery.", no_ar
 
 
 def _cells(template: TemplateInfo) -> list[object]:
-    return [template.template_id, template.subject_id, template.pack_id, f"{template.quality:.2f}"]
+    cells: list[object] = [
+        template.template_id,
+        template.subject_id,
+        template.pack_id,
+        f"{template.quality:.2f}",
+    ]
+    return [*cells, "learnt"] if template.learnt else cells
 
 
 @app.command("list")
@@ -27,7 +33,7 @@ def list_templates(
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
-    """List each template's id, subject, pack and quality."""
+    """List each template's id, subject, pack and quality, and mark those that were learnt."""
     with calling(url, as_json, **WAIT_FOR_RATE_LIMITS) as client:
         found = all_pages(client.list_templates, "templates", limit, gallery=gallery, modality=modality)
         print_list("templates", found, as_json, _cells)

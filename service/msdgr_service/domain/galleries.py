@@ -9,6 +9,7 @@ LivenessMode = Literal["off", "observe", "require"]
 
 class GalleryOptions(Record):
     keep_images: bool = False
+    learn: bool = False  # whether it keeps templates of the faces that pass its doors
     fmr: float | None = None
     fpir: float | None = None
     liveness: LivenessMode = "off"

@@ -2347,6 +2347,7 @@ class CreateGalleryRequest(_message.Message):
     IRIS_PACK_FIELD_NUMBER: _builtins.int
     LIVENESS_FIELD_NUMBER: _builtins.int
     SNAPSHOT_HOURS_FIELD_NUMBER: _builtins.int
+    LEARN_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     keep_images: _builtins.bool
     fmr: _builtins.float
@@ -2357,6 +2358,8 @@ class CreateGalleryRequest(_message.Message):
     """"off", "observe" or "require" """
     snapshot_hours: _builtins.float
     """how long snapshots are kept; 0 takes none"""
+    learn: _builtins.bool
+    """keep a few templates of each face that passes a required liveness check"""
     def __init__(
         self,
         *,
@@ -2368,10 +2371,11 @@ class CreateGalleryRequest(_message.Message):
         iris_pack: _builtins.str | None = ...,
         liveness: _builtins.str | None = ...,
         snapshot_hours: _builtins.float | None = ...,
+        learn: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_face_pack", b"_face_pack", "_fmr", b"_fmr", "_fpir", b"_fpir", "_iris_pack", b"_iris_pack", "_keep_images", b"_keep_images", "_liveness", b"_liveness", "_snapshot_hours", b"_snapshot_hours", "face_pack", b"face_pack", "fmr", b"fmr", "fpir", b"fpir", "iris_pack", b"iris_pack", "keep_images", b"keep_images", "liveness", b"liveness", "snapshot_hours", b"snapshot_hours"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_face_pack", b"_face_pack", "_fmr", b"_fmr", "_fpir", b"_fpir", "_iris_pack", b"_iris_pack", "_keep_images", b"_keep_images", "_learn", b"_learn", "_liveness", b"_liveness", "_snapshot_hours", b"_snapshot_hours", "face_pack", b"face_pack", "fmr", b"fmr", "fpir", b"fpir", "iris_pack", b"iris_pack", "keep_images", b"keep_images", "learn", b"learn", "liveness", b"liveness", "snapshot_hours", b"snapshot_hours"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_face_pack", b"_face_pack", "_fmr", b"_fmr", "_fpir", b"_fpir", "_iris_pack", b"_iris_pack", "_keep_images", b"_keep_images", "_liveness", b"_liveness", "_snapshot_hours", b"_snapshot_hours", "face_pack", b"face_pack", "fmr", b"fmr", "fpir", b"fpir", "gallery", b"gallery", "iris_pack", b"iris_pack", "keep_images", b"keep_images", "liveness", b"liveness", "snapshot_hours", b"snapshot_hours"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_face_pack", b"_face_pack", "_fmr", b"_fmr", "_fpir", b"_fpir", "_iris_pack", b"_iris_pack", "_keep_images", b"_keep_images", "_learn", b"_learn", "_liveness", b"_liveness", "_snapshot_hours", b"_snapshot_hours", "face_pack", b"face_pack", "fmr", b"fmr", "fpir", b"fpir", "gallery", b"gallery", "iris_pack", b"iris_pack", "keep_images", b"keep_images", "learn", b"learn", "liveness", b"liveness", "snapshot_hours", b"snapshot_hours"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__face_pack: _TypeAlias = _typing.Literal["face_pack"]  # noqa: Y015
     _WhichOneofArgType__face_pack: _TypeAlias = _typing.Literal["_face_pack", b"_face_pack"]  # noqa: Y015
@@ -2383,6 +2387,8 @@ class CreateGalleryRequest(_message.Message):
     _WhichOneofArgType__iris_pack: _TypeAlias = _typing.Literal["_iris_pack", b"_iris_pack"]  # noqa: Y015
     _WhichOneofReturnType__keep_images: _TypeAlias = _typing.Literal["keep_images"]  # noqa: Y015
     _WhichOneofArgType__keep_images: _TypeAlias = _typing.Literal["_keep_images", b"_keep_images"]  # noqa: Y015
+    _WhichOneofReturnType__learn: _TypeAlias = _typing.Literal["learn"]  # noqa: Y015
+    _WhichOneofArgType__learn: _TypeAlias = _typing.Literal["_learn", b"_learn"]  # noqa: Y015
     _WhichOneofReturnType__liveness: _TypeAlias = _typing.Literal["liveness"]  # noqa: Y015
     _WhichOneofArgType__liveness: _TypeAlias = _typing.Literal["_liveness", b"_liveness"]  # noqa: Y015
     _WhichOneofReturnType__snapshot_hours: _TypeAlias = _typing.Literal["snapshot_hours"]  # noqa: Y015
@@ -2397,6 +2403,8 @@ class CreateGalleryRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__iris_pack) -> _WhichOneofReturnType__iris_pack | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__keep_images) -> _WhichOneofReturnType__keep_images | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__learn) -> _WhichOneofReturnType__learn | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__liveness) -> _WhichOneofReturnType__liveness | None: ...
     @_typing.overload
@@ -2475,6 +2483,7 @@ class UpdateGalleryRequest(_message.Message):
     FPIR_FIELD_NUMBER: _builtins.int
     LIVENESS_FIELD_NUMBER: _builtins.int
     SNAPSHOT_HOURS_FIELD_NUMBER: _builtins.int
+    LEARN_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     keep_images: _builtins.bool
     fmr: _builtins.float
@@ -2485,6 +2494,8 @@ class UpdateGalleryRequest(_message.Message):
     """"off", "observe" or "require" """
     snapshot_hours: _builtins.float
     """how long snapshots are kept; 0 takes none"""
+    learn: _builtins.bool
+    """keep a few templates of each face that passes a required liveness check"""
     def __init__(
         self,
         *,
@@ -2494,10 +2505,11 @@ class UpdateGalleryRequest(_message.Message):
         fpir: _builtins.float | None = ...,
         liveness: _builtins.str | None = ...,
         snapshot_hours: _builtins.float | None = ...,
+        learn: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "_gallery", b"_gallery", "_keep_images", b"_keep_images", "_liveness", b"_liveness", "_snapshot_hours", b"_snapshot_hours", "fmr", b"fmr", "fpir", b"fpir", "gallery", b"gallery", "keep_images", b"keep_images", "liveness", b"liveness", "snapshot_hours", b"snapshot_hours"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "_gallery", b"_gallery", "_keep_images", b"_keep_images", "_learn", b"_learn", "_liveness", b"_liveness", "_snapshot_hours", b"_snapshot_hours", "fmr", b"fmr", "fpir", b"fpir", "gallery", b"gallery", "keep_images", b"keep_images", "learn", b"learn", "liveness", b"liveness", "snapshot_hours", b"snapshot_hours"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "_gallery", b"_gallery", "_keep_images", b"_keep_images", "_liveness", b"_liveness", "_snapshot_hours", b"_snapshot_hours", "fmr", b"fmr", "fpir", b"fpir", "gallery", b"gallery", "keep_images", b"keep_images", "liveness", b"liveness", "snapshot_hours", b"snapshot_hours"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "_gallery", b"_gallery", "_keep_images", b"_keep_images", "_learn", b"_learn", "_liveness", b"_liveness", "_snapshot_hours", b"_snapshot_hours", "fmr", b"fmr", "fpir", b"fpir", "gallery", b"gallery", "keep_images", b"keep_images", "learn", b"learn", "liveness", b"liveness", "snapshot_hours", b"snapshot_hours"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fmr: _TypeAlias = _typing.Literal["fmr"]  # noqa: Y015
     _WhichOneofArgType__fmr: _TypeAlias = _typing.Literal["_fmr", b"_fmr"]  # noqa: Y015
@@ -2507,6 +2519,8 @@ class UpdateGalleryRequest(_message.Message):
     _WhichOneofArgType__gallery: _TypeAlias = _typing.Literal["_gallery", b"_gallery"]  # noqa: Y015
     _WhichOneofReturnType__keep_images: _TypeAlias = _typing.Literal["keep_images"]  # noqa: Y015
     _WhichOneofArgType__keep_images: _TypeAlias = _typing.Literal["_keep_images", b"_keep_images"]  # noqa: Y015
+    _WhichOneofReturnType__learn: _TypeAlias = _typing.Literal["learn"]  # noqa: Y015
+    _WhichOneofArgType__learn: _TypeAlias = _typing.Literal["_learn", b"_learn"]  # noqa: Y015
     _WhichOneofReturnType__liveness: _TypeAlias = _typing.Literal["liveness"]  # noqa: Y015
     _WhichOneofArgType__liveness: _TypeAlias = _typing.Literal["_liveness", b"_liveness"]  # noqa: Y015
     _WhichOneofReturnType__snapshot_hours: _TypeAlias = _typing.Literal["snapshot_hours"]  # noqa: Y015
@@ -2519,6 +2533,8 @@ class UpdateGalleryRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gallery) -> _WhichOneofReturnType__gallery | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__keep_images) -> _WhichOneofReturnType__keep_images | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__learn) -> _WhichOneofReturnType__learn | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__liveness) -> _WhichOneofReturnType__liveness | None: ...
     @_typing.overload
@@ -3349,6 +3365,7 @@ class Gallery(_message.Message):
     MODALITIES_FIELD_NUMBER: _builtins.int
     LIVENESS_FIELD_NUMBER: _builtins.int
     SNAPSHOT_HOURS_FIELD_NUMBER: _builtins.int
+    LEARN_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     keep_images: _builtins.bool
     fmr: _builtins.float
@@ -3357,6 +3374,7 @@ class Gallery(_message.Message):
     liveness: _builtins.str
     """"off", "observe" or "require" """
     snapshot_hours: _builtins.float
+    learn: _builtins.bool
     @_builtins.property
     def modalities(self) -> _containers.MessageMap[_builtins.str, Global___Collection]: ...
     def __init__(
@@ -3370,10 +3388,11 @@ class Gallery(_message.Message):
         modalities: _abc.Mapping[_builtins.str, Global___Collection] | None = ...,
         liveness: _builtins.str = ...,
         snapshot_hours: _builtins.float = ...,
+        learn: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "fmr", b"fmr", "fpir", b"fpir"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "fmr", b"fmr", "fpir", b"fpir", "gallery", b"gallery", "keep_images", b"keep_images", "liveness", b"liveness", "modalities", b"modalities", "snapshot_hours", b"snapshot_hours", "subjects", b"subjects"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "fmr", b"fmr", "fpir", b"fpir", "gallery", b"gallery", "keep_images", b"keep_images", "learn", b"learn", "liveness", b"liveness", "modalities", b"modalities", "snapshot_hours", b"snapshot_hours", "subjects", b"subjects"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fmr: _TypeAlias = _typing.Literal["fmr"]  # noqa: Y015
     _WhichOneofArgType__fmr: _TypeAlias = _typing.Literal["_fmr", b"_fmr"]  # noqa: Y015
@@ -3748,12 +3767,15 @@ class Template(_message.Message):
     CREATED_AT_FIELD_NUMBER: _builtins.int
     PACK_ID_FIELD_NUMBER: _builtins.int
     IMAGE_KEPT_FIELD_NUMBER: _builtins.int
+    LEARNT_FIELD_NUMBER: _builtins.int
     template_id: _builtins.str
     subject_id: _builtins.str
     modality: _builtins.str
     quality: _builtins.float
     pack_id: _builtins.str
     image_kept: _builtins.bool
+    learnt: _builtins.bool
+    """it was learnt from a door, and not enrolled"""
     @_builtins.property
     def box(self) -> Global___Box: ...
     @_builtins.property
@@ -3772,10 +3794,11 @@ class Template(_message.Message):
         created_at: _timestamp_pb2.Timestamp | None = ...,
         pack_id: _builtins.str = ...,
         image_kept: _builtins.bool = ...,
+        learnt: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "created_at", b"created_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "created_at", b"created_at", "image_kept", b"image_kept", "measures", b"measures", "modality", b"modality", "pack_id", b"pack_id", "quality", b"quality", "subject_id", b"subject_id", "template_id", b"template_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "created_at", b"created_at", "image_kept", b"image_kept", "learnt", b"learnt", "measures", b"measures", "modality", b"modality", "pack_id", b"pack_id", "quality", b"quality", "subject_id", b"subject_id", "template_id", b"template_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

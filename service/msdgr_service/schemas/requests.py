@@ -268,6 +268,9 @@ class PersonChange(PersonRequest):
 
 class GalleryChange(GalleryRequest, Change):
     keep_images: bool = False
+    learn: Annotated[
+        bool, Field(description="Keep a few templates of each face that passes a required liveness check")
+    ] = False
     fmr: ClearableRate = None
     fpir: ClearableRate = None
     liveness: LivenessMode = "off"

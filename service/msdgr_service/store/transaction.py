@@ -78,12 +78,13 @@ class Transaction:
         empty = {"version": 0, "options": "{}", "changed_at": now_in_microseconds()}
         return insert_if_absent(self._session, GalleryRow, id=gallery_id, name=name, **empty)
 
-    def lock(self, name: str, create: bool = False) -> LockedGallery:
+    def lock(self, name: str, create: bool = False, keep_version: bool = False) -> LockedGallery:
         """Lock the gallery until the transaction ends, and return it for writing.
 
         The lock is taken by raising the gallery's version, so versions are committed in rising order.
+        A new version makes the caches stale. Use `keep_version` to write only what no cache or index holds.
         """
-        step = 1 + secrets.randbelow(LONGEST_STEP)
+        step = 0 if keep_version else 1 + secrets.randbelow(LONGEST_STEP)
         while not (rows := rows_of(self._session, _LOCK, step, name)):
             if not create:
                 raise no_such_gallery(name)

@@ -52,7 +52,10 @@ def create_gallery(services: Services, key: Key, request: NewGallery) -> answers
 
 
 def update_gallery(services: Services, key: Key, request: GalleryChange) -> answers.Gallery:
-    """Change the settings that the request names. Turning keep_images off deletes the kept images."""
+    """Change the settings that the request names.
+
+    Turning keep_images off deletes the kept images, and turning learn off deletes the learnt templates.
+    """
     key.require_groups(None)
     changes = request.given(*GalleryOptions.model_fields)
     if changes.get("keep_images") is False:

@@ -88,8 +88,8 @@ def describe(
     """Return the subjects as answers, each with their status, their templates and the end of their lock."""
     locks, now = services.lockout.locks(transaction, subjects), services.now()
     templates = defaultdict(list)
-    for enrolled in gallery.templates(subjects, modality):
-        templates[enrolled.subject.id].append(template_info(enrolled))
+    for stored in gallery.templates(subjects, modality) + gallery.learnt.of(subjects, modality):
+        templates[stored.subject.id].append(template_info(stored))
 
     def described(subject: Subject) -> answers.Subject:
         end = subject.profile.valid_until

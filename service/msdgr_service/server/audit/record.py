@@ -23,7 +23,7 @@ from msdgr_service.domain.profiles import Barred
 from msdgr_service.domain.who_may_pass import Reason
 from msdgr_service.schemas.requests import EnrollRequest, GalleryChange, NewKey, Request, SubjectChange
 from msdgr_service.store.audit.trail import UNRECOGNISED, Entry, Party
-from msdgr_service.store.galleries.records import Enrolled, Subject
+from msdgr_service.store.galleries.records import Enrolled, Learnt, Subject
 from msdgr_service.store.galleries.snapshots import Snapshot
 from msdgr_service.store.store import Store
 from msdgr_service.store.transaction import Transaction
@@ -33,6 +33,7 @@ AUDITED_REFUSALS = (Code.FORBIDDEN, Code.LOCKED, Code.DUPLICATE, Code.SUBJECT_MI
 # An entry's action is the name of a call, or else one of these.
 COMMAND_ACTIONS = (
     "look",
+    "learn_template",
     "export",
     "start_restore",
     "restore_subject",
@@ -196,8 +197,23 @@ class Recorder:
     def image_read(self, gallery: str, enrolled: Enrolled) -> None:
         self._write("get_image", gallery, self._party(enrolled.subject, enrolled.template_id))
 
-    def template_deleted(self, gallery: str, enrolled: Enrolled) -> None:
-        self._write("delete_template", gallery, self._party(enrolled.subject, enrolled.template_id))
+    def template_deleted(self, gallery: str, stored: Enrolled | Learnt) -> None:
+        details = {"learnt": True} if isinstance(stored, Learnt) else {}
+        self._write(
+            "delete_template", gallery, self._party(stored.subject, stored.template_id), details=details
+        )
+
+    def template_learnt(
+        self, gallery: str, learnt: Learnt, decision_id: str, replaced: Learnt | None
+    ) -> None:
+        details = {
+            "decision_id": decision_id,
+            "admitted_by": f"{learnt.admitted_by:016x}",
+            "replaced": replaced.template_id if replaced else None,
+        }
+        self._write(
+            "learn_template", gallery, self._party(learnt.subject, learnt.template_id), details=details
+        )
 
     # Galleries and keys
 

@@ -89,3 +89,10 @@ def _gallery_records(gallery: Gallery) -> Iterator[records.AnyRecord]:
             yield records.StoredTemplate(
                 id=each.id, notes=each.notes, template=each.template.to_bytes(), image=image
             )
+        for learnt in gallery.learnt.of([subject]):
+            yield records.LearntTemplate(
+                id=learnt.id,
+                admitted_by=learnt.admitted_by,
+                notes=learnt.notes,
+                template=learnt.template.to_bytes(),
+            )

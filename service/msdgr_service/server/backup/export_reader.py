@@ -34,6 +34,7 @@ class SubjectCopy:
     profile: Profile
     changed_at: int
     templates: list[TemplateCopy] = field(default_factory=list)
+    learnt: list[tuple[records.LearntTemplate, Template]] = field(default_factory=list)
 
 
 class Contents:
@@ -117,11 +118,14 @@ class Contents:
         gallery: records.GalleryStart | None = None
         subject: SubjectCopy | None = None
         for record in self._records():
-            if isinstance(record, records.StoredTemplate):
+            if isinstance(record, records.StoredTemplate | records.LearntTemplate):
                 template = Template.from_bytes(record.template)
                 if subject is None or subject.gallery.packs.get(record.notes.modality) != template.pack_id:
                     raise ValueError("a template must follow a subject, and have the gallery's pack")
-                subject.templates.append(TemplateCopy(record.id, record.notes, template, record.image))
+                if isinstance(record, records.LearntTemplate):
+                    subject.learnt.append((record, template))
+                else:
+                    subject.templates.append(TemplateCopy(record.id, record.notes, template, record.image))
                 continue
             if subject:
                 yield subject

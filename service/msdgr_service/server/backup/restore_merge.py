@@ -11,6 +11,7 @@ from datetime import date
 from typing import Literal
 
 from msdgr.errors import SetupError
+from msdgr.matching.learning import MOST_LEARNT
 from msdgr.packs.pack import PackCalibration
 from msdgr_service.domain.keys import Key
 from msdgr_service.domain.record import Record
@@ -22,7 +23,7 @@ from msdgr_service.server.packs.calibrations import restore_calibrations
 from msdgr_service.store.galleries.blocks import BlockState
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.galleries.locked_gallery import LockedGallery
-from msdgr_service.store.galleries.records import Enrolled, Subject
+from msdgr_service.store.galleries.records import Enrolled, Learnt, Subject
 from msdgr_service.store.transaction import Transaction
 
 Fate = Literal["erased", "lapsed", "name_taken", "later", "not_later"]
@@ -54,6 +55,9 @@ class Merge:
             for subject in gallery.subjects([number]):
                 self._remove(transaction, gallery, subject)
                 report.subjects["erased"] += 1
+        for name, number in erasures.learnt_among(ids):
+            transaction.lock(name).learnt.remove([number])
+            report.templates["erased"] += 1
         waiting = set()
         for name, number in erasures.templates_among(ids):
             gallery = transaction.lock(name)
@@ -190,6 +194,21 @@ class Merge:
                 self._add_template(gallery, subject, each)
                 if present:
                     report.note_subject(name, subject_id, "gained a template")
+        if copy.learnt and gallery.options.learn:
+            self._add_learnt(transaction, gallery, subject, copy)
+
+    def _add_learnt(
+        self, transaction: Transaction, gallery: LockedGallery, subject: Subject, copy: SubjectCopy
+    ) -> None:
+        """Add each learnt template whose enrolled one is still there, for as long as there is room."""
+        packs = {each.id: each.template.pack_id for each in gallery.templates([subject])}
+        own = {each.id for each in gallery.learnt.of([subject])}
+        for record, template in copy.learnt:
+            is_new = record.id not in own and record.id not in transaction.erasures
+            if is_new and packs.get(record.admitted_by) == template.pack_id and len(own) < MOST_LEARNT:
+                gallery.learnt.add(Learnt(record.id, subject, record.notes, template, record.admitted_by))
+                own.add(record.id)
+                self.report.templates["restored"] += 1
 
     def _add_template(self, gallery: LockedGallery, subject: Subject, copy: TemplateCopy) -> None:
         collection = gallery.collections.get(copy.notes.modality)

@@ -83,6 +83,14 @@ class StoredTemplate(Exported):
     image: bytes | None
 
 
+class LearntTemplate(Exported):
+    kind: Literal["learnt"] = "learnt"
+    id: Int64
+    admitted_by: Int64
+    notes: Notes
+    template: bytes
+
+
 class AuditEntry(Exported):
     kind: Literal["audit"] = "audit"
     entry: Entry
@@ -114,6 +122,7 @@ AnyRecord = (
     | GalleryStart
     | SubjectStart
     | StoredTemplate
+    | LearntTemplate
     | PseudonymKey
     | AuditEntry
     | KeptSnapshot

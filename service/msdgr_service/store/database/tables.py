@@ -147,6 +147,16 @@ class TemplateRow(Base):
     sealed_template: Mapped[bytes]
 
 
+class LearntRow(Base):
+    """A template from a door. It belongs to the subject of the enrolled template that admitted it."""
+
+    __tablename__ = "learnt"
+    id: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)
+    admitted_by: Mapped[int] = mapped_column(ForeignKey("templates.id", ondelete="CASCADE"), index=True)
+    sealed_notes: Mapped[bytes]
+    sealed_template: Mapped[bytes]
+
+
 class ImageRow(Base):
     __tablename__ = "images"
     template: Mapped[int] = mapped_column(ForeignKey("templates.id", ondelete="CASCADE"), primary_key=True)

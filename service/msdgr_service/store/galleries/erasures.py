@@ -7,7 +7,14 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from msdgr_service.store.database.connections import insert_if_absent
-from msdgr_service.store.database.tables import ErasedRow, GalleryRow, LapsedRow, SubjectRow, TemplateRow
+from msdgr_service.store.database.tables import (
+    ErasedRow,
+    GalleryRow,
+    LapsedRow,
+    LearntRow,
+    SubjectRow,
+    TemplateRow,
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,12 @@ class Erasures:
         """Return the gallery name and the id of each such subject that still exists."""
         query = select(GalleryRow.name, SubjectRow.id).join_from(GalleryRow, SubjectRow)
         return [(name, found) for name, found in self._session.execute(query.where(SubjectRow.id.in_(ids)))]
+
+    def learnt_among(self, ids: list[int]) -> list[tuple[str, int]]:
+        """Return the gallery name and the id of each such learnt template that still exists."""
+        query = select(GalleryRow.name, LearntRow.id).join_from(GalleryRow, SubjectRow)
+        query = query.join_from(SubjectRow, TemplateRow).join_from(TemplateRow, LearntRow)
+        return [(name, found) for name, found in self._session.execute(query.where(LearntRow.id.in_(ids)))]
 
     def templates_among(self, ids: list[int]) -> list[tuple[str, int]]:
         """Return the gallery name and the id of each such template that still exists."""

@@ -23,6 +23,7 @@ from msdgr_service.store.database.tables import (
     TemplateRow,
 )
 from msdgr_service.store.galleries.changes import ChangeLog, Member
+from msdgr_service.store.galleries.learnt import LearntTemplates
 from msdgr_service.store.galleries.profile_log import ProfileLog
 from msdgr_service.store.galleries.records import Collection, Enrolled, Notes, Shortlisted, Subject
 from msdgr_service.store.keys.encryption import Keyring
@@ -76,6 +77,7 @@ class Gallery:
         self._session, self._keyring = session, keyring
         self.id, self.name, self.version = gallery, name, version
         self.options = GalleryOptions.model_validate_json(options)
+        self.learnt = LearntTemplates(session, gallery)
 
     @cached_property
     def collections(self) -> dict[str, Collection]:
@@ -156,7 +158,7 @@ class Gallery:
     def templates(
         self, subjects: Sequence[Subject], modality: str | None = None, ids: Sequence[int] | None = None
     ) -> list[Enrolled]:
-        """Return the subjects' templates, oldest first."""
+        """Return the subjects' enrolled templates, oldest first."""
         owners, row = {subject.id: subject for subject in subjects}, TemplateRow
         query = select(row.id, row.subject, row.sealed_notes, row.sealed_template, ImageRow.template)
         query = query.outerjoin_from(row, ImageRow).where(row.subject.in_(owners))

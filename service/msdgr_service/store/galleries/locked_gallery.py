@@ -88,6 +88,8 @@ class LockedGallery(Gallery):
 
     def set_options(self, options: GalleryOptions) -> None:
         self._update(options=options.model_dump_json(), changed_at=_later_than(GalleryRow.changed_at))
+        if self.options.learn and not options.learn:
+            self.learnt.remove_all()
         self.options = options
         if not options.keep_images:
             self._session.execute(delete(ImageRow).where(ImageRow.template.in_(self._all_templates())))
@@ -202,6 +204,8 @@ class LockedGallery(Gallery):
     def switch_pack(self, modality: str, pack_id: str, unstaged: Sequence[int]) -> None:
         """Replace each template with its staged one, under the same id. Delete those in `unstaged`."""
         self.remove_templates(unstaged)
+        if self.collections[modality].pack_id != pack_id:  # Learnt templates have no image to extract again.
+            self.learnt.remove_all(modality)
         before, ours = (
             self.collections[modality],
             self._all_templates().where(TemplateRow.modality == modality),

@@ -61,6 +61,21 @@ class Enrolled:
         return f"{self.id:016x}"
 
 
+@dataclass(frozen=True)
+class Learnt:
+    """A template that a gallery has learnt from a door. It has no image."""
+
+    id: int
+    subject: Subject
+    notes: Notes = field(repr=False)
+    template: Template
+    admitted_by: int  # the id of the enrolled template that it matched
+
+    @property
+    def template_id(self) -> str:
+        return f"{self.id:016x}"
+
+
 @dataclass(repr=False)
 class Shortlisted:
     """A template in a search. It is left unparsed, because a search needs the details of only a few."""

@@ -1,4 +1,4 @@
-"""The site's time zone and clock, and the states that an erasures file brings."""
+"""The site's time zone and clock, learnt templates, and the states that an erasures file brings."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -18,6 +18,19 @@ def upgrade() -> None:
     )
     # A database that has been in use has secrets. Its days ended in UTC, unless --time-zone was given.
     op.execute("INSERT INTO site (id, time_zone) VALUES (1, (SELECT 'UTC' FROM secrets LIMIT 1))")
+    op.create_table(
+        "learnt",
+        sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column(
+            "admitted_by",
+            sa.BigInteger,
+            sa.ForeignKey("templates.id", ondelete="CASCADE"),
+            nullable=False,
+            index=True,
+        ),
+        sa.Column("sealed_notes", sa.LargeBinary, nullable=False),
+        sa.Column("sealed_template", sa.LargeBinary, nullable=False),
+    )
     op.create_table(
         "access_states",
         sa.Column("subject", sa.BigInteger, primary_key=True, autoincrement=False),

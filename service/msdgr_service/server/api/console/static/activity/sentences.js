@@ -56,7 +56,12 @@ const ACTIONS = {
   report_person: ["Report on a person", "get a report", ({ person }) => ["made a report on ", person]],
   lift_block: ["Block lifted", "lift a block", ({ person }) => ["let staff lists enrol ", person, " again"]],
   get_image: ["Photo viewed", "see a photo", ({ person }) => ["looked at a photo of ", person]],
-  delete_template: ["Photo removed", "remove a photo", ({ person }) => ["removed a photo of ", person]],
+  delete_template: [
+    "Photo removed",
+    "remove a photo",
+    ({ person, details }) => [`removed a ${details.learnt ? "learnt view" : "photo"} of `, person],
+  ],
+  learn_template: ["View learnt", "add a view", ({ person }) => ["let the gallery learn a new view of ", person]],
   import_subject: [
     "Change by an import",
     "import a person",

@@ -8,13 +8,13 @@ import { button, empty, field, heading, input } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
 import { badge, box, el } from "../ui/dom.js";
 import { GALLERY_NAME } from "../ui/fields.js";
-import { keepPhotosField, livenessField } from "../ui/gallery-settings.js";
+import { keepPhotosField, learnField, livenessField } from "../ui/gallery-settings.js";
 import { pagedList } from "../ui/list.js";
 import { toast } from "../ui/toast.js";
 
 const MAX_SNAPSHOT_HOURS = 90 * 24;
 
-function settingsFields({ keep_images, liveness, snapshot_hours = 0 }) {
+function settingsFields({ keep_images, liveness, learn, snapshot_hours = 0 }) {
   const hours = input("snapshot_hours", {
     type: "number",
     min: 0,
@@ -24,19 +24,25 @@ function settingsFields({ keep_images, liveness, snapshot_hours = 0 }) {
     required: true,
   });
   const hint = "A snapshot is a small picture of the face in each attempt, strangers' too. With 0, none is taken.";
-  return [keepPhotosField(keep_images), livenessField(liveness), field("Hours to keep snapshots", hours, hint)];
+  return [
+    keepPhotosField(keep_images),
+    livenessField(liveness),
+    learnField(learn),
+    field("Hours to keep snapshots", hours, hint),
+  ];
 }
 
 const settingsOf = (values) => ({
   keep_images: values.get("keep_images") === "true",
   liveness: values.get("liveness"),
+  learn: values.has("learn"),
   snapshot_hours: Number(values.get("snapshot_hours")),
 });
 
 const headcount = ({ subjects }) => counted(subjects, "person", "people");
 
 function row(info, changed) {
-  const { gallery, keep_images, liveness, snapshot_hours, modalities } = info;
+  const { gallery, keep_images, liveness, learn, snapshot_hours, modalities } = info;
   const url = path`galleries/${gallery}`;
   // The row may be old, so each dialog reads the gallery again.
   async function change() {
@@ -50,6 +56,13 @@ function row(info, changed) {
         danger: true,
       };
       if (now.keep_images && !settings.keep_images && !(await ask(warning))) throw new Error("Nothing was changed.");
+      const forgetting = {
+        title: "Destroy what the gallery has learnt?",
+        body: el("p", {}, "People still match by their enrolled photos, but this cannot be undone."),
+        action: "Stop learning",
+        danger: true,
+      };
+      if (now.learn && !settings.learn && !(await ask(forgetting))) throw new Error("Nothing was changed.");
       await call("PATCH", url, settings);
     }
     if (!(await ask({ title: `Settings of ${gallery}`, body: settingsFields(now), action: "Save", work }))) return;
@@ -73,6 +86,7 @@ function row(info, changed) {
   const settings = [
     keep_images ? "Photos kept" : "Photos not kept",
     { observe: "Liveness recorded", require: "Liveness required" }[liveness],
+    learn && "Learns from the doors",
     snapshot_hours > 0 && `Snapshots for ${counted(snapshot_hours, "hour")}`,
   ];
   return el(

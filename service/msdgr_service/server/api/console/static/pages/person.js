@@ -51,13 +51,15 @@ function lockout(person, changed) {
 }
 
 function photos(person, changed) {
-  const { subject_id: name, gallery, templates } = person;
+  const { subject_id: name, gallery } = person;
+  const templates = person.templates.filter(({ learnt }) => !learnt);
   function tile(template, at) {
     const { template_id, modality, quality, created_at } = template;
     async function remove() {
       const last = templates.filter((each) => each.modality === modality).length === 1;
       const body = [
         el("p", {}, "This cannot be undone."),
+        person.templates.length > templates.length && faint("The views that were learnt with it are removed too."),
         last &&
           note("warn", `This is their only ${modality} photo. Without it, their ${modality} cannot be recognised.`),
       ];
@@ -90,6 +92,23 @@ function photos(person, changed) {
     why && faint(why),
     add && box("row", add),
   );
+}
+
+function learntViews(person, changed) {
+  const views = person.templates.filter(({ learnt }) => learnt);
+  function item({ template_id, quality, created_at }, at) {
+    async function remove() {
+      const body = el("p", {}, "This cannot be undone. The gallery can learn another view in its place.");
+      const work = () => call("DELETE", path`galleries/${person.gallery}/templates/${template_id}`);
+      if (!(await ask({ title: `Remove view ${at + 1}?`, body, action: "Remove", danger: true, work }))) return;
+      toast("The view was removed.");
+      await changed();
+    }
+    const remover = may("delete") && button("Remove", remove, { about: `view ${at + 1}`, className: "quiet danger" });
+    return el("li", {}, box("words", `Learnt ${when(created_at)}`), box("row", badge(qualityOf(quality)), remover));
+  }
+  const what = faint("Only measurements of these views are stored, and no picture.");
+  return views.length > 0 && card("Learnt from the doors", el("ul", { className: "rows" }, views.map(item)), what);
 }
 
 function details(person, groups, saved) {
@@ -177,7 +196,7 @@ export async function personPage({ gallery = "", name = "" }) {
     const person = records.find((record) => record.gallery === gallery);
     if (!person) return go("people");
     fill(top, summary(person, refresh), person.locked_until && lockout(person, refresh));
-    fill(pictures, photos(person, refresh));
+    fill(pictures, photos(person, refresh), learntViews(person, refresh));
     fill(places, elsewhere(person, records, refresh));
     if (withDetails)
       fill(

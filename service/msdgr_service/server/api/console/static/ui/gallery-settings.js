@@ -1,6 +1,6 @@
 // The choices that are made for a gallery. The first enrolment and the Galleries page share them.
 
-import { field, radios, select } from "./controls.js";
+import { field, option, radios, select } from "./controls.js";
 
 /** Without `chosen`, the user has to decide. */
 export const keepPhotosField = (chosen) =>
@@ -20,6 +20,14 @@ export const keepPhotosField = (chosen) =>
       ],
     ],
     chosen?.toString(),
+  );
+
+export const learnField = (chosen) =>
+  option(
+    "checkbox",
+    "Learn from the doors",
+    "It keeps measurements of up to 8 more views of each person, but no picture, and then turns fewer people away. It learns only where liveness is required.",
+    { name: "learn", defaultChecked: Boolean(chosen) },
   );
 
 export const LIVENESS = {
