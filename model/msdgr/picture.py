@@ -9,7 +9,6 @@ Colour = tuple[int, int, int]
 HEIGHT, GAP, LEGEND_HEIGHT = 448, 16, 32
 SMOOTHING = 2  # Pillow's shapes have jagged edges, so they are drawn this many times larger and then reduced.
 ALIKE, UNSURE, UNLIKE, HIDDEN = (34, 220, 120), (255, 196, 40), (255, 72, 72), (150, 150, 150)
-UNRATED = (255, 255, 255)  # for an explanation from an older server, which has no evidence
 LEGEND = {ALIKE: "alike", UNSURE: "unsure", UNLIKE: "like a stranger", HIDDEN: "hidden"}
 
 
@@ -17,8 +16,7 @@ def colour_of(region: dict[str, Any], threshold: float) -> Colour:
     """Return green if the region's evidence reaches the threshold, amber if it reaches half, or else red."""
     if not region["visible"]:
         return HIDDEN
-    if (evidence := region.get("evidence")) is None:
-        return UNRATED
+    evidence = region["evidence"]
     return ALIKE if evidence >= threshold else UNSURE if evidence >= threshold / 2 else UNLIKE
 
 
@@ -75,7 +73,7 @@ def draw_explanation(
     colours = {region["name"]: colour_of(region, threshold) for region in explanation["regions"]}
     joined = set()
     for pair, *ends in sorted(zip(pairs, *circles, strict=True), key=lambda each: -each[0]["weight"]):
-        colour = colours.get(pair.get("region"), UNRATED) if pair["kept"] else HIDDEN
+        colour = colours[pair["region"]] if pair["kept"] else HIDDEN
         for centre, radius in ends:
             _draw_node(draw, centre, radius, colour)
         if colour == ALIKE and pair["region"] not in joined:

@@ -30,7 +30,7 @@ class NodePair:
     similarity: float
     weight: float
     kept: bool
-    region: str = ""  # the name of the region that the node belongs to
+    region: str  # the name of the region that the node belongs to
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class Region:
     name: str
     score: float
     visible: bool
-    contribution: float = 0.0  # what the region adds to the raw score, or takes away if it is negative
-    evidence: float = 0.0  # how rarely strangers agree as well here, on the scale of the calibrated score
+    contribution: float  # what the region adds to the raw score, or takes away if it is negative
+    evidence: float  # how rarely strangers agree as well here, on the scale of the calibrated score
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Explanation:
 
     node_pairs: list[NodePair]
     regions: list[Region]
-    base: float = 0.0  # what a global feature without parts adds to the raw score
+    base: float  # what a global feature without parts adds to the raw score
 
 
 def region_evidence(comparisons: Comparisons, row: int, layout: Layout) -> Floats:

@@ -8,7 +8,7 @@ import pytest
 
 from examples.orl import encoded, masked, orl
 from msdgr import Pack
-from msdgr.picture import ALIKE, HEIGHT, UNLIKE, UNRATED, colour_of, draw_explanation
+from msdgr.picture import ALIKE, HEIGHT, UNLIKE, colour_of, draw_explanation
 from tests.support import THRESHOLD
 
 PEOPLE = range(1, 9)
@@ -39,24 +39,15 @@ def test_a_masked_stranger_looks_unlike_and_the_masked_person_looks_alike(pack_i
 
 
 def test_the_picture_has_the_colours_of_the_evidence(face_pack):
-    def picture(person, change=lambda explanation: None):
+    def picture(person):
         probe, reference = masked(orl(person, 2)), orl(5, 1)
         samples = [face_pack.extract(np.array(each)) for each in (probe, reference)]
         explanation = asdict(face_pack.explain(samples[0], samples[1].template))
-        change(explanation)
         return draw_explanation(probe, reference, explanation)
 
-    def as_released(explanation):
-        for pair in explanation["node_pairs"]:
-            del pair["region"]
-        for region in explanation["regions"]:
-            del region["evidence"]
-
-    same, stranger, unrated = picture(5), picture(39), picture(5, as_released)
+    same, stranger = picture(5), picture(39)
     assert pixels_of(same, ALIKE) > pixels_of(same, UNLIKE)
     assert pixels_of(stranger, UNLIKE) > pixels_of(stranger, ALIKE) == 0
-    assert pixels_of(unrated, ALIKE) == 0
-    assert pixels_of(unrated, UNRATED) > pixels_of(same, UNRATED)
 
 
 @pytest.mark.usefixtures("tidy_server")
