@@ -4,6 +4,7 @@ RUN pip install --no-cache-dir uv
 WORKDIR /source
 COPY pyproject.toml requirements.lock README.md LICENSE ./
 COPY model model
+COPY proto proto
 COPY service service
 
 FROM source AS build-cpu

@@ -19,6 +19,7 @@ from msdgr_client import Client, Event, Throttled, Unavailable
 from msdgr_client.connection import DEFAULT_URL
 from msdgr_service.cli.common.options import AsJson, Url, flag
 from msdgr_service.cli.common.outcomes import calling
+from msdgr_service.cli.common.output import pipe_closed
 from msdgr_service.tools.forward.delivering import Position, delivered
 from msdgr_service.tools.forward.mqtt import Broker
 from msdgr_service.tools.forward.topics import Topics, checked_topic
@@ -131,6 +132,8 @@ def _print(event: Event, as_json: bool) -> None:
         time, door = event.at.isoformat(timespec="seconds"), event.camera or event.key_name
         cells = time, event.gallery, door, event.subject_id or "-", event.reason, event.event_id
         print(*cells, sep="\t", flush=True)
+    if pipe_closed.is_set():
+        raise typer.Exit  # Nobody has read this event, so the position stays before it.
 
 
 def _address(context: typer.Context, name: str, text: str, *schemes: str) -> httpx.URL:

@@ -23,6 +23,7 @@ from msdgr_service.cli import (
     keys,
     packs,
     people,
+    proto,
     publish,
     reextract,
     restore,
@@ -35,6 +36,8 @@ from msdgr_service.cli import (
     verify,
     watch,
 )
+from msdgr_service.cli.common.output import tolerate_closed_pipe
+from msdgr_service.cli.common.wording import Command
 from msdgr_service.common.logs import start_logging
 
 app = typer.Typer(
@@ -46,7 +49,7 @@ app = typer.Typer(
 )
 for command in (
     serve.serve, compare.compare, enroll.enroll, verify.verify, identify.identify, watch.watch,
-    detect.detect, events.events,
+    detect.detect, events.events, proto.proto,
     export.export, restore.restore, reextract.reextract, rotate_key.rotate_key, trust_clock.trust_clock,
     evaluate.evaluate, calibrate.calibrate, publish.publish, train.train,
 ):  # fmt: skip
@@ -58,6 +61,9 @@ for name, group in {
     "packs": packs.app,
 }.items():  # fmt: skip
     app.add_typer(group, name=name)
+for commands in (app, *(each.typer_instance for each in app.registered_groups)):
+    for registered in commands.registered_commands if commands else ():
+        registered.cls = Command
 
 
 def _print_version(asked: bool) -> None:
@@ -78,6 +84,7 @@ def _options(
 def main() -> None:
     """Run the command, and print an expected error without a traceback."""
     start_logging()
+    tolerate_closed_pipe()
     try:
         app()
     except (MsdgrError, SetupError, OSError) as error:

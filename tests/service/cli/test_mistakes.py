@@ -2,15 +2,21 @@
 
 import inspect
 import json
+import os
 import re
+import subprocess
 
+import pytest
+
+from examples.local_service import MSDGR
+from examples.orl import orl
 from msdgr.packs.pack import embedded_ids
 from msdgr_service.schemas.fields import PATTERNS_IN_WORDS
 from msdgr_service.schemas.requests import EventsRequest
 from msdgr_service.server.api.calls import CALLS
 from msdgr_service.server.audit import record
 from msdgr_service.server.decisions.looks import audited_action
-from tests.support import face
+from tests.support import ROOT, face, side_by_side
 
 
 def test_restoring_a_file_that_is_no_export_creates_no_database(msdgr, tmp_path):
@@ -55,3 +61,51 @@ def test_skipped_frames_get_a_warning(quick_msdgr, rest, tmp_path):
     for command in (["verify", "ann"], ["identify"]):
         assert "Only 1 of the 2 images" in quick_msdgr(*command, "good", "bad").stderr
         assert quick_msdgr(*command, "good").stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("command", "complaint"),
+    [
+        ("identify top_k.png --top-k 0", "msdgr: --top-k: Input should"),
+        ("identify top_k.png --fpir 7 --max-faces 99", "; --max-faces: Input should"),
+        ("identify top_k.png --give-up", "msdgr: --give-up needs --look"),
+        ("enroll ann top_k.png --allow all", "msdgr: --allow: Input should"),
+        ("enroll ann top_k.png --mode create", "Use --mode add or replace"),
+        ("enroll bob two.png", "set --face to largest"),
+        ("subjects update ann --valid-from 2031-01-02 --valid-until 2031-01-01", "after --valid-until"),
+        ("subjects show bob", "Check the SUBJECT_ID"),
+        ("events --after 999999999999999999", "msdgr: --after: No event"),
+    ],
+)
+def test_an_error_names_the_flag_and_not_the_field(quick_msdgr, rest, tmp_path, command, complaint):
+    rest.enroll("ann", face(5))
+    (tmp_path / "top_k.png").write_bytes(face(5, 2))
+    side_by_side(orl(1, 3), orl(9, 3)).save(tmp_path / "two.png")
+    assert complaint in quick_msdgr(*command.split(), status=2).stderr
+
+
+def test_a_closed_pipe_is_no_error_and_changes_no_exit_code(variables, rest, tmp_path):
+    def run(*arguments):
+        reader, writer = os.pipe()
+        os.close(reader)
+        with open(writer) as pipe:
+            done = subprocess.run(
+                [MSDGR, *arguments],
+                stdout=pipe,
+                stderr=subprocess.PIPE,
+                env=variables,
+                cwd=tmp_path,
+                timeout=120,
+            )
+        assert done.stderr == b""
+        return done.returncode
+
+    rest.enroll("ann", face(5))
+    (tmp_path / "stranger").write_bytes(face(9))
+    assert run("identify", "stranger") == 1
+    assert run("events", "--gallery", rest.gallery, "--after", "0", "--position", "position") == 0
+    assert (tmp_path / "position").read_text() == "0\n"
+
+
+def test_the_proto_is_printed(quick_msdgr):
+    assert quick_msdgr("proto").stdout == (ROOT / "proto/msdgr/v1/matcher.proto").read_text()

@@ -11,6 +11,7 @@ import typer
 
 from msdgr.errors import MsdgrError, SetupError
 from msdgr_client import ApiError, Client, Denied, Throttled, Unavailable
+from msdgr_service.cli.common.wording import with_flags
 
 NO_MATCH, REFUSED, NO_SERVICE = 1, 2, 3
 SERVICE_ERRORS = (Denied, Throttled, Unavailable)
@@ -27,7 +28,8 @@ def exit_codes(as_json: bool) -> Iterator[None]:
         if as_json:
             code, detail = getattr(error, "code", "invalid_request"), getattr(error, "detail", str(error))
             print(json.dumps({"code": code, "detail": detail}))
-        print(f"msdgr: {error}", file=sys.stderr)
+        message = with_flags(str(error)) if isinstance(error, ApiError | MsdgrError) else error
+        print(f"msdgr: {message}", file=sys.stderr)
         raise typer.Exit(NO_SERVICE if isinstance(error, SERVICE_ERRORS) else REFUSED) from None
 
 

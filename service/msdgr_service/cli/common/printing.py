@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from msdgr_service.cli.common.output import pipe_closed
+
 PAGE_SIZE = 1000  # the largest that the service allows
 
 
@@ -39,7 +41,7 @@ def all_pages(get_page: Callable[..., Any], field: str, limit: int | None, **fil
 
     def items() -> Iterator[Any]:
         cursor: str | None = ""
-        while cursor is not None:
+        while cursor is not None and not pipe_closed.is_set():
             page = get_page(cursor=cursor, limit=min(limit or PAGE_SIZE, PAGE_SIZE), **filters)
             yield from getattr(page, field)
             cursor = page.next_cursor or None
