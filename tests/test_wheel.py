@@ -24,5 +24,5 @@ def test_the_wheel_serves_without_torch(tmp_path, monkeypatch):
         Rest(service, "default").enroll("ann", face(1))
         assert Grpc(service, "default").identify(face(1, 3))["subject_id"] == "ann"
     assert b"service Matcher" in subprocess.check_output([local_service.MSDGR, "proto"])
-    command = [local_service.MSDGR, "train", ".", "--out", "pack"]
+    command = [local_service.MSDGR, "train", "face", ".", "--out", "pack"]
     assert "train extra" in subprocess.run(command, capture_output=True, text=True).stderr

@@ -4,17 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from msdgr.capture.face.regions import REGIONS
 from msdgr.capture.geometry import FACE_SIDE
-from msdgr.nn.edgenext import WIDTHS, EdgeNeXt
 from msdgr.nn.graph import CoverFinder, Grid
 from msdgr.nn.mobilefacenet import CELL_CENTRES, MobileFaceNet
 from msdgr.nn.network import Network
 from msdgr.nn.resnet import ResNet
 
-FEATURES = WIDTHS[-1]
 COVER_TAP = 10  # the block of MobileFaceNet on whose 14×14 map covers are found
 
 
@@ -80,15 +78,11 @@ class NetworkWithParts(Network):
         return (*self.graphs(tapped, parts.sum(1)), parts)
 
 
-def on_backbone(backbone: nn.Module, taps: Sequence[int] = (0, 1, 2)) -> Network:
-    with torch.no_grad():
-        maps = backbone.eval()(torch.zeros(1, FACE_SIDE, FACE_SIDE, 3))
-    return Network(backbone, maps[-1].shape[1], face_grids(taps, maps), REGIONS)
-
-
-def face_network(name: str = "edgenext") -> Network:
+def face_network(name: str = "mobilefacenet") -> Network:
+    """Return a network with random weights: MobileFaceNet, or one of the paper's ResNets."""
     if name == "mobilefacenet":
         return NetworkWithParts()
-    if name == "edgenext":
-        return on_backbone(EdgeNeXt(FEATURES), taps=(8, 18, 21))
-    return on_backbone(ResNet(name), taps=(1, 2, 3))
+    backbone = ResNet(name).eval()
+    with torch.no_grad():
+        maps = backbone(torch.zeros(1, FACE_SIDE, FACE_SIDE, 3))
+    return Network(backbone, maps[-1].shape[1], face_grids((1, 2, 3), maps), REGIONS)

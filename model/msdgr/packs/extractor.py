@@ -106,6 +106,8 @@ class Extractor(ABC):
     def _load_network(self) -> Session:
         on_the_cpu = self._device == "cpu" or not has_gpu_build()
         if INTEGER_NETWORK in self.manifest.files and on_the_cpu and has_vnni():
+            # The other file is checked too, because its hash is what the pack's id stands for.
+            self.manifest.file(self._folder, "network.onnx")
             with suppress(MissingOperator):  # Older versions of ONNX Runtime cannot run it.
                 return self._load(INTEGER_NETWORK)
         # A borrowed backbone may have been exported for a batch of one.

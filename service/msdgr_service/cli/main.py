@@ -51,14 +51,14 @@ for command in (
     serve.serve, compare.compare, enroll.enroll, verify.verify, identify.identify, watch.watch,
     detect.detect, events.events, proto.proto,
     export.export, restore.restore, reextract.reextract, rotate_key.rotate_key, trust_clock.trust_clock,
-    evaluate.evaluate, calibrate.calibrate, publish.publish, train.train,
+    evaluate.evaluate, calibrate.calibrate, publish.publish,
 ):  # fmt: skip
     app.command()(command)
 app.command("import")(import_.import_images)
 for name, group in {
     "subjects": subjects.subjects, "people": people.people, "templates": templates.app,
     "galleries": galleries.app, "keys": keys.app, "audit": audit.app, "cameras": cameras.app,
-    "packs": packs.app,
+    "packs": packs.app, "train": train.app,
 }.items():  # fmt: skip
     app.add_typer(group, name=name)
 for commands in (app, *(each.typer_instance for each in app.registered_groups)):

@@ -1,4 +1,4 @@
-"""`msdgr evaluate`, `calibrate` and `train` with --liveness."""
+"""`msdgr evaluate` and `calibrate` with --liveness, and `msdgr train liveness`."""
 
 import json
 
@@ -20,8 +20,9 @@ from msdgr_service.cli.main import app
 from tests.support import astronaut
 
 
-def msdgr(*arguments):
-    return CliRunner().invoke(app, [*map(str, arguments), "--liveness"], catch_exceptions=False).stdout
+def msdgr(command, *arguments):
+    words = [command, "liveness" if command == "train" else "--liveness", *map(str, arguments)]
+    return CliRunner().invoke(app, words, catch_exceptions=False).stdout
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,6 @@ import torch
 
 from msdgr.matching import paper
 from msdgr.nn import losses
-from msdgr.nn.edgenext import Depthwise
 from msdgr.nn.face import face_network
 from msdgr.nn.graph import GraphAttention, adjacency, sample
 from msdgr.nn.iris import iris_network
@@ -40,17 +39,12 @@ def test_the_triplet_loss_holds_each_pair_a_margin_above_its_hardest_negative():
     assert losses.graph_triplet(scores, same, different).item() == pytest.approx((0.3 + 0) / 2)
 
 
-def test_the_faster_depthwise_form_for_training_is_the_same_convolution():
-    conv, maps = Depthwise(6, 7), torch.randn(2, 7, 7, 6)
-    torch.testing.assert_close(conv.train()(maps), conv.eval()(maps))
-
-
 def test_nodes_start_on_their_anchors():
     net = face_network().eval()
-    features = net(torch.zeros(1, 112, 112, 3))
+    _, _, places, *_ = net(torch.zeros(1, 112, 112, 3))
     assert [scale.nodes for scale in net.layout().scales] == [64, 32, 16]
     anchors = np.concatenate([grid.anchors for grid in net.graphs.grids])
-    assert features.places[0].detach().numpy() == pytest.approx(anchors)
+    assert places[0].detach().numpy() == pytest.approx(anchors)
 
 
 def test_table_ii_s_network_runs_on_its_strip_and_learns():

@@ -152,7 +152,15 @@ def test_quality_falls_and_says_why(face_pack):
         sample = face_pack.extract(encoded(poor))
         assert sample.quality < 0.25
         assert cause in sample.weakness
-    assert face_pack.extract(encoded(covered)).quality < good
+    assert "covered" in face_pack.extract(encoded(covered)).weakness
+
+
+def test_a_mask_lowers_the_quality_of_most_faces(face_pack):
+    photos = [orl(person, 1) for person in range(1, 11)]
+    falls = [
+        face_pack.extract(encoded(p)).quality - face_pack.extract(encoded(masked(p))).quality for p in photos
+    ]
+    assert np.median(falls) > 0.1
 
 
 @pytest.mark.parametrize("scale", [1.3, 2.5, 4])

@@ -11,10 +11,10 @@ from msdgr.arrays import unit
 from msdgr.capture.face.regions import REGIONS
 from msdgr.packs_add import editing
 from msdgr.packs_add.backbone import read_backbone
-from msdgr.packs_add.model import Model
+from msdgr.packs_add.model import Model, guess_pixel_format
 from msdgr.packs_add.parts import fit_offsets, their_parts
 from tests.model.packs_add.models import HEADS, resnet_50, tiny_model
-from tests.support import face
+from tests.support import albums, face, shared
 
 
 @pytest.fixture(scope="module")
@@ -112,3 +112,23 @@ def test_a_file_that_is_no_face_model_is_refused_with_the_cause(tmp_path, faces)
     path.write_text("version https://git-lfs.github.com/spec/v1")
     with pytest.raises(SetupError, match="not an ONNX model"):
         read_backbone(path)
+
+
+@pytest.mark.parametrize(
+    ("pixel_format", "to_rgb"),
+    [
+        ("rgb", "rgb = Identity(given)"),
+        ("bgr", "rgb = Gather<axis = 1>(given, reversed)"),
+        ("rgb-255", "up_to_two = Div(given, half) \n rgb = Sub(up_to_two, one)"),
+    ],
+)
+def test_a_real_model_s_pixel_format_is_guessed(face_pack, pixel_format, to_rgb):
+    model = read_backbone(shared("models/mobilefacenet.onnx"))
+    graph, rgb = model.graph, model.graph.input[0].name
+    nodes = editing.parsed(to_rgb)
+    nodes[-1].output[0], graph.input[0].name = rgb, "given"
+    editing.replace_nodes(graph, [*nodes, *graph.node])
+    editing.add_constants(graph, {"reversed": [2, 1, 0], "half": 127.5, "one": 1.0})
+    people = albums("lfw-sample")[:16]
+    faces = [face_pack.extractor.capture(album[0].read_bytes(), "center").pixels for album in people]
+    assert guess_pixel_format(model, faces, "cpu") == pixel_format

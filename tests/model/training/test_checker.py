@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import skimage.data
 from PIL import Image
@@ -7,12 +5,11 @@ from PIL import Image
 from examples.orl import orl
 from msdgr import Pack
 from msdgr.packs.face import CHECKER_FILE
-from msdgr.packs.pack import pack_folder
-from msdgr.training.detector.__main__ import add_checker
 from msdgr.training.detector.drawings import draw_face
+from tests.model.training.launch import train
 
 
-def test_a_checker_is_trained_and_added_to_a_pack(tmp_path):
+def test_a_checker_is_trained_and_added_to_a_copy_of_a_pack(tmp_path):
     for part, people in (("train", (1, 2, 3)), ("validation", (4, 5))):
         for person in people:
             (folder := tmp_path / part / str(person)).mkdir(parents=True)
@@ -21,9 +18,9 @@ def test_a_checker_is_trained_and_added_to_a_pack(tmp_path):
         Image.fromarray(skimage.data.chelsea()).save(folder / "cat.jpg")
         for seed in range(6):
             Image.fromarray(draw_face(np.random.default_rng(seed))).save(folder / f"{seed}.png")
-    folder = shutil.copytree(pack_folder("face"), tmp_path / "pack")
-    add_checker(tmp_path, folder, tmp_path / "work", minutes=0.005)
-    pack = Pack(folder)
+    assert train("checker", tmp_path, checker=0.005) == 0
+    assert "new or an empty folder" in train("checker", tmp_path)
+    pack = Pack(tmp_path / "pack")
     assert CHECKER_FILE in pack.manifest.files
     crop = np.asarray(orl(1, 1).convert("RGB").resize((64, 64)))[None]
     own, shared = (each.extractor.finder.checker(crop) for each in (pack, Pack("face")))

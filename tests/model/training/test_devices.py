@@ -12,7 +12,7 @@ from msdgr.packs.pack import pack_folder
 from msdgr.runtime import session as runtime
 from msdgr.training.common.machine import device_for_onnx, training_on
 from msdgr.training.iris import pack as iris_pack
-from msdgr_service.cli.train import train
+from msdgr_service.cli import train
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_training_on_cuda_loads_its_onnx_networks_with_the_cpu_build(two_gpus, g
     monkeypatch.setattr(
         iris_pack, "train_iris_pack", lambda job, *_: loaded.append(runtime.Session(graph, job.device).device)
     )
-    train(tmp_path, tmp_path / "pack", "iris", tmp_path / "work", device="cuda")
+    train.iris(tmp_path, tmp_path / "pack", work=tmp_path / "work", device="cuda")
     assert loaded == ["cpu"]
     torch.set_default_device.assert_called_once_with(torch.device("cuda:0"))
 

@@ -6,10 +6,9 @@ from msdgr.nn.mobilefacenet import FEATURES, Bottleneck, MobileFaceNet
 from msdgr.packs_add.backbone import read_backbone
 from msdgr.training.common import run as runs
 from msdgr.training.face import distil_mobilefacenet
-from msdgr.training.face.distil_edgenext import sample_of
 from msdgr.training.face.distil_mobilefacenet import distil, narrow
 from msdgr.training.face.occluders import Occluders
-from msdgr.training.face.onnx_teacher import OnnxTeacher
+from msdgr.training.face.onnx_teacher import OnnxTeacher, sample_of
 from msdgr.training.face.photos import load_faces
 from msdgr.training.face.scenery import Scenery
 from msdgr.training.face.views import FaceViews

@@ -6,7 +6,7 @@ import torch
 from examples.orl import orl
 from msdgr.capture.decoding import decode
 from msdgr.nn.detector import Proposer, Refiner
-from msdgr.nn.face import NetworkWithParts, face_network
+from msdgr.nn.face import face_network
 from msdgr.nn.iris import iris_network
 from msdgr.nn.segmenter import Segmenter
 from msdgr.packs.pack import pack_folder
@@ -30,7 +30,6 @@ def eyes(iris_pack, as_strips):
 @pytest.mark.parametrize(
     ("pack", "file", "build", "images"),
     [
-        ("face-3", "network.onnx", NetworkWithParts, lambda _: faces(112)),
         ("face", "network.onnx", face_network, lambda _: faces(112)),
         ("face", "proposer.onnx", Proposer, lambda _: faces(40)),
         ("face", "refiner.onnx", Refiner, lambda _: faces(64)),

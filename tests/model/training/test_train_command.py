@@ -2,42 +2,23 @@
 
 import shutil
 import subprocess
-import warnings
-from unittest import mock
 
 import numpy as np
 import pytest
 import skimage.data
-import torch
 from PIL import Image
 
-from examples.local_service import MSDGR, environment
+from examples.local_service import environment
 from examples.orl import encoded, orl
 from msdgr import Pack
 from msdgr.capture.decoding import decode
 from msdgr.packs.pack import pack_folder
 from msdgr.runtime.session import Session
 from msdgr.training.detector import stages as detector
-from msdgr.training.face.distil_edgenext import Teacher
-from msdgr_service.cli.main import main
-from tests.model.training.launch import torchrun
-from tests.support import astronaut, eye, face, score, shared
+from tests.model.training.launch import command, torchrun, train
+from tests.support import THRESHOLD, astronaut, eye, face, score, shared
 
 PARTS = ("train", "validation", "calibration")
-
-
-def command(data, *flags, **minutes):
-    stages = [f"--minutes={stage.replace('_', '-')}={time}" for stage, time in minutes.items()]
-    return list(
-        map(str, [MSDGR, "train", data, "--out", data / "pack", "--work", data / "work", *flags, *stages])
-    )
-
-
-def train(data, *flags, **minutes):
-    """0, or the command's complaint. In this process, since a new one takes long to import torch."""
-    with mock.patch("sys.argv", command(data, *flags, **minutes)), pytest.raises(SystemExit) as ended:
-        main()
-    return ended.value.code
 
 
 def faces(data):
@@ -66,85 +47,56 @@ def is_retrained(data, modality):
     return (data / "pack/network.onnx").read_bytes() != (pack_folder(modality) / "network.onnx").read_bytes()
 
 
-def test_a_face_pack_is_trained_on_from_the_shipped_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(detector, "POOL", 100)
-    faces(tmp_path)
-    scenery(tmp_path / "scenery")
-    status = train(
-        tmp_path,
-        *("--start-from", "face", "--pack-id", "site-1"),
-        *("--teacher", shared("models/edgeface_xs.safetensors")),
-        *("--detector-teacher", shared("models/yunet_n_dynamic.onnx")),
-        proposer=0.001, refiner=0.001, network=0.001, graphs=0.001,
-    )  # fmt: skip
-    assert status == 0
-    pack = Pack(tmp_path / "pack")
-    assert pack.id == "site-1"
-    assert is_retrained(tmp_path, "face")
-    assert tells_apart(pack)
-
-
-def test_a_mobilefacenet_pack_also_gets_its_network_in_integers(tmp_path, monkeypatch):
+def test_a_face_pack_learns_from_a_teacher_and_gets_yunet_and_a_network_in_integers(tmp_path, monkeypatch):
     monkeypatch.setattr("msdgr.packs.extractor.has_vnni", lambda: True)
     faces(tmp_path)
-    assert train(tmp_path, "--start-from", "face-3", network=0, graphs=0.001) == 0
+    status = train(
+        "face", tmp_path, "--start-from", "face", "--pack-id", "site-1",
+        "--teacher", shared("models/mobilefacenet.onnx"), "--detector", shared("models/yunet_n_dynamic.onnx"),
+        network=0, graphs=0.001,
+    )  # fmt: skip
+    assert status == 0
     pack = Pack(tmp_path / "pack", device="cpu")
+    assert (pack.id, pack.manifest.detector) == ("site-1", "yunet")
+    assert is_retrained(tmp_path, "face")
     assert tells_apart(pack)
+    assert pack.extract(encoded(astronaut())).box.x == pytest.approx(178, abs=12)
     aligned = pack.extractor.capture(face(1)).pixels[None]
     in_floats = Session((tmp_path / "pack/network.onnx").read_bytes(), "cpu")(aligned)
     assert 0.97 < (pack.extractor.network(aligned) * in_floats).sum() < 0.9999
+    assert "uses no checker" in train("checker", tmp_path / "train", "--pack", tmp_path / "pack")
+
+
+def test_a_detector_is_trained_on_and_the_pack_keeps_its_templates(tmp_path, face_pack, monkeypatch):
+    for name, count in {"POOL": 100, "FIRST_MINED": 4, "CHECKED_CANVASES": 16, "CHECKED_CROPS": 64}.items():
+        monkeypatch.setattr(detector, name, count)
+    faces(tmp_path)
+    teacher = "--teacher", shared("models/yunet_n_dynamic.onnx")
+    assert "pictures without faces" in train("detector", tmp_path, *teacher)
+    scenery(tmp_path / "scenery")
+    assert train("detector", tmp_path, *teacher, proposer=0.001, refiner=0.001) == 0
+    pack = Pack(tmp_path / "pack")
+    changed = {name for name, _ in pack.manifest.files.items() ^ face_pack.manifest.files.items()}
+    assert changed == {"proposer.onnx", "refiner.onnx"}
+    assert (
+        pack.compare(pack.extract(face(39, 2)), [face_pack.extract(face(39)).template]).score[0] > THRESHOLD
+    )
 
 
 def test_two_processes_fine_tune_a_pack_with_nothing_but_photos(tmp_path):
     faces(tmp_path)
     done = subprocess.run(
-        [*torchrun(), *command(tmp_path, "--start-from", "face", network=0.01, graphs=0.001)],
+        [*torchrun(), *command("face", tmp_path, "--start-from", "face", network=0.01, graphs=0.001)],
         env=environment(GLOO_SOCKET_IFNAME="lo"), capture_output=True, text=True, timeout=600,
     )  # fmt: skip
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("The pack is in") == 1
     assert is_retrained(tmp_path, "face")
     assert tells_apart(Pack(tmp_path / "pack"))
-    assert "a finished pack" in train(tmp_path, "--start-from", "face")
+    assert "a finished pack" in train("face", tmp_path, "--start-from", "face")
     shutil.rmtree(tmp_path / "pack")
     scenery(tmp_path / "scenery")
-    assert "other data" in train(tmp_path, "--start-from", "face")
-
-
-def test_graph_blocks_go_on_a_frozen_onnx_backbone_with_yunet_as_the_detector(tmp_path):
-    class InBgr(torch.nn.Module):
-        """The teacher as a stranger might export it: channels first, BGR, and for one image."""
-
-        def __init__(self):
-            super().__init__()
-            self.net = Teacher(shared("models/edgeface_xs.safetensors"), torch.zeros(1, 112, 112, 3)).net
-
-        def forward(self, pixels):
-            return self.net(pixels[:, [2, 1, 0]].permute(0, 2, 3, 1))[-1]
-
-    faces(tmp_path)
-    (tmp_path / "model").mkdir()
-    model = InBgr().eval()
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            model, (torch.zeros(1, 3, 112, 112),), tmp_path / "model/m.onnx", dynamo=False, opset_version=17
-        )
-    status = train(
-        tmp_path,
-        "--backbone",
-        tmp_path / "model",
-        "--detector",
-        shared("models/yunet_n_dynamic.onnx"),
-        graphs=0.02,
-    )
-    assert status == 0
-    pack = Pack(tmp_path / "pack")
-    assert pack.manifest.files.keys() == {"yunet.onnx", "network.onnx", "scoring.json"}
-    assert tells_apart(pack)
-    assert pack.extract(encoded(astronaut())).box.x == pytest.approx(178, abs=12)
-    aligned = np.random.default_rng(0).integers(0, 256, (112, 112, 1), np.uint8).repeat(3, 2)
-    wanted = torch.nn.functional.normalize(model.net(torch.from_numpy(aligned)[None].float())[-1])[0]
-    assert pack.extractor.template_of(aligned, np.eye(2, 3)).embedding @ wanted.numpy() > 0.999
+    assert "other data" in train("face", tmp_path, "--start-from", "face")
 
 
 def test_an_iris_pack_is_trained_on_from_the_shipped_one(tmp_path, iris_pack):
@@ -161,8 +113,7 @@ def test_an_iris_pack_is_trained_on_from_the_shipped_one(tmp_path, iris_pack):
                 save(mask, tmp_path / "masks" / str(number) / f"{photo}.png")
     scenery(tmp_path / "not-eyes")
     status = train(
-        tmp_path,
-        *("--modality", "iris", "--start-from", "iris", "--iris-features", "fusion"),
+        "iris", tmp_path, "--start-from", "iris", "--iris-features", "fusion",
         segmenter=0.0001, self_training=0.0001, network=0.001,
     )  # fmt: skip
     assert status == 0
@@ -173,36 +124,27 @@ def test_an_iris_pack_is_trained_on_from_the_shipped_one(tmp_path, iris_pack):
 
 
 @pytest.mark.parametrize(
-    ("flags", "cause"),
+    ("what", "flags", "cause"),
     [
-        (("--backbone", "nowhere.onnx"), "neither a file"),
-        (("--backbone", pack_folder("face")), "3 ONNX files"),
-        (("--backbone", pack_folder("face") / "network.onnx"), "is not a face model"),
-        (("--backbone", f"{pack_folder('face')}/network.onnx#00"), "has the SHA-256"),
-        (("--minutes", "lunch=5"), "proposer, refiner, backbone, network"),
-        (("--backbone", "any.onnx", "--minutes", "network=5"), "proposer, refiner, graphs"),
-        (("--teacher", pack_folder("face") / "network.onnx"), "is not a face model"),
-        (("--teacher", pack_folder("face") / "scoring.json"), "is not EdgeFace-XS"),
-        (("--start-from", "face", "--face-network", "resnet-50"), "has the network edgenext"),
-        (("--modality", "iris", "--start-from", "iris", "--iris-network", "paper"), "has the network narrow"),
-        (("--modality", "iris"), "holds no photos"),
-        (("--modality", "iris", "--start-from", "face"), "is not for the modality iris"),
+        ("face", ("--detector", "nowhere.onnx"), "neither a file"),
+        ("face", ("--minutes", "lunch=5"), "backbone, network, graphs"),
+        ("face", ("--teacher", pack_folder("face") / "network.onnx"), "is not a face model"),
+        ("face", ("--teacher", pack_folder("face") / "scoring.json"), "is not an ONNX model"),
+        ("face", ("--start-from", "face", "--face-network", "resnet-50"), "has the network mobilefacenet"),
+        ("face", ("--start-from", "face-2"), "cannot be trained"),
+        ("face", ("--start-from", "iris"), "is not for the modality face"),
+        ("iris", ("--start-from", "iris", "--iris-network", "paper"), "has the network narrow"),
+        ("iris", (), "holds no photos"),
+        ("iris", ("--start-from", "face"), "is not for the modality iris"),
+        ("checker", ("--pack", "iris"), "is not for the modality face"),
     ],
 )
-def test_a_job_that_would_fail_is_refused_at_once(tmp_path, flags, cause):
-    assert cause in train(tmp_path, *flags)
-
-
-def test_the_default_network_is_refused_too_when_the_pack_has_another(tmp_path):
-    shutil.copytree(pack_folder("face"), tmp_path / "theirs")
-    manifest = tmp_path / "theirs/manifest.json"
-    manifest.write_text(manifest.read_text().replace('"edgenext"', '"resnet-50"'))
-    complaint = train(tmp_path, "--start-from", tmp_path / "theirs", "--face-network", "edgenext")
-    assert "has the network resnet-50" in complaint
+def test_a_job_that_would_fail_is_refused_at_once(tmp_path, what, flags, cause):
+    assert cause in train(what, tmp_path, *flags)
 
 
 def test_folders_that_are_not_of_single_eyes_are_named(tmp_path):
     faces(tmp_path)
-    assert "show no iris" in train(tmp_path, "--modality", "iris")
+    assert "show no iris" in train("iris", tmp_path)
     save(orl(3, 9), tmp_path / "train/3/left/9.png")
-    assert "both eyes" in train(tmp_path, "--modality", "iris")
+    assert "both eyes" in train("iris", tmp_path)

@@ -5,14 +5,12 @@ import logging
 import warnings
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
 import onnxscript.optimizer
 import torch
 from onnx import helper, numpy_helper
-from onnxscript import opset18
 from torch import Tensor, nn
 
 from msdgr.runtime.session import BATCH_AXIS
@@ -37,11 +35,6 @@ def _in_bytes(matrix: Tensor) -> tuple[Tensor, Tensor]:
     """Return a matrix as 8-bit numbers, and each row's step."""
     steps = matrix.abs().amax(1, keepdim=True).clamp_min(1e-12) / 127
     return (matrix / steps).round().to(torch.int8), steps
-
-
-def _gelu(x: Any, approximate: str = "none") -> Any:
-    """Write GELU in the order that ONNX Runtime fuses into one operator."""
-    return x * (opset18.Erf(x / 2**0.5) + 1.0) * 0.5
 
 
 def _tidied(model: onnx.ModelProto, weights: Collection[str]) -> onnx.ModelProto:
@@ -72,7 +65,6 @@ def exported(
     net: nn.Module,
     examples: dict[str, Tensor],
     outputs: Sequence[str],
-    opset: int = OPSET,
     free: Sequence[int] = (0,),
 ) -> onnx.ModelProto:
     """Return `net` as an ONNX model. Its own weights are first rounded in the same way as the model's."""
@@ -88,8 +80,7 @@ def exported(
         program = torch.onnx.export(
             net, tuple(examples.values()), input_names=list(examples), output_names=list(outputs),
             dynamic_shapes=[dict.fromkeys(free, torch.export.Dim.DYNAMIC) for _ in examples],
-            opset_version=opset, optimize=False, verbose=False,
-            custom_translation_table={torch.ops.aten.gelu.default: _gelu},
+            opset_version=OPSET, optimize=False, verbose=False,
         )  # fmt: skip
     assert program is not None
     model = _tidied(program.model_proto, weights)

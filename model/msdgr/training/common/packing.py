@@ -11,16 +11,17 @@ import numpy as np
 from torch import nn
 
 from msdgr.errors import SetupError
-from msdgr.evaluation.folders import images_in, read_folder
+from msdgr.evaluation.folders import read_folder
 from msdgr.evaluation.population import Population
 from msdgr.fitting.calibration import choose_graph_share, fit_calibration
 from msdgr.fitting.fapsm import Shortlists, choose_fapsm
 from msdgr.matching.kinds import Kinds
 from msdgr.nn.network import Network
-from msdgr.packs.manifest import FILE_NAME, PACK_ID, Manifest, digest, seal
+from msdgr.packs.manifest import FILE_NAME, PACK_ID, Manifest, seal
 from msdgr.packs.pack import CALIBRATION_FILE, PackCalibration
 from msdgr.runtime.session import Device
 from msdgr.training.common.export import export, load_weights
+from msdgr.training.common.work import claim_work_folder
 
 Name = TypeVar("Name", bound=str)
 PARTS = ("train", "validation", "calibration")
@@ -63,10 +64,6 @@ class Job:
             raise SetupError(
                 f"{self.out} holds a finished pack, which galleries may need. Give another --out."
             )
-        listing: list[object] = [network, self.start_from and Manifest.read(self.start_from).files]
-        listing += [model and digest(model.read_bytes()) for model in models]
-        images = (path for name in (*PARTS, *AIDS) for path in images_in(self.data / name))
-        listing += [(str(path.relative_to(self.data)), path.stat().st_size) for path in images]
         owners: dict[str, str] = {}
         for part in PARTS:
             photos = read_folder(self.data / part)
@@ -83,14 +80,9 @@ class Job:
                 raise SetupError(
                     f"{self.data / part} needs at least four unrelated people with three images each."
                 )
-        for folder in (self.work, self.out):
-            folder.mkdir(parents=True, exist_ok=True)
-        mark, fingerprint = self.work / "job.txt", digest(ascii(listing).encode())
-        if mark.exists() and mark.read_text() != fingerprint:
-            raise SetupError(
-                f"{self.work} holds a run on other data or models. Delete it, or give another --work."
-            )
-        mark.write_text(fingerprint)
+        first_weights = self.start_from and Manifest.read(self.start_from).files
+        claim_work_folder(self.work, self.data, (*PARTS, *AIDS), network, first_weights, *models)
+        self.out.mkdir(parents=True, exist_ok=True)
         return self
 
     def checkpoint(self, stage: str) -> Path:

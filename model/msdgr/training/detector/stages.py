@@ -38,6 +38,8 @@ from msdgr.training.face.views import FaceViews
 
 CANVAS = 96
 POOL, REUSE = 1500, 5
+FIRST_MINED = 200  # canvases that are searched for hard crops before the refiner trains
+CHECKED_CANVASES, CHECKED_CROPS = 400, 1500
 DECEIVED_LOGIT = -3.5
 MIDDLE = np.full(2, WIDE_SIDE / 2)
 
@@ -218,7 +220,7 @@ def _on_arrays(net: Proposer | Refiner) -> Network:
 
 def train_proposer(net: Proposer, views: FaceViews, held_out: FaceViews, path: Path, minutes: float) -> None:
     scenes, checks = Scenes(views), Scenes(held_out)
-    checked = _batch([checks.canvas() for _ in range(400)])
+    checked = _batch([checks.canvas() for _ in range(CHECKED_CANVASES)])
     run = Run(net, path, minutes, lambda: float(sum(_proposer_losses(net, *checked).values())))
     soap = Soap(net.parameters())
     for rate in run.rates():
@@ -231,10 +233,10 @@ def train_refiner(
 ) -> None:
     scenes, checks = Scenes(views), Scenes(held_out)
     detector = FaceDetector(_on_arrays(proposer), _on_arrays(net))
-    for _ in range(200):
+    for _ in range(FIRST_MINED):
         scenes.mine(detector)
         checks.mine(detector)
-    checked = _batch([checks.crop() for _ in range(1500)])
+    checked = _batch([checks.crop() for _ in range(CHECKED_CROPS)])
     run = Run(net, path, minutes, lambda: float(sum(_refiner_losses(net, *checked).values())))
     soap = Soap(net.parameters())
     for rate in run.rates():

@@ -17,8 +17,7 @@ from msdgr.nn.mobilefacenet import Block, Bottleneck, Convolution, MobileFaceNet
 from msdgr.training.common.machine import tensor
 from msdgr.training.common.run import Run
 from msdgr.training.common.soap import Soap
-from msdgr.training.face.distil_edgenext import sample_of
-from msdgr.training.face.onnx_teacher import OnnxTeacher
+from msdgr.training.face.onnx_teacher import OnnxTeacher, sample_of
 from msdgr.training.face.photos import FaceSet
 from msdgr.training.face.views import FaceViews
 

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from msdgr.nn import losses
-from msdgr.nn.edgenext import EdgeNeXt
 from msdgr.nn.mobilefacenet import MobileFaceNet
 from msdgr.nn.network import Network
 from msdgr.training.common.machine import tensor, together
@@ -19,15 +18,14 @@ from msdgr.training.common.run import Run
 from msdgr.training.common.soap import Soap
 from msdgr.training.face import graphs as face_graphs
 from msdgr.training.face.batches import Batches, Lessons
-from msdgr.training.face.distil_edgenext import optimisers
 from msdgr.training.face.graphs import Memory, face_graph_losses
 from msdgr.training.face.validation import Validation
 from msdgr.training.face.views import FaceViews
 
 BACKBONE_RATE = 1e-3
 PEOPLE, STRANGERS, BLENDS = 5, 15, 6
-# The early layers of a trained EdgeNeXt or MobileFaceNet stay as they are.
-FROZEN_STEPS, FROZEN_BLOCKS = 5, 11
+# The early layers of a trained MobileFaceNet stay as they are.
+FROZEN_BLOCKS = 11
 MARGIN_WEIGHT = 0.4
 
 
@@ -57,12 +55,7 @@ def _backbone_optimisers(backbone: nn.Module, pretrained: bool) -> list[tuple[So
             (Soap(backbone.blocks[FROZEN_BLOCKS:].parameters()), 0.3),
             (Soap(backbone.head.parameters()), 0.01),
         ]
-    if not (pretrained and isinstance(backbone, EdgeNeXt)):
-        return [(Soap(backbone.parameters()), 1)]
-    steps = backbone.steps()
-    for step in steps[:FROZEN_STEPS]:
-        step.requires_grad_(False)
-    return [pair for step in steps[FROZEN_STEPS:] for pair in optimisers(step)]
+    return [(Soap(backbone.parameters()), 1)]
 
 
 def train_face_network(

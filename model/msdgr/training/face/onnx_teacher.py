@@ -6,9 +6,16 @@ import torch
 from torch import Tensor
 
 from msdgr.nn.mobilefacenet import BOTTLENECKS, LAST_MAP, STEM_WIDTH
-from msdgr.runtime.session import Device
-from msdgr.training.face.borrowed import Borrowed
+from msdgr.packs_add.backbone import for_our_pixels
+from msdgr.packs_add.model import guess_pixel_format
+from msdgr.runtime.session import Device, Session
+from msdgr.training.common.machine import tensor
 from msdgr.training.face.photos import FaceSet
+
+
+def sample_of(faces: FaceSet, count: int) -> Tensor:
+    """Return evenly spaced faces. They are the same every time."""
+    return tensor(faces.aligned(np.linspace(0, len(faces) - 1, count).astype(int))).float()
 
 
 def block_outputs(graph: onnx.GraphProto) -> list[str]:
@@ -38,16 +45,24 @@ class OnnxTeacher:
         """A feature longer than `size` keeps the directions in which the faces in `sample` differ most."""
         taps = block_outputs(model.graph)
         self.teaches_blocks = bool(taps)
-        self._model = Borrowed.fitting(model, validation, device, taps)
-        features = torch.cat([self._model(faces)[-1] for faces in sample.split(8)])
+        one_each = validation.bare[np.unique(validation.family[validation.bare], return_index=True)[1]]
+        pixel_format = guess_pixel_format(model, list(validation.aligned(one_each)), device)
+        graph = for_our_pixels(model, pixel_format, taps).SerializeToString()
+        self._session = Session(graph, device, torch.get_num_threads(), batched=False)
+        features = torch.cat([self._outputs(faces)[-1] for faces in sample.split(8)])
         self._mean = features.mean(0)
         axes = torch.linalg.svd(features - self._mean).Vh[:size].T
         # A teacher with fewer dimensions than ours leaves the last ones empty.
         self._basis = torch.nn.functional.pad(axes * axes.sum(0).sign(), (0, size - axes.shape[1]))
 
     def __call__(self, faces: Tensor) -> list[Tensor]:
-        *maps, features = self._model(faces)
+        *maps, features = self._outputs(faces)
         return [*maps, (features - self._mean) @ self._basis]
+
+    def _outputs(self, faces: Tensor) -> list[Tensor]:
+        # One at a time, since many models are exported for a batch of one.
+        outputs = [self._session.outputs(face[None]) for face in faces.byte().numpy(force=True)]
+        return [tensor(np.concatenate(parts)) for parts in zip(*outputs, strict=True)]
 
     def turn_to(self, wanted: Tensor, faces: Tensor) -> None:
         """Rotate the feature onto that of a trained student, which gives `wanted` for `faces`."""

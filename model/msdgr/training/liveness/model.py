@@ -15,9 +15,10 @@ from msdgr.evaluation.liveness import read_kinds
 from msdgr.nn.liveness import CONTEXT_ZOOM, DETAIL_ZOOMS, SIDE, LivenessNetwork
 from msdgr.packs.face import FaceExtractor
 from msdgr.packs.liveness import NETWORK_FILE, LivenessManifest
-from msdgr.packs.manifest import Manifest, digest
-from msdgr.packs.pack import NEWEST, pack_folder
+from msdgr.packs.manifest import Manifest
+from msdgr.packs.pack import pack_folder
 from msdgr.training.common.export import export, load_weights
+from msdgr.training.common.work import claim_work_folder
 from msdgr.training.face.scenery import Scenery
 from msdgr.training.liveness.distil import distil
 from msdgr.training.liveness.examples import Examples, view
@@ -58,19 +59,6 @@ def _network(start_from: Path | None) -> LivenessNetwork:
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
 
 
-def _claim(work: Path, data: Path, start_from: Path | None) -> None:
-    """Refuse a work folder whose caches and checkpoints come from other images or other first weights."""
-    images = (path for part in PARTS for paths in read_kinds(data / part).values() for path in paths)
-    listing = [(str(path.relative_to(data)), path.stat().st_size) for path in images]
-    job = digest(repr(listing).encode() + ((start_from / NETWORK_FILE).read_bytes() if start_from else b""))
-    if (work / "job").exists() and (work / "job").read_text() != job:
-        raise SetupError(
-            f"{work} holds a run with other images or another --start-from. Give another --work."
-        )
-    work.mkdir(parents=True, exist_ok=True)
-    (work / "job").write_text(job)
-
-
 def train_liveness_model(
     data: Path, work: Path, out: Path, minutes: Mapping[str, float], teacher_folder: Path | None = None,
     start_from: Path | None = None,
@@ -81,8 +69,10 @@ def train_liveness_model(
     if (out / NETWORK_FILE).exists():
         raise SetupError(f"{out} already holds a network, which a server may be using. Give another --out.")
     network, teachers = _network(start_from), Teachers(teacher_folder) if teacher_folder else None
-    _claim(work, data, start_from)
-    pack = pack_folder(NEWEST["face"])
+    for part in PARTS:
+        read_kinds(data / part)  # It refuses a folder that lacks live images or attacks.
+    claim_work_folder(work, data, PARTS, start_from and start_from / NETWORK_FILE)
+    pack = pack_folder("face")
     extractor, scenes = FaceExtractor(pack, Manifest.read(pack), "cpu"), load_scenes(data / "scenery")
     examples, validation = (
         Examples(

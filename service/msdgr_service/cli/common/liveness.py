@@ -1,4 +1,4 @@
-"""What `msdgr evaluate`, `calibrate` and `train` do with --liveness.
+"""What `msdgr evaluate` and `calibrate` do with --liveness.
 
 Each function imports what it needs, so that the other commands start quickly.
 """
