@@ -157,10 +157,11 @@ def test_quality_falls_and_says_why(face_pack):
 
 def test_a_mask_lowers_the_quality_of_most_faces(face_pack):
     photos = [orl(person, 1) for person in range(1, 11)]
-    falls = [
-        face_pack.extract(encoded(p)).quality - face_pack.extract(encoded(masked(p))).quality for p in photos
-    ]
-    assert np.median(falls) > 0.1
+    bare, covered = (
+        np.array([face_pack.extract(encoded(each)).quality for each in side])
+        for side in (photos, map(masked, photos))
+    )
+    assert np.median(bare - covered) > 0.1
 
 
 @pytest.mark.parametrize("scale", [1.3, 2.5, 4])
