@@ -1,13 +1,16 @@
 """The deployment files use only metrics, settings and commands that the service has."""
 
+import os
 import re
+import shlex
+import shutil
 import socket
 import subprocess
 import sys
 
 import pytest
 
-from examples.local_service import environment, local_service
+from examples.local_service import MSDGR, environment, local_service
 from msdgr_service.common.settings import Settings
 from tests.service.servers import free_port
 from tests.support import ROOT, face
@@ -25,9 +28,46 @@ def test_the_metrics_that_are_watched_exist(rest, file):
     "file", ["Dockerfile", "docker-compose.yml", "deploy/kubernetes.yaml", "deploy/msdgr.service"]
 )
 def test_the_settings_that_are_given_exist(file):
-    given = {name.lower() for name in re.findall(r"MSDGR_(\w+)", (ROOT / file).read_text())}
+    given = {
+        name.lower() for name in re.findall(r"MSDGR_(\w+)", re.sub("#.*", "", (ROOT / file).read_text()))
+    }
     assert given
-    assert given <= set(Settings.model_fields)
+    assert given <= {*Settings.model_fields, "url", "export_passphrase"}
+
+
+def test_the_commands_that_are_run_exist(quick_msdgr):
+    text = "".join(file.read_text() for file in [ROOT / "docker-compose.yml", *ROOT.glob("deploy/*.service")])
+    commands = re.findall(r"(?:bin/msdgr |  msdgr |    command: \[?)(\w+)(.*)", text)
+    assert {name for name, _ in commands} == {"serve", "watch", "events", "import", "export"}
+    for name, arguments in commands:
+        assert set(re.findall(r"--[\w-]+", arguments)) <= set(quick_msdgr(name, "--help").stdout.split())
+
+
+def test_systemd_accepts_the_units(tmp_path):
+    program = shutil.which("systemd-analyze") or pytest.skip("needs systemd")
+    for unit in [*ROOT.glob("deploy/*.service"), *ROOT.glob("deploy/*.timer")]:
+        (tmp_path / unit.name).write_text(unit.read_text().replace("/opt/msdgr/bin/msdgr", str(MSDGR)))
+    done = subprocess.run([program, "verify", *tmp_path.iterdir()], capture_output=True, text=True)
+    assert (done.returncode, "msdgr" in done.stderr) == (0, False), done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("unit", "suffix"), [("backup", "msdgr"), ("erasures", "erasures")])
+def test_a_backup_unit_exports_and_deletes_only_its_own_old_files(unit, suffix, quick_msdgr, tmp_path):
+    quick_msdgr("keys", "create", "door", MSDGR_URL=None, MSDGR_DATA_DIR=str(tmp_path / "data"))
+    (folder := tmp_path / "msdgr-backups").mkdir()
+    for old in (f"old.{suffix}", "old.txt"):
+        (folder / old).touch()
+        os.utime(folder / old, (0, 0))
+    text = (ROOT / f"deploy/msdgr-{unit}.service").read_text()
+    for old, new in {"%%": "\0", "%S": tmp_path, "\0": "%", "$$": "$", "/opt/msdgr/bin/msdgr": MSDGR}.items():
+        text = text.replace(old, str(new))
+    variables = environment(
+        MSDGR_DATA_DIR=str(tmp_path / "data"), MSDGR_EXPORT_PASSPHRASE="a long passphrase"
+    )
+    for line in re.findall(r"^ExecStart\w*=(.*)", text, re.M):
+        subprocess.run(shlex.split(line), env=variables, check=True)
+    assert re.fullmatch(rf"\d{{8}}T\d{{6}}Z\.{suffix} old\.txt", " ".join(sorted(os.listdir(folder))))
 
 
 def test_the_container_s_health_check_tells_a_server_from_none(service):

@@ -13,6 +13,7 @@ PARAMETERS = {
     "reference_image": "reference",
     "scopes": "scope",
     "galleries": "gallery",
+    "q": "search",
 }
 # A field starts a problem, has an underscore, follows "set", or is one of two words that mean nothing else.
 FIELD = re.compile(
