@@ -14,7 +14,7 @@ from msdgr_service.common.settings import DATA_DIR
 def export(
     file: Annotated[Path, typer.Argument(dir_okay=False)],
     erasures_only: Annotated[
-        bool, flag("erasures-only", "Export only the records of what was erased or revoked.")
+        bool, flag("erasures-only", "Export only what was erased or revoked, and who may pass.")
     ] = False,
     data_dir: DataDir = DATA_DIR,
 ) -> None:
@@ -27,4 +27,5 @@ def export(
     passphrase = read_passphrase(new=True)
     with opened(data_dir) as installation:
         counts = export(installation, OPERATOR, file, passphrase, erasures_only)
-    print(f"{file} holds {counts['subject']} subjects in {counts['gallery']} galleries, and all erasures.")
+    whole = f"{counts['subject']} subjects in {counts['gallery']} galleries, and all erasures"
+    print(f"{file} holds {'all erasures and suspensions' if erasures_only else whole}.")

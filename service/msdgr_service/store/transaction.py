@@ -12,6 +12,7 @@ from msdgr_service.store.clock import Clock
 from msdgr_service.store.database.connections import insert_if_absent, rows_of
 from msdgr_service.store.database.tables import GalleryRow, SubjectRow
 from msdgr_service.store.database.times import now_in_microseconds
+from msdgr_service.store.galleries.access_states import AccessStates
 from msdgr_service.store.galleries.attempts import Attempts
 from msdgr_service.store.galleries.blocks import Blocks
 from msdgr_service.store.galleries.calibrations import Calibrations, ParsedCalibrations
@@ -54,6 +55,7 @@ class Transaction:
         self.receipts = Receipts(session)
         self.erasures = Erasures(session)
         self.deleted_galleries = DeletedGalleries(session)
+        self.access_states = AccessStates(session)
         self.blocks = Blocks(session, keyring)
         self.attempts = Attempts(session)
 

@@ -13,6 +13,7 @@ from msdgr_service.server.backup.export_file import write_records
 from msdgr_service.store.audit.last_seen import LastSeenTimes
 from msdgr_service.store.audit.trail import Filter
 from msdgr_service.store.database.times import to_microseconds
+from msdgr_service.store.galleries.access_states import Access
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.installation import Installation
 from msdgr_service.store.transaction import Transaction
@@ -38,14 +39,18 @@ def export(
 
 
 def _records(transaction: Transaction, erasures_only: bool) -> Iterator[records.AnyRecord]:
+    now = transaction.clock.now()
+    yield records.Header(written_at=to_microseconds(now), time_zone=str(now.tzinfo))
     for ids in transaction.erasures.in_batches():
         yield records.Erased(ids=ids)
     for subject, changed_at in transaction.erasures.lapsed():
         yield records.Lapsed(subject=subject, changed_at=changed_at)
-    blocks = transaction.blocks.all()
-    yield from (records.Block(state=state) for state in blocks)
-    if blocks or not erasures_only:  # Blocks and audit entries name people by their pseudonyms.
-        yield from (records.PseudonymKey(key=secret) for secret in transaction.trail.pseudonym_keys())
+    for subject, changed_at, access in transaction.access_states.all():
+        yield records.SubjectAccess(subject=subject, changed_at=changed_at, access=access)
+    for gallery in transaction.galleries() if erasures_only else ():
+        yield from _access_records(transaction, gallery)
+    yield from (records.Block(state=state) for state in transaction.blocks.all())
+    yield from (records.PseudonymKey(key=secret) for secret in transaction.trail.pseudonym_keys())
     for key, digest in transaction.keys.with_digests():
         if key.revoked_at or not erasures_only:
             yield records.ApiKey(key=key, digest=digest)
@@ -69,6 +74,19 @@ def _last_seen(last_seen: LastSeenTimes) -> records.LastSeen:
     last_seen.refresh()
     keys = {key_id: to_microseconds(time) for key_id, time in last_seen.keys().items()}
     return records.LastSeen(keys=keys, cameras=last_seen.cameras())
+
+
+def _access_records(transaction: Transaction, gallery: Gallery) -> Iterator[records.SubjectAccess]:
+    for subject in gallery.all_subjects():
+        profile = subject.profile
+        by_admin = profile.suspended and not profile.suspended_by_list
+        yield records.SubjectAccess(
+            subject=subject.id,
+            changed_at=gallery.subject_changed_at(subject),
+            access=Access.model_validate(profile, from_attributes=True),
+            gallery=gallery.name if by_admin else None,
+            pseudonym=transaction.trail.pseudonym(profile.subject_id) if by_admin else None,
+        )
 
 
 def _gallery_records(gallery: Gallery) -> Iterator[records.AnyRecord]:

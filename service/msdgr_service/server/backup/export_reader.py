@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import IO
 
 from msdgr.errors import SetupError
@@ -52,8 +53,10 @@ class Contents:
         self.galleries: list[records.GalleryStart] = []
         self.pseudonym_keys: list[bytes] = []
         self.last_seen = records.LastSeen(keys={}, cameras=[])
+        self.header: records.Header | None = None
+        self.suspended_by_admin: list[records.SubjectAccess] = []
         self._has_snapshots = False
-        self._written_at = 0
+        self._last_audited = 0
         try:
             for item in self._items():
                 self._note(item)
@@ -65,6 +68,10 @@ class Contents:
 
     def _note(self, item: records.AnyRecord | SubjectCopy) -> None:
         match item:
+            case records.Header():
+                self.header = item
+            case records.SubjectAccess() if item.pseudonym:
+                self.suspended_by_admin.append(item)
             case records.Erased():
                 self.erased.update(item.ids)
             case records.Lapsed():
@@ -89,11 +96,24 @@ class Contents:
                 self._has_snapshots = True
             case records.AuditEntry():
                 # An export is audited just before it is written, so its newest entry has its time.
-                self._written_at = max(self._written_at, to_microseconds(item.entry.time))
+                self._last_audited = max(self._last_audited, to_microseconds(item.entry.time))
+
+    @property
+    def is_erasures_file(self) -> bool:
+        return not (self._last_audited or self.galleries)
+
+    @property
+    def written_at(self) -> int | None:
+        """The file's time. An erasures file of version 1 or 2 does not tell."""
+        return self.header.written_at if self.header else self._last_audited or None
+
+    def access_states(self) -> Iterator[records.SubjectAccess]:
+        start = takewhile(lambda record: not isinstance(record, records.PseudonymKey), self._records())
+        return (record for record in start if isinstance(record, records.SubjectAccess))
 
     def changed_at(self, record: records.GalleryStart | records.SubjectStart) -> int:
         """Return when the record last changed. If an old export does not say, return the export's time."""
-        return self._written_at if record.changed_at is None else record.changed_at
+        return self._last_audited if record.changed_at is None else record.changed_at
 
     def subjects(self) -> Iterator[SubjectCopy]:
         for item in self._items():

@@ -17,12 +17,15 @@ from msdgr.errors import SetupError
 from msdgr_service.domain.keys import Key
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.backup.export_reader import Contents
+from msdgr_service.server.backup.restore_access import access_steps, require_latest_erasures, restore_subject
 from msdgr_service.server.backup.restore_merge import Merge
 from msdgr_service.server.backup.restore_packs import plan_moves, stage
 from msdgr_service.server.backup.restore_report import Report
 from msdgr_service.server.backup.what_an_export_holds import KeptSnapshot
 from msdgr_service.store.audit.trail import Entry
+from msdgr_service.store.clock import Clock
 from msdgr_service.store.database.connections import BAD_ROW_ERRORS
+from msdgr_service.store.database.times import to_microseconds
 from msdgr_service.store.galleries.snapshots import Snapshot
 from msdgr_service.store.installation import Installation
 from msdgr_service.store.steps import Step, run_steps
@@ -47,20 +50,29 @@ def checked_export(path: Path, passphrase: str) -> Iterator[Contents]:
         yield Contents(file, passphrase)
 
 
-def merge_export(installation: Installation, actor: Key, contents: Contents) -> Report:
+def merge_export(
+    installation: Installation, actor: Key, contents: Contents, without_erasures: bool = False
+) -> Report:
     """Merge a checked export into the database, and return what that changed."""
     store, report = installation.store, Report()
     now = installation.clock.trusted_now()
     merge = Merge(contents, actor, now.date() if now else date.min, report)
     remove_deleted_galleries(store)
     with store.read_transaction() as reading:
+        if not without_erasures:
+            require_latest_erasures(contents, reading)
         moves = plan_moves(merge, reading)
         galleries = {gallery.id for gallery in reading.galleries()}
+    if contents.header and not galleries and not installation.settings.time_zone:
+        _take_time_zone(installation.clock, contents.header.time_zone, report)
     with store.transaction() as transaction:
         Recorder(transaction, actor).restore_started()
     try:
         run_steps(store, _erasing_steps(merge, galleries))
         remove_deleted_galleries(store)
+        run_steps(store, access_steps(merge, store))
+        with store.transaction() as transaction:
+            transaction.access_states.note_restored(contents.written_at or to_microseconds(store.clock.now()))
         run_steps(store, _adding_steps(merge, moves))
         delete_expired_snapshots(store)
         installation.last_seen.write(contents.last_seen.keys, contents.last_seen.cameras)
@@ -72,6 +84,13 @@ def merge_export(installation: Installation, actor: Key, contents: Contents) -> 
         Recorder(transaction, actor).restored(report.subjects, report.templates)
     installation.database.scrub()
     return report
+
+
+def _take_time_zone(clock: Clock, name: str, report: Report) -> None:
+    """Let the subjects' days end when they did in the database that they come from."""
+    if name != clock.zone.key:
+        clock.set_zone(name)
+        report.note("The time zone", f"is now {name}, as in the export")
 
 
 def _erasing_steps(merge: Merge, galleries: set[int]) -> Iterator[Step]:
@@ -94,7 +113,7 @@ def _adding_steps(merge: Merge, moves: dict[str, list[str]]) -> Iterator[Step]:
         if modalities := moves.get(copy.gallery.name):
             yield partial(stage, copy, modalities)
     yield from (partial(merge.gallery, each, moves.get(each.name, [])) for each in contents.galleries)
-    yield from (partial(merge.subject, copy) for copy in contents.subjects())
+    yield from (partial(restore_subject, merge, copy) for copy in contents.subjects())
     yield from (partial(_add_entries, each) for each in _batches(contents.audit_entries(), ENTRIES_PER_STEP))
     yield from (partial(_add_snapshot, record) for record in contents.snapshots())
 

@@ -14,6 +14,7 @@ from msdgr.errors import SetupError
 from msdgr.matching.learning import MOST_LEARNT
 from msdgr.packs.pack import PackCalibration
 from msdgr_service.domain.keys import Key
+from msdgr_service.domain.profiles import Profile
 from msdgr_service.domain.record import Record
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.backup import what_an_export_holds as records
@@ -66,6 +67,7 @@ class Merge:
                     waiting.add(number)
                 else:
                     self._erase_template(gallery, enrolled)
+        transaction.access_states.forget(ids)
         erasures.add([number for number in ids if number not in waiting])
 
     def _erase_template(self, gallery: LockedGallery, enrolled: Enrolled) -> None:
@@ -176,11 +178,7 @@ class Merge:
             return
         subject = present or gallery.add_subject(copy.profile, copy.id)
         if fate == "later":
-            if changes := _differences(subject.profile, copy.profile):
-                Recorder(transaction, self.actor).subject_restored(name, subject, list(changes))
-                subject = gallery.change_profile(subject, dict(copy.profile))
-                for change in changes.values():
-                    report.note_subject(name, subject_id, change)
+            subject = self.change(transaction, gallery, subject, copy.profile)
             gallery.set_subject_changed_at(subject, copy.changed_at)
         elif ignored := _differences(subject.profile, copy.profile):
             report.note_subject(name, subject_id, _kept(ignored))
@@ -209,6 +207,17 @@ class Merge:
                 gallery.learnt.add(Learnt(record.id, subject, record.notes, template, record.admitted_by))
                 own.add(record.id)
                 self.report.templates["restored"] += 1
+
+    def change(
+        self, transaction: Transaction, gallery: LockedGallery, subject: Subject, new: Profile
+    ) -> Subject:
+        """Give the subject this profile, and audit and report what that changes."""
+        if not (changes := _differences(subject.profile, new)):
+            return subject
+        Recorder(transaction, self.actor).subject_restored(gallery.name, subject, list(changes))
+        for change in changes.values():
+            self.report.note_subject(gallery.name, subject.profile.subject_id, change)
+        return gallery.change_profile(subject, dict(new))
 
     def _add_template(self, gallery: LockedGallery, subject: Subject, copy: TemplateCopy) -> None:
         collection = gallery.collections.get(copy.notes.modality)

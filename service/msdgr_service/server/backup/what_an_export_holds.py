@@ -11,6 +11,7 @@ from msdgr_service.domain.profiles import Profile
 from msdgr_service.domain.record import Record
 from msdgr_service.store.audit.last_seen import Camera
 from msdgr_service.store.audit.trail import Entry
+from msdgr_service.store.galleries.access_states import Access
 from msdgr_service.store.galleries.blocks import BlockState
 from msdgr_service.store.galleries.records import Notes
 
@@ -19,6 +20,14 @@ Int64 = Annotated[int, Field(ge=0, lt=2**63)]  # an id, or a time in microsecond
 
 class Exported(Record):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+
+class Header(Exported):
+    """Versions 1 and 2 have none."""
+
+    kind: Literal["header"] = "header"
+    written_at: Int64
+    time_zone: str
 
 
 class Erased(Exported):
@@ -32,6 +41,18 @@ class Lapsed(Exported):
     kind: Literal["lapsed"] = "lapsed"
     subject: Int64
     changed_at: Int64
+
+
+class SubjectAccess(Exported):
+    """Whether a subject may pass, as of `changed_at`. An erasures file has one for every subject."""
+
+    kind: Literal["access"] = "access"
+    subject: Int64
+    changed_at: Int64
+    access: Access
+    # If an admin has suspended the subject, these find them in a gallery that was filled again from a list.
+    gallery: str | None = None
+    pseudonym: str | None = None
 
 
 class Block(Exported):
@@ -114,8 +135,10 @@ class LastSeen(Exported):
 
 
 AnyRecord = (
-    Erased
+    Header
+    | Erased
     | Lapsed
+    | SubjectAccess
     | Block
     | ApiKey
     | ExportedCalibration

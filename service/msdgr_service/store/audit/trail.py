@@ -3,7 +3,7 @@
 An entry names a subject only by a pseudonym and a random id, so it can stay after the subject is erased.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -187,6 +187,10 @@ class Trail:
 
     def pseudonym_keys(self) -> list[bytes]:
         return self._keyring.pseudonym_keys(self._session)
+
+    def is_among(self, pseudonym_keys: Iterable[bytes]) -> bool:
+        """Return whether one of the keys is this database's own, and not only restored into it."""
+        return self.pseudonym("") in (self._keyring.pseudonym("", key) for key in pseudonym_keys)
 
     def add_pseudonym_key(self, key: bytes) -> None:
         self._keyring.add_pseudonym_key(self._session, key)

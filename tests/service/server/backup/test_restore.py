@@ -43,6 +43,7 @@ def as_the_first_release_wrote(file):
     """Take from an export the fields that the first release did not write."""
     with file.open("rb") as source:
         records = list(map(json.loads, export_file.read_records(source, PASSPHRASE)))
+    records = [record for record in records if record["kind"] != "header"]
     for record in records:
         for name in ("changed_at", "network"):
             record.pop(name, None)
