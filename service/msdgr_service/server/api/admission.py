@@ -1,18 +1,17 @@
 """Whether a key may make a call: its secret, its rate limit, its scope, its galleries and its groups."""
 
-import hmac
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from msdgr.errors import Code, MsdgrError
+from msdgr.errors import MsdgrError
 from msdgr_client.answers import Answer
-from msdgr_service.domain.keys import Key, Scope, local_actor
+from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.schemas.requests import DoorRequest, EventsRequest, GalleryRequest, Request
+from msdgr_service.server.access.authentication import authenticate
 from msdgr_service.server.api.calls import CALLS, Call
 from msdgr_service.server.audit.events import Cursor, first_cursor
 from msdgr_service.server.audit.record import record_refusal
 from msdgr_service.server.services import Services
-from msdgr_service.store.keys.api_keys import digest_of
 
 # These are admitted like calls. They are not in the table, because gRPC lacks one and the other is a stream.
 METRICS, EVENTS = "metrics", "watch_events"
@@ -62,23 +61,6 @@ def start_events(services: Services, key: Key, request: EventsRequest) -> Cursor
     """Check that the key may read the events that it asks for, and return where they start."""
     with _auditing_refusals(services, key, EVENTS, request):
         return first_cursor(services.store, key, request)
-
-
-def authenticate(services: Services, authorization: str | None) -> Key:
-    """Return the key that an Authorization header names, unless it is unknown, revoked or expired."""
-    scheme, _, secret = (authorization or "").partition(" ")
-    if scheme.lower() != "bearer":
-        raise MsdgrError(Code.UNAUTHENTICATED, "A key is needed. Send the header Authorization: Bearer KEY.")
-    digest, admin_key = digest_of(secret), services.settings.admin_key
-    if admin_key and hmac.compare_digest(digest, digest_of(admin_key)):
-        return local_actor("environment")
-    with services.store.read_transaction() as transaction:
-        key = transaction.keys.find(digest)
-    if key is None or key.revoked_at:
-        raise MsdgrError(Code.UNAUTHENTICATED, "The key is unknown or revoked. Ask for a new one.")
-    if key.is_expired(services.now()):
-        raise MsdgrError(Code.UNAUTHENTICATED, "The key has expired. Ask for a new one.")
-    return key
 
 
 @contextmanager

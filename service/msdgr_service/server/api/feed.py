@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from msdgr.errors import MsdgrError
 from msdgr_client.answers import Event
-from msdgr_service.server.api.admission import authenticate
+from msdgr_service.server.access.authentication import authenticate
 from msdgr_service.server.audit.events import Cursor, newest_position, next_page
 from msdgr_service.server.services import Services
 

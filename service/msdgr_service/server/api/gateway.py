@@ -17,6 +17,7 @@ from msdgr_client.answers import Answer, Verdict
 from msdgr_service.common import trace
 from msdgr_service.domain.keys import Key
 from msdgr_service.schemas.requests import EventsRequest
+from msdgr_service.server.access.authentication import authenticate
 from msdgr_service.server.access.shares import Shares
 from msdgr_service.server.api import admission
 from msdgr_service.server.api.admission import EVENTS, METRICS
@@ -114,7 +115,7 @@ class Ticket:
             if call := trace.current.get():
                 call.seconds["queue"] = time.perf_counter() - queued
             # The key may have been revoked, or have expired, while the body arrived or the call waited.
-            admission.authenticate(self.gateway.services, self.authorization)
+            authenticate(self.gateway.services, self.authorization)
             return admission.answer(self.gateway.services, self.key, self.name, request)
 
         # gRPC cancels this task at the call's deadline. Work that has not started is then dropped.
@@ -190,7 +191,7 @@ class Gateway:
             self.metrics.record(name, outcome, key, time.perf_counter() - start, call.seconds.copy())
 
     def _place_in_queue(self, name: str, key: Key) -> AbstractContextManager[None]:
-        if name == admission.METRICS:
+        if name == METRICS:
             return nullcontext()
         return self.workers[CALLS[name].lane].places.holding(key, 1)
 
@@ -215,9 +216,7 @@ class Gateway:
         start, outcome, key = time.perf_counter(), "cancelled", None
         with ExitStack() as stack:
             try:
-                key = await self._check(
-                    partial(admission.admit, self.services, authorization, admission.EVENTS)
-                )
+                key = await self._check(partial(admission.admit, self.services, authorization, EVENTS))
                 stack.enter_context(self._readers.holding(key, 1))
                 with _reporting_failures():
                     request = EventsRequest.parse(await read_fields())
@@ -227,7 +226,7 @@ class Gateway:
                 outcome = error.code
                 raise
             finally:
-                self.metrics.record(admission.EVENTS, outcome, key, time.perf_counter() - start, {})
+                self.metrics.record(EVENTS, outcome, key, time.perf_counter() - start, {})
             yield cursor
 
     async def send_events(
@@ -250,7 +249,7 @@ class Gateway:
         while True:
             await asyncio.sleep(WATCH_SECONDS)
             try:
-                await self._check(lambda: admission.authenticate(self.services, authorization))
+                await self._check(lambda: authenticate(self.services, authorization))
             except MsdgrError as error:
                 if error.code == Code.UNAUTHENTICATED:
                     raise

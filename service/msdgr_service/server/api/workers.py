@@ -11,11 +11,11 @@ from msdgr_service.domain.keys import Key
 from msdgr_service.server.access.shares import Shares
 from msdgr_service.server.api.threads import worker_pool
 
-Answer = TypeVar("Answer")
+T = TypeVar("T")
 ADMIN_PLACES = 4
 
 
-async def in_thread(pool: ThreadPoolExecutor, work: Callable[[], Answer]) -> Answer:
+async def in_thread(pool: ThreadPoolExecutor, work: Callable[[], T]) -> T:
     return await asyncio.get_running_loop().run_in_executor(pool, contextvars.copy_context().run, work)
 
 
@@ -31,7 +31,7 @@ class Workers:
         self._count, self._pool = count, worker_pool(count + 1)
         self._queues: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
-    async def run(self, key: Key, work: Callable[[], Answer]) -> Answer:
+    async def run(self, key: Key, work: Callable[[], T]) -> T:
         async with self._queues.setdefault(key.key_id, asyncio.Semaphore(self._count)):
             return await in_thread(self._pool, work)
 
