@@ -12,7 +12,7 @@ from tests.release.stored import LAST, read_json
 
 COMMANDS, PYTHON = read_json(LAST / "commands.json.xz"), read_json(LAST / "python.json.xz")
 # What was changed on purpose, as "COMMAND" or "COMMAND --FLAG". CHANGELOG.md has the upgrade steps.
-CHANGED = {"msdgr train", "msdgr keys create --gallery"}
+CHANGED = {"msdgr serve --time-zone", "msdgr train", "msdgr keys create --gallery"}
 # The variables that the manual names, besides those of `serve`. The release read others too.
 VARIABLES = {f"MSDGR_{name}" for name in ("URL", "GALLERY", "DATA_DIR", "LIVENESS_MODEL", "WEBHOOK", "MQTT")}
 

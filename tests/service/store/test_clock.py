@@ -154,6 +154,7 @@ def test_what_is_audited_while_the_clock_is_behind_does_not_expire_when_it_is_co
 
 def test_what_was_dated_by_a_clock_that_was_ahead_does_not_last_for_a_year(start, time):
     client = start(lockout_after=1)
+    client.call("CreateGallery", snapshot_hours=1)
     client.enroll("ann", face(1))
     door, time.error = client.holder("match"), YEAR
     door.verify(face(9), "ann", camera="lobby")
@@ -163,7 +164,8 @@ def test_what_was_dated_by_a_clock_that_was_ahead_does_not_last_for_a_year(start
     assert outcome(door.verify, face(1), "ann") == "locked"
     time.run(16 * MINUTE, client)
     assert door.verify(face(1), "ann")["match"]
-    assert sql(client, "SELECT time FROM cameras")[0][0] <= times.now_in_microseconds()
+    for table in ("cameras", "key_sightings", "snapshots"):
+        assert sql(client, f"SELECT max(time) FROM {table}")[0][0] <= times.now_in_microseconds()
 
 
 @pytest.mark.slow

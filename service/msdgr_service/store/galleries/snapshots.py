@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, func, select, update
 from sqlalchemy.orm import Session
 
 from msdgr_service.domain.galleries import GalleryOptions
 from msdgr_service.store.database.connections import delete_some, insert_if_absent
 from msdgr_service.store.database.tables import AuditRow, ErasedRow, GalleryRow, SnapshotRow, SubjectRow
-from msdgr_service.store.database.times import now_in_microseconds, to_microseconds
+from msdgr_service.store.database.times import TOLERANCE, now_in_microseconds, to_microseconds
 from msdgr_service.store.galleries.gallery import subjects_where
 from msdgr_service.store.galleries.records import Subject
 from msdgr_service.store.keys.encryption import Cipher, Keyring
@@ -82,10 +82,9 @@ class Snapshots:
         return cipher.open(row.sealed, f"snapshot/{entry_id}")
 
     def delete_expired(self, now: datetime | None, limit: int) -> int:
-        """Delete up to `limit` snapshots, and return how many there were.
+        """Delete up to `limit` expired snapshots, and return how many there were.
 
-        They are the expired ones, those that a wrong clock has dated in the future, and all of a gallery
-        that keeps none or is deleted. Without `now`, only the last are deleted.
+        Without `now`, they are only those of a gallery that keeps none, or is deleted.
         """
         row, found, time = SnapshotRow, 0, to_microseconds(now) if now else 0
         # This jumps from gallery to gallery in the index. DISTINCT would read every row while doors wait.
@@ -93,8 +92,10 @@ class Snapshots:
         while found < limit and (gallery := self._session.scalar(following)) is not None:
             options = self._session.scalar(select(GalleryRow.options).where(GalleryRow.id == gallery))
             expired = row.time <= _oldest_kept_by(options or "{}", time)
-            for unwanted in [expired, row.time > time + 24 * HOUR] if now else [expired]:
-                found += delete_some(self._session, row, limit - found, row.gallery == gallery, unwanted)
+            found += delete_some(self._session, row, limit - found, row.gallery == gallery, expired)
+            if now:  # A snapshot that a wrong clock has dated in the future must not be kept until then.
+                early = update(row).where(row.gallery == gallery, row.time > time + TOLERANCE)
+                self._session.execute(early.values(time=time))
             following = first.where(row.gallery > gallery)
         return found
 
