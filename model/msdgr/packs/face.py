@@ -13,11 +13,12 @@ from msdgr.capture import geometry
 from msdgr.capture.decoding import ImageSource, decode_reduced
 from msdgr.capture.face.alignment import align, alignment, nose_offset
 from msdgr.capture.face.choosing import FaceChoice, choose, largest_first
+from msdgr.capture.face.covers import is_covered
 from msdgr.capture.face.detection import Face, FaceDetector
 from msdgr.capture.face.finding import FaceFinder, FoundFaces
 from msdgr.capture.face.lighting import relight
 from msdgr.capture.face.liveness import Views
-from msdgr.capture.face.quality import measure
+from msdgr.capture.face.quality import measure, with_cover
 from msdgr.capture.face.yunet import YuNet
 from msdgr.capture.quality import Assessment
 from msdgr.errors import Code, MsdgrError
@@ -235,9 +236,12 @@ class FaceExtractor(Extractor):
 
     def _sample(self, face: AlignedFace, template: Template) -> Sample:
         found = self._assess(face.pixels, face.into, template)
-        quality = round(min(self._quality(template), found.ceiling), 3)
-        views = face.liveness_views
-        return Sample((template,), face.box, face.face_count, quality, found.weakness, found.measures, views)
+        quality, weakness = min(self._quality(template), found.ceiling), found.weakness
+        finest = self.manifest.layout.spans[0]
+        if is_covered(face.pixels, template.places[finest].astype(float), template.visibility[finest] / 255):
+            quality, weakness = with_cover(quality, weakness)
+        quality, views = round(quality, 3), face.liveness_views
+        return Sample((template,), face.box, face.face_count, quality, weakness, found.measures, views)
 
     def _assess(self, aligned: Pixels, into: Floats, template: Template) -> Assessment:
         shown = self._shown(template)

@@ -7,11 +7,16 @@ from msdgr.capture.geometry import FACE_POINTS
 from msdgr.capture.quality import Assessment, Limits, assess, sharpness
 
 ALIGNED_EYE_DISTANCE = float(FACE_POINTS[1, 0] - FACE_POINTS[0, 0])
+COVERED = "The face is partly covered. Uncover the eyes, the nose and the mouth."
+OTHERWISE = "The face is hard to recognise. Face the camera, in even light."
+# A covered face keeps only this share of its quality above the first value, which enrolment asks for.
+# So it always has less than 0.5 and gets advice, but the cover alone never causes a refusal.
+USABLE_QUALITY, COVERED_SHARE = 0.25, 0.2
 LIMITS: Limits = {
     "eye_distance": (8, 28, "The face is too small. Move closer."),
     "sharpness": (0.25, 0.36, "The face is blurred. Hold still, and check the focus."),
     "contrast": (0.8, 18, "The face is too dark or washed out. Change the light."),
-    "visible_share": (0.1, 0.7, "Much of the face is covered. Uncover it."),
+    "visible_share": (0.1, 0.7, COVERED),
 }
 
 
@@ -27,4 +32,10 @@ def measure(aligned: Pixels, scale: float, shown: float) -> Assessment:
         "contrast": float(grey.std()),
         "visible_share": shown,
     }
-    return assess(measures, LIMITS, "The face is hard to recognise. Face the camera, in even light.")
+    return assess(measures, LIMITS, OTHERWISE)
+
+
+def with_cover(quality: float, weakness: str) -> tuple[float, str]:
+    """Return the quality and the advice for a face that is known to be covered."""
+    lowered = min(quality, USABLE_QUALITY + COVERED_SHARE * (quality - USABLE_QUALITY))
+    return lowered, COVERED if weakness in (COVERED, OTHERWISE) else f"{COVERED} {weakness}"

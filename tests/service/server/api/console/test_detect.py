@@ -3,7 +3,7 @@
 import base64
 
 import pytest
-from PIL import ImageFilter
+from PIL import ImageDraw, ImageFilter
 from typer.testing import CliRunner
 
 from examples.orl import encoded, orl
@@ -56,3 +56,14 @@ def test_a_thumbnail_is_the_face_and_needs_only_the_scope_photos(service, rest):
     assert rest.verify(image, "astronaut")["match"]
     served = Grpc(service, rest.gallery).call("GetImage", template_id=template["template_id"], thumbnail=True)
     assert base64.b64decode(served["image"]) == image
+
+
+def test_a_covered_face_gets_advice_and_still_matches(rest):
+    bare = astronaut().crop((100, 0, 350, 250))
+    masked = bare.copy()
+    ImageDraw.Draw(masked).rounded_rectangle((78, 118, 170, 185), 15, "lightblue")
+    (plain,), (covered,) = (rest.call("Detect", image=encoded(each))["faces"] for each in (bare, masked))
+    assert "covered" in covered["advice"]
+    assert covered["quality"] < plain["quality"]
+    rest.enroll("astronaut", encoded(bare))
+    assert rest.verify(encoded(masked), "astronaut")["match"]
