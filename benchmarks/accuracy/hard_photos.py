@@ -30,6 +30,12 @@ def _from_centre(photo: np.ndarray, face: np.ndarray) -> np.ndarray:
     return ((columns - face[0]) + 1j * (rows - face[1])) / face[2]
 
 
+def _head(photo: np.ndarray, face: np.ndarray, inner: float, outer: float) -> np.ndarray:
+    """Return (height, width, 1): 1 in an oval around the face, fading to 0 between the two radii."""
+    place = _from_centre(photo, face)
+    return np.interp(np.hypot(place.real * 1.25, place.imag), [inner, outer], [1, 0])[..., None]
+
+
 def dark(photo: np.ndarray, face: np.ndarray, rng: Generator) -> np.ndarray:
     """Keep 6% to 20% of the brightness, and add sensor noise."""
     return photo * rng.uniform(0.06, 0.2) + rng.normal(0, 1.5, (*photo.shape[:2], rng.choice([1, 3])))
@@ -37,10 +43,25 @@ def dark(photo: np.ndarray, face: np.ndarray, rng: Generator) -> np.ndarray:
 
 def backlit(photo: np.ndarray, face: np.ndarray, rng: Generator) -> np.ndarray:
     """Keep 10% to 30% of the head's brightness, add glare, and overexpose the background."""
-    place = _from_centre(photo, face)
-    head = np.interp(np.hypot(place.real * 1.25, place.imag), [0.6, 0.75], [1, 0])[..., None]
+    head = _head(photo, face, 0.6, 0.75)
     shaded = photo * rng.uniform(0.1, 0.3) + rng.uniform(0, 40) + rng.normal(0, 1, photo.shape)
     return head * shaded + (1 - head) * (photo * 0.6 + 170)
+
+
+def silhouette(photo: np.ndarray, face: np.ndarray, rng: Generator) -> np.ndarray:
+    """Keep 5% to 12% of the head's brightness, under an even haze, in front of a white background."""
+    head = _head(photo, face, 0.6, 0.75)
+    shaded = photo * rng.uniform(0.05, 0.12) + rng.uniform(0, 60) + rng.normal(0, 1.5, photo.shape)
+    return head * shaded + (1 - head) * 255
+
+
+def glare(photo: np.ndarray, face: np.ndarray, rng: Generator) -> np.ndarray:
+    """Keep 10% to 25% of the face's brightness, and let a white background spill over its edges."""
+    radius = rng.uniform(0.48, 0.62)
+    head = _head(photo, face, radius, radius + 0.06)
+    spilt = cv2.GaussianBlur(1 - head, (0, 0), face[2] * rng.uniform(0.06, 0.25))[..., None]
+    shaded = spilt * rng.uniform(40, 140) + photo * rng.uniform(0.1, 0.25) + rng.uniform(0, 30)
+    return head * (shaded + rng.normal(0, 1.5, photo.shape)) + (1 - head) * 250
 
 
 def _shadow(photo: np.ndarray, face: np.ndarray, rng: Generator, angle: float) -> np.ndarray:
@@ -73,6 +94,8 @@ CHANGES: dict[str, Change] = {
     "unchanged": lambda photo, *_: photo,
     "dark": dark,
     "backlit": backlit,
+    "backlit, almost a silhouette": silhouette,
+    "backlit, with glare": glare,
     "left or right half in shadow": side_shadow,
     "upper half in shadow": top_shadow,
     "16:9 squeezed to 4:3": _resized(3 / 4),
@@ -128,6 +151,13 @@ def count_captured(pack: Pack, paths: Sequence[Path]) -> int:
     return sum(sample_of(pack, path.read_bytes()) is not None for path in paths)
 
 
+def report_covers(pack: Pack, name: str, paths: Sequence[Path]) -> None:
+    """Print how many of the photos are not captured, and how many get the advice to uncover the face."""
+    samples = [sample for path in paths if (sample := sample_of(pack, path.read_bytes()))]
+    advised = sum("covered" in sample.weakness for sample in samples)
+    print(f"Not captured, {name}: {len(paths) - len(samples)} of {len(paths)}. Called covered: {advised}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("people", type=Path)
@@ -145,10 +175,7 @@ def main() -> None:
     pairs = [each[:2] for each in photos if len(each) > 1][: args.count]
     measure_changes(pack, [(a.read_bytes(), b.read_bytes()) for a, b in pairs], list(CHANGES))
     for cover in ("masked", "sunglasses") if args.covered else ():
-        paths = sorted(args.covered.glob(f"*/{cover}*"))
-        print(
-            f"Not captured, {cover}: {len(paths) - count_captured(pack, paths)} of {len(paths)}", flush=True
-        )
+        report_covers(pack, cover, sorted(args.covered.glob(f"*/{cover}*")))
     for folder in args.not_people:
         paths = sorted(folder.iterdir())
         print(f"Pictures in {folder.name} that give a face: {count_captured(pack, paths)} of {len(paths)}")

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from benchmarks.accuracy.hard_photos import CHANGES, as_jpeg, sample_of
 from examples.orl import encoded, orl
 from msdgr import Pack, SetupError
+from msdgr.capture.face.backlight import is_backlit
 from msdgr.capture.face.lighting import brighten, relight
 from msdgr.packs.face import CHECKER_FILE, CHECKER_FOLDER
 from msdgr.packs.manifest import Manifest, seal
@@ -19,6 +20,7 @@ from tests.support import THRESHOLD, albums, astronaut, centre, opened, refusal,
 PORTRAIT = astronaut().crop((100, 0, 350, 250))
 PORTRAIT_FACE = np.array([123, 118, 115])
 LFW_FACE = np.array([125, 128, 115])
+ALIGNED_FACE = np.array([56, 60, 100])
 FAULTS = [name for name in CHANGES if name != "unchanged"]
 
 
@@ -50,6 +52,26 @@ def test_most_people_match_with_each_fault_and_no_stranger_does(face_pack, peopl
             matches[row] = face_pack.compare(sample, references).score >= THRESHOLD
     assert matches.trace() >= 15
     assert matches.sum() == matches.trace()
+
+
+def test_glare_from_the_background_is_taken_off_a_backlit_face(face_pack, people):
+    likeness = []
+    for seed, (_, photo) in enumerate(people):
+        plain = face_pack.extractor.capture(np.asarray(photo), "center").pixels
+        glaring = np.asarray(
+            opened(changed(Image.fromarray(plain), ALIGNED_FACE, "backlit, with glare", seed))
+        )
+        middles = [each[36:100, 32:80].mean(2).ravel() for each in (plain, glaring, relight(glaring))]
+        likeness.append(np.corrcoef(middles)[0, 1:])
+    before, after = np.mean(likeness, 0)
+    assert after > before + 0.1
+
+
+def test_a_dark_face_in_good_light_before_a_white_wall_is_not_taken_as_backlit(face_pack, people):
+    for _, photo in people:
+        face = face_pack.extractor.capture(np.asarray(photo), "center").pixels * 0.7
+        face[:, :18] = face[:, -18:] = 255
+        assert not is_backlit(face.astype(np.uint8))
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from msdgr.arrays import Pixels
+from msdgr.capture.face.backlight import is_backlit, without_glare
 from msdgr.capture.face.detection import Face, Network
+from msdgr.capture.face.lighting import exposed
 from msdgr.capture.face.pyramid import Pyramid
 from msdgr.capture.geometry import FACE_POINTS
 
@@ -22,6 +24,7 @@ _WANTED = _POINTS @ [1, 1j]
 class Check:
     person_logit: float  # high for a photo of a person, and low for an animal, an object or a drawing
     log_stretch: float  # the log of how many times wider than in life the face is
+    is_backlit: bool
 
 
 def check(checker: Network, pyramid: Pyramid, faces: list[Face]) -> list[Check]:
@@ -29,8 +32,12 @@ def check(checker: Network, pyramid: Pyramid, faces: list[Face]) -> list[Check]:
     if not faces:
         return []
     crops = np.array([_checked_crop(pyramid, face) for face in faces])
+    backlit = [is_backlit(crop) for crop in crops]
+    for row in np.flatnonzero(backlit):  # The checker takes a flat, dark shape for an object.
+        crops[row] = exposed(*without_glare(crops[row]))
     rows = checker(np.concatenate([crops, crops[:, :, ::-1]]))
-    return [Check(*row) for row in rows.reshape(2, len(faces), 2).mean(0).tolist()]
+    person_logits, log_stretches = rows.reshape(2, len(faces), 2).mean(0).T.tolist()
+    return list(map(Check, person_logits, log_stretches, backlit))
 
 
 def _checked_crop(pyramid: Pyramid, face: Face) -> Pixels:

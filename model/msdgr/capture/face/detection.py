@@ -96,10 +96,10 @@ class FaceDetector:
         Unless `every` is true, faces under a third of the largest one's size may be missed.
         `reduced` says how many times smaller than the original image `pixels` are.
         """
-        return self.search(Pyramid(pixels), every, reduced)
+        return without_doubtful(self.search(Pyramid(pixels), every, reduced))
 
     def search(self, pyramid: Pyramid, every: bool = False, reduced: int = 1) -> list[Face]:
-        """Do what `find` does, in a pyramid that the caller keeps."""
+        """Do what `find` does, in a pyramid that the caller keeps, but drop no doubtful face."""
         pixels, longer = pyramid.pixels, max(pyramid.pixels.shape[:2])
         last = max(LAST_SHARE * longer, min(MIN_PIXELS / reduced, longer / 2))
         smallest, largest = max(FIRST_SHARE * longer, last), math.inf
@@ -113,7 +113,7 @@ class FaceDetector:
                 faces = self.joined(faces, pyramid, between * max(FIRST_SHARE * longer, last), math.inf)
         if not faces:
             return [face for face in self.settle(pyramid, filling(pixels)) if face.logit > DOUBTFUL_LOGIT]
-        return without_doubtful(faces)
+        return faces
 
     def closer(self, pixels: Pixels, face: Face) -> Face:
         """Measure again, in `pixels`, a face that was found in a reduced copy of them."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from msdgr.arrays import Pixels
 from msdgr.capture import geometry
 from msdgr.capture.face.checking import Check, check
+from msdgr.capture.face.choosing import COMPARABLE_AREA
 from msdgr.capture.face.detection import (
     DOUBTFUL_LOGIT,
     FACE_LOGIT,
@@ -62,12 +63,14 @@ class FaceFinder:
     def find(self, pixels: Pixels, every: bool = False, reduced: int = 1) -> FoundFaces:
         """Return the faces of people. The arguments are those of `FaceDetector.find`."""
         pyramid = Pyramid(brighten(pixels))
-        faces = self.detector.search(pyramid, every, reduced)
+        faces = self._without_patterns(pyramid, self.detector.search(pyramid, every, reduced))
         people = self._people(pyramid, faces, MIN_EVIDENCE)
         lookalikes = len(faces) - len(people)
         people = self._with_turned(people, pyramid, reduced)
         people = self._with_shaded(people, pyramid)
-        return FoundFaces(without_doubtful(people) or self._tightly_cropped(pyramid), lookalikes)
+        return FoundFaces(
+            self._without_patterns(pyramid, people) or self._tightly_cropped(pyramid), lookalikes
+        )
 
     def closer(self, pixels: Pixels, face: Face) -> Face:
         """Measure again, in `pixels`, a face that was found in a reduced copy of them."""
@@ -77,6 +80,16 @@ class FaceFinder:
         closer = self.detector.closer(pixels, face)
         # A face in shadow was measured better in even light.
         return closer if closer.logit > min(face.logit - 1, DOUBTFUL_LOGIT) else face
+
+    def _without_patterns(self, pyramid: Pyramid, faces: list[Face]) -> list[Face]:
+        """Drop the doubtful faces beside a much surer one, except for far larger ones that are people.
+
+        The detector doubts a veiled or backlit face. A bystander must not be chosen in its place.
+        """
+        kept = without_doubtful(faces)
+        larger = [face for face in faces if all(COMPARABLE_AREA * face.area > other.area for other in kept)]
+        checked = zip(larger, check(self.checker, pyramid, larger), strict=True)
+        return kept + [face for face, each in checked if _evidence(face, each) >= MIN_LATER_EVIDENCE]
 
     def _with_turned(self, faces: list[Face], pyramid: Pyramid, reduced: int) -> list[Face]:
         """Add the faces that show when the image is turned. The detector is best at upright faces."""
@@ -110,10 +123,12 @@ class FaceFinder:
         new = view.to_image([face for face in found if all(face is not other for other in known)])
         new = [self._measured(View.around(pyramid, face).evenly_lit(FACE_LIGHT_RADIUS), face) for face in new]
         # The checker takes a half-shadowed face for a squeezed one, so its stretch is not used here.
-        checked = zip(new, check(self.checker, pyramid, new), strict=True)
-        return distinct(
-            faces + [face for face, each in checked if _evidence(face, each) >= MIN_LATER_EVIDENCE], 0.4
-        )
+        people = [
+            self._out_of_backlight(pyramid, face, checked)
+            for face, checked in zip(new, check(self.checker, pyramid, new), strict=True)
+            if _evidence(face, checked) >= MIN_LATER_EVIDENCE
+        ]
+        return distinct(faces + people, 0.4)
 
     def _tightly_cropped(self, pyramid: Pyramid) -> list[Face]:
         """Return the face that fills the image, if there is one.
@@ -138,7 +153,7 @@ class FaceFinder:
     def _people(self, pyramid: Pyramid, faces: list[Face], min_evidence: float) -> list[Face]:
         """Return those of the faces that are people, each with its stretch."""
         return [
-            self._unstretched(pyramid, face, checked)
+            self._unstretched(pyramid, self._out_of_backlight(pyramid, face, checked), checked)
             for face, checked in zip(faces, check(self.checker, pyramid, faces), strict=True)
             if _evidence(face, checked) >= min_evidence
         ]
@@ -150,6 +165,12 @@ class FaceFinder:
         is_clear = checked.log_stretch < CLEAR_LOG_SQUEEZE
         face = replace(face, stretch=SQUEEZE if is_clear else math.exp(checked.log_stretch))
         return self._measured(View.around(pyramid, face), face)
+
+    def _out_of_backlight(self, pyramid: Pyramid, face: Face, checked: Check) -> Face:
+        """Return a backlit face with landmarks that are measured at a good exposure."""
+        if not checked.is_backlit:
+            return face
+        return self._measured(View.around(pyramid, face).exposed_for_its_middle(), face)
 
     def _measured(self, view: View, face: Face) -> Face:
         """Return the face as the refiner sees it in `view`, or unchanged if the refiner loses it there."""

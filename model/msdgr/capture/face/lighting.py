@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from msdgr.arrays import Floats, Pixels
+from msdgr.capture.face.backlight import is_backlit, without_glare
 from msdgr.capture.geometry import FACE_SIDE
 
 # A face is badly exposed if its bright parts are darker than this, or if its range of values is smaller.
@@ -43,19 +44,26 @@ def relight(aligned: Pixels, nose_offset: float = 0) -> Pixels:
 
     `nose_offset` is how many pixels to the right of the middle the nose is, which shows a turned head.
     """
+    if is_backlit(aligned):
+        return exposed(*without_glare(aligned))
     cells = _brightness(aligned)
     if (shadow := _shadow_direction(cells, nose_offset)) is not None:
         aligned = (aligned * _shadow_gains(cells, shadow)[..., None]).clip(0, 255).astype(np.uint8)
         cells = _brightness(aligned)
-    dark, bright = np.sort(cells)[[len(cells) // 30, -len(cells) // 30]].tolist()
+    dark, bright = _dark_and_bright(cells)
     if bright >= MIN_BRIGHT and bright - dark >= MIN_RANGE:
         return aligned
+    return exposed(aligned.astype(np.float32), cells)
+
+
+def exposed(pixels: Floats, face_levels: Floats) -> Pixels:
+    """Return an image in which a face has a good exposure. `face_levels` are samples of its brightness."""
+    dark, bright = _dark_and_bright(face_levels)
     gain = min((GOOD_BRIGHT - GOOD_DARK) / max(bright - dark, 1), MAX_GAIN)
-    pixels: Floats = aligned.astype(np.float32)
     if gain > 4:  # Such a gain makes the sensor's noise visible.
         pixels = np.asarray(cv2.GaussianBlur(pixels, (0, 0), min(gain / 10, 1.0)), np.float32)
-    exposed: Pixels = ((pixels - bright) * gain + GOOD_BRIGHT).clip(0, 255).astype(np.uint8)
-    return exposed
+    corrected: Pixels = ((pixels - bright) * gain + GOOD_BRIGHT).clip(0, 255).astype(np.uint8)
+    return corrected
 
 
 def brighten(pixels: Pixels) -> Pixels:
@@ -79,6 +87,11 @@ def even_out(pixels: Pixels, radius: float) -> Pixels:
     spread = cv2.GaussianBlur(np.abs(grey - mean), (0, 0), radius)
     evened: Pixels = (130 + (logs - mean[..., None]) * (36 / (spread + 0.06))[..., None]).clip(0, 255)
     return evened.astype(np.uint8)
+
+
+def _dark_and_bright(levels: Floats) -> list[float]:
+    """Return the brightness of a face's dark parts and of its bright parts, without the extremes."""
+    return [float(each) for each in np.sort(levels)[[len(levels) // 30, -len(levels) // 30]]]
 
 
 def _brightness(aligned: Pixels) -> Floats:

@@ -9,12 +9,13 @@ import numpy as np
 from msdgr.arrays import Floats, Pixels
 from msdgr.capture import geometry
 from msdgr.capture.face.detection import Face
-from msdgr.capture.face.lighting import even_out
+from msdgr.capture.face.lighting import even_out, exposed
 from msdgr.capture.face.pyramid import Pyramid
 
 _QUARTER_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 # A view around one face has this side, and is twice as wide as the face.
 _AROUND_SIDE = 112
+_MIDDLE = slice(41, 71)  # Its rows and columns that show only the face.
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,12 @@ class View:
 
     def evenly_lit(self, radius: float) -> "View":
         return View(even_out(self.pixels, radius), self.back)
+
+    def exposed_for_its_middle(self) -> "View":
+        """Return a view `around` a face with the exposure that suits the face, whatever lies behind it."""
+        grey = cv2.blur(cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY), (2, 2))
+        levels = grey[_MIDDLE, _MIDDLE].astype(np.float32).ravel()
+        return View(exposed(self.pixels.astype(np.float32), levels), self.back)
 
     def from_image(self, faces: list[Face]) -> list[Face]:
         """Return faces of the image in this view's coordinates."""
