@@ -114,3 +114,12 @@ def read_settings(**flags: Any) -> Settings:
         first = error.errors()[0]
         name, why = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
         raise SetupError(f"--{name.replace('_', '-')} or {variable_of(name)}: {why}.") from None
+
+
+def read_database_settings(data_dir: Path) -> Settings:
+    """Return the settings for a command that opens the database. It reads only the variables that it needs.
+
+    Others may not be meant for msdgr. Kubernetes, for example, sets MSDGR_PORT to the URL of a Service.
+    """
+    needed = {"database_url", "master_key", "next_master_key", "time_zone", "lock_seconds"}
+    return read_settings(**Settings(data_dir=data_dir).model_dump(exclude=needed))

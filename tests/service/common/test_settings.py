@@ -8,7 +8,7 @@ import typer
 
 from msdgr.errors import SetupError
 from msdgr_service.cli.main import app
-from msdgr_service.common.settings import Settings, read_settings
+from msdgr_service.common.settings import Settings, read_database_settings, read_settings
 from msdgr_service.server.running import server
 from tests.support import ROOT
 
@@ -63,3 +63,12 @@ def test_only_read_settings_reads_variables(monkeypatch):
     monkeypatch.setenv("MSDGR_EXTRA_PACK", "a b")
     assert Settings().database_url is None
     assert (read_settings().database_url, read_settings().extra_pack) == ("sqlite://", ("a", "b"))
+
+
+def test_a_command_that_opens_the_database_reads_only_what_it_needs(monkeypatch, tmp_path):
+    monkeypatch.setenv("MSDGR_DATABASE_URL", "sqlite://")
+    monkeypatch.setenv("MSDGR_PORT", "tcp://127.0.0.1:8000")
+    monkeypatch.setenv("MSDGR_EXTRA_PACK", "a b")
+    assert dict(read_database_settings(tmp_path)) == dict(
+        Settings(data_dir=tmp_path, database_url="sqlite://")
+    )

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from msdgr.errors import SetupError
-from msdgr_service.common.settings import read_settings
+from msdgr_service.common.settings import read_database_settings
 from msdgr_service.domain.keys import local_actor
 from msdgr_service.store.database.connections import DatabaseError
 from msdgr_service.store.installation import Installation
@@ -17,7 +17,7 @@ OPERATOR = local_actor("command-line")  # The audit trail shows these commands u
 @contextmanager
 def opened(data_dir: Path, create: bool = False) -> Iterator[Installation]:
     """Open the database in MSDGR_DATABASE_URL or `data_dir`. With `create`, a missing one is created."""
-    settings = read_settings(data_dir=data_dir)
+    settings = read_database_settings(data_dir)
     is_new = not (settings.database_url or (data_dir / "msdgr.db").exists())
     installation = Installation(settings, create)
     if is_new:
