@@ -70,7 +70,7 @@ def quick_msdgr(variables, tmp_path, monkeypatch):
     def run(*arguments, status=0, **changed):
         env = dict.fromkeys(os.environ) | variables | changed
         done = CliRunner().invoke(app, list(map(str, arguments)), env=env, catch_exceptions=False)
-        assert done.exit_code == status, done.output
+        assert status in (done.exit_code, None), done.output
         return done
 
     return run

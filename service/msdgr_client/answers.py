@@ -152,6 +152,7 @@ class Subject(Answer):
     erase_on: date | None
     managed_by: str | None = Field(description="The staff list that manages the subject")
     suspended_by_list: bool = Field(description="That list has suspended them, and may reinstate them")
+    changed_by_hand: list[str] = Field(description="The fields that its next sync may set back")
     locked_until: datetime | None = Field(description="When the lockout ends. It is null without one")
 
 

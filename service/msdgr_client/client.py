@@ -258,9 +258,14 @@ class Client(Connection):
         """
         return self._send(Call("DELETE", path("people", subject_id)), Erasure)
 
-    def check_import(self, subject_ids: Sequence[str], *, gallery: str = DEFAULT_GALLERY) -> ImportCheck:
-        """Return which of up to 1,000 ids are blocked, the server's time zone, and the gallery's options."""
-        body = json_body(subject_ids=names(subject_ids))
+    def check_import(
+        self, subject_ids: Sequence[str], *, gallery: str = DEFAULT_GALLERY, groups: Sequence[str] = ()
+    ) -> ImportCheck:
+        """Return which of up to 1,000 ids are blocked, the server's time zone, and the gallery's options.
+
+        `groups` come back in the upper and lower case that the gallery's subjects and keys use.
+        """
+        body = json_body(subject_ids=names(subject_ids), groups=names(groups))
         return self._send(in_gallery("POST", gallery, "import", "check", options=body), ImportCheck)
 
     def import_subject(
@@ -280,6 +285,8 @@ class Client(Connection):
         list_name: str | None = None,
         adopt: bool = False,
         image_hashes: Sequence[str] = (),
+        trust: Literal["confirmed", "normal", "doubted", "unreadable"] = "normal",
+        must_exist: bool = False,
         dry_run: bool = False,
     ) -> ImportedSubject:
         """Add or update one subject from a list. An argument that is None changes nothing.
@@ -287,6 +294,7 @@ class Client(Connection):
         `metadata` is merged into the subject's, and a None in it removes a field. `suspended=False` never
         lifts an admin's suspension. With `list_name`, a subject who exists must be managed by that list,
         unless `adopt` is true. Their imported images that are not in `image_hashes` (SHA-256) are deleted.
+        A row whose `trust` is "doubted" only takes access away, and one that is "unreadable" also suspends.
         """
         body = json_body(
             subject_id=subject_id, image=in_base64(images), modality=modality, face=face, allow=names(allow),
@@ -294,6 +302,7 @@ class Client(Connection):
             groups=None if groups is None else names(groups),
             valid_from=valid_from, valid_until=valid_until, erase_on=erase_on, suspended=suspended,
             list_name=list_name, adopt=adopt, image_hashes=names(image_hashes), dry_run=dry_run,
+            trust=trust, must_exist=must_exist,
         )  # fmt: skip
         return self._send(in_gallery("POST", gallery, "import", "subjects", options=body), ImportedSubject)
 
@@ -317,9 +326,15 @@ class Client(Connection):
         gallery: str = DEFAULT_GALLERY,
         erase: bool = False,
         adopt: bool = False,
+        after_days: int = 0,
     ) -> None:
-        """Suspend or erase a subject of this list. With `adopt`, they may also be on no list."""
-        body = json_body(subject_id=subject_id, list_name=list_name, erase=erase, adopt=adopt)
+        """Suspend or erase a subject of this list. With `adopt`, they may also be on no list.
+
+        With `after_days`, it raises `Conflict` unless they left at least that many days ago.
+        """
+        body = json_body(
+            subject_id=subject_id, list_name=list_name, erase=erase, adopt=adopt, after_days=after_days
+        )
         return self._send(in_gallery("POST", gallery, "import", "leavers", options=body, removes=erase), None)
 
     def record_sync(

@@ -12,6 +12,7 @@ class ImportCheck(Answer):
     keep_images: bool | None = Field(description="It is null if the gallery does not exist yet")
     time_zone: str = Field(description="The zone in which the server's days begin and end")
     blocked: list[str] = Field(description="Those of the ids that were erased, and cannot be imported")
+    groups: list[str] = Field(description="The request's groups, in the case that subjects and keys use")
 
 
 class ImportedSubject(Answer):
@@ -19,6 +20,8 @@ class ImportedSubject(Answer):
     replaced: int = Field(description="How many templates were deleted")
     changed: list[str] = Field(description="The names of the fields that changed")
     other_face: bool = Field(description="The new images do not match the faces that they replaced")
+    withheld: list[str] = Field(description="The fields that were not set, because the row is not trusted")
+    overridden: list[str] = Field(description="The changed fields that an admin had set by hand")
 
 
 class SyncState(Answer):
@@ -34,6 +37,9 @@ class SyncState(Answer):
     suspended_by_list: bool
     managed_by: str | None
     left_list: bool = Field(description="The subject was missing from the list that manages them")
+    left_on: date | None = Field(description="The day on which a sync first missed them")
+    row_unreadable: bool = Field(description="They are suspended only because their row cannot be read")
+    changed_by_hand: list[str] = Field(description="The fields that an admin changed after the list did")
     images: list[str]
     imported_images: list[str] = Field(description="Those that an import enrolled")
     kept_images: list[str] = Field(description="Those whose file is stored")

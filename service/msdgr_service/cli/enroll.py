@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from msdgr_client.connection import DEFAULT_URL
+from msdgr_service.cli.common.notes import note_new_gallery, warn_if_a_sync_undoes
 from msdgr_service.cli.common.options import (
     Allow,
     AsJson,
@@ -50,11 +51,21 @@ def enroll(
     The exit code is 2 if the input is refused, and 3 if the service or the key does not work.
     """
     with calling(url, as_json) as client:
+        before = client.check_import([], gallery=gallery)
         made = client.enroll(
             subject_id, *images, gallery=gallery, modality=modality, metadata=metadata, face=face, mode=mode,
             allow=allow or (), force=force, valid_until=valid_until, erase_on=erase_on, dry_run=dry_run,
             groups=groups or (), valid_from=valid_from, idempotency_key=idempotency_key,
         )  # fmt: skip
+        fields = {
+            "groups": groups,
+            "valid_from": valid_from,
+            "valid_until": valid_until,
+            "erase_on": erase_on,
+        }
+        warn_if_a_sync_undoes(client, subject_id, gallery, (name for name in fields if fields[name]))
+    if before.keep_images is None:
+        note_new_gallery(before.gallery, dry_run)
     if as_json:
         print(made.model_dump_json())
     elif dry_run:

@@ -3,8 +3,9 @@
 import json
 import re
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,6 +15,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from msdgr.errors import SetupError
 from msdgr_client.connection import DEFAULT_URL
+from msdgr_service.cli.common.notes import note_new_gallery
 from msdgr_service.cli.common.options import (
     Allow,
     AsJson,
@@ -29,13 +31,15 @@ from msdgr_service.cli.common.options import (
 from msdgr_service.cli.common.outcomes import WAIT_FOR_RATE_LIMITS, calling, exit_codes
 from msdgr_service.schemas.fields import GALLERY_NAME, PATTERNS_IN_WORDS
 from msdgr_service.tools.staff_import import summary
+from msdgr_service.tools.staff_import.columns import Choices
 from msdgr_service.tools.staff_import.dates import DateOrder
 from msdgr_service.tools.staff_import.enrolling import Tally, enrol_all
-from msdgr_service.tools.staff_import.guards import check_plan, overlooked_leavers
+from msdgr_service.tools.staff_import.guards import check_plan, overlooked_leavers, why_not_trusted
 from msdgr_service.tools.staff_import.items import Refusal
+from msdgr_service.tools.staff_import.people import status_word
 from msdgr_service.tools.staff_import.planning import Terms, make_plan
-from msdgr_service.tools.staff_import.report import read_fingerprints, write_report
-from msdgr_service.tools.staff_import.sheets import misnamed_columns, read_source
+from msdgr_service.tools.staff_import.report import write_report
+from msdgr_service.tools.staff_import.sheets import read_list
 from msdgr_service.tools.staff_import.syncing import Outcome, Sync, read_gallery
 from msdgr_service.tools.staff_import.target import Listing, Target
 
@@ -44,15 +48,15 @@ NO_IMAGES_KEPT = (
     "Warning: this gallery keeps no images. To move it to a better pack later, you will need these very "
     "files, for msdgr reextract --from. Give --keep-images to store them, or --no-keep-images if you know."
 )
-MISNAMED = (
-    "Warning: {field!r} is stored as metadata, and does not affect who may pass. "
-    "If it is meant as {meant}, give --column {meant}=HEADER."
+NOT_TRUSTED = (
+    "The list is not trusted, so it only takes access away. {} "
+    "Check the export. If it is right, run the command again with --trust-list."
 )
 
 
 def import_images(
     context: typer.Context,
-    source: Annotated[Path, typer.Argument(exists=True, metavar="FOLDER_OR_CSV")],
+    source: Annotated[Path, typer.Argument(exists=True, metavar="FOLDER_OR_LIST")],
     url: Url = DEFAULT_URL,
     gallery: GalleryName = "default",
     modality: WhichModality = "face",
@@ -69,6 +73,30 @@ def import_images(
     ignore_column: Annotated[
         list[str] | None,
         flag("ignore-column", "Do not import this column. You can repeat this flag.", metavar="HEADER"),
+    ] = None,
+    keep_column: Annotated[
+        list[str] | None,
+        flag("keep-column", "Store this column as metadata. You can repeat this flag.", metavar="HEADER"),
+    ] = None,
+    suspended_word: Annotated[
+        list[str] | None,
+        flag(
+            "suspended-word",
+            "A cell of the column suspended that bars its person. You can repeat this flag.",
+            metavar="WORD",
+        ),
+    ] = None,
+    active_word: Annotated[
+        list[str] | None,
+        flag("active-word", "A cell of that column that does not. You can repeat this flag.", metavar="WORD"),
+    ] = None,
+    confirm: Annotated[
+        list[str] | None,
+        flag(
+            "confirm",
+            "Accept this id's row although its face or name is another. It needs the scope force.",
+            metavar="ID",
+        ),
     ] = None,
     date_order: Annotated[
         DateOrder | None, flag("date-order", "The order of day, month and year in dates such as 03/04/2027.")
@@ -90,6 +118,19 @@ def import_images(
     missing: Annotated[
         Literal["suspend", "erase"], flag("missing", "With --sync: what is done to leavers.")
     ] = "suspend",
+    erase_after: Annotated[
+        int | None,
+        flag(
+            "erase-after",
+            "With --sync: erase leavers this many days after they left.",
+            min=1,
+            max=36500,
+            metavar="DAYS",
+        ),
+    ] = None,
+    trust_list: Annotated[
+        bool, flag("trust-list", "With --sync: give access even if a column seems to be emptied or shifted.")
+    ] = False,
     max_missing: Annotated[
         float,
         flag(
@@ -107,11 +148,11 @@ def import_images(
         ),
     ] = None,
 ) -> None:
-    """Enrol many people from a folder or a CSV file, or keep a gallery equal to a staff list.
+    """Enrol many people from a folder, a CSV file or an .xlsx file, or keep a gallery equal to a staff list.
 
-    A folder has a folder for each person, or files that are named after people. A CSV file has the
-    column subject_id, and may have image, groups, valid_from, valid_until, erase_on and suspended.
-    Its other columns become metadata. A second run adds only what is new.
+    A folder has a folder for each person, or files that are named after people. A list has the
+    column subject_id, and may have image, name, groups, valid_from, valid_until, erase_on and suspended.
+    Other columns are stored only with --keep-column. A second run adds only what is new.
 
     The exit code is 1 if a row or an image was refused, 2 if the input cannot be read or too many people
     are missing from it, and 3 if the service or the key does not work.
@@ -119,16 +160,23 @@ def import_images(
     with exit_codes(as_json):
         if report.resolve() == source.resolve() or not report.parent.is_dir():
             raise SetupError("--report must be in a folder that exists, and must not be the file to import.")
-        terms = Terms(list_name, missing, max_missing, adopt, bool(keep_images))
+        terms = Terms(list_name, missing, erase_after, max_missing, trust_list, adopt, bool(keep_images))
         _check_terms(context, sync, terms)
-        items = read_source(source, encoding, column or (), ignore_column or ())
-        for field, meant in misnamed_columns(items).items():
-            print(MISNAMED.format(field=field, meant=meant), file=sys.stderr)
+        words = _status_words(suspended_word or [], active_word or [])
+        choices = Choices.of(column or (), keep_column or (), ignore_column or ())
+        items, notes = read_list(source, encoding, choices, has_own_words=bool(words))
+        for note in notes:
+            print(f"Note: {note}", file=sys.stderr)
         with calling(url, as_json, **WAIT_FOR_RATE_LIMITS) as client:
             options = {"face": face, "allow": allow or ()}
-            target = Target(client, gallery, modality, options, dry_run, jobs, _with_progress)
-            listing = target.check(items, date_order)
+            confirmed = frozenset(unicodedata.normalize("NFC", each) for each in confirm or ())
+            target = Target(client, gallery, modality, options, dry_run, jobs, _with_progress, confirmed)
+            listing = target.check(items, date_order, words)
+            if unknown := sorted(confirmed - listing.subject_ids):
+                raise SetupError(f"--confirm: The list has no row that can be imported for {unknown[0]!r}.")
             facts, lines, added = (_sync if sync else _import)(target, listing, terms, report)
+    if added and listing.keep_images is None:
+        note_new_gallery(listing.gallery, dry_run)
     if added and keep_images is None and not listing.keep_images:
         print(NO_IMAGES_KEPT, file=sys.stderr)
     text = "Dry run, nothing stored: " * dry_run + "\n".join(lines)
@@ -137,14 +185,25 @@ def import_images(
 
 
 def _check_terms(context: typer.Context, sync: bool, terms: Terms) -> None:
-    if not sync and any(
-        was_given(context, name) for name in ("list_name", "missing", "max_missing", "adopt")
-    ):
-        raise SetupError("--list, --missing, --max-missing and --adopt need --sync.")
+    only_for_sync = ("list_name", "missing", "erase_after", "max_missing", "trust_list", "adopt")
+    if not sync and any(was_given(context, name) for name in only_for_sync):
+        raise SetupError(
+            "--list, --missing, --erase-after, --max-missing, --trust-list and --adopt need --sync."
+        )
+    if terms.erase_after and terms.missing == "erase":
+        raise SetupError("--missing erase erases leavers at once. Give either it or --erase-after.")
     if not 0 <= terms.max_missing <= 100:
         raise SetupError("--max-missing must be a percentage from 0 to 100.")
     if not re.fullmatch(GALLERY_NAME, terms.list_name):
         raise SetupError(f"--list must be {PATTERNS_IN_WORDS[GALLERY_NAME]}.")
+
+
+def _status_words(suspended: list[str], active: list[str]) -> dict[str, bool]:
+    """Return, for each of the site's own words, whether it means that the person is suspended."""
+    yes, no = ({status_word(each) for each in words} for words in (suspended, active))
+    if yes & no or "" in yes | no:
+        raise SetupError("A word must not be empty, or be both a --suspended-word and an --active-word.")
+    return dict.fromkeys(yes, True) | dict.fromkeys(no, False)
 
 
 # The results as JSON and as lines of text, and whether somebody was enrolled.
@@ -152,28 +211,31 @@ Results = tuple[dict[str, Any], Iterable[str], bool]
 
 
 def _import(target: Target, listing: Listing, terms: Terms, report: Path) -> Results:
-    if terms.keep_images:
-        target.keep_images(listing)
     tally = Tally()
-    with _reporting(report, tally.refusals):
+    with _keeping_images(target, listing, terms), _reporting(report, tally.refusals):
         enrol_all(target, listing, tally)
     return summary.import_counts(tally), summary.import_lines(tally), bool(tally.added)
 
 
 def _sync(target: Target, listing: Listing, terms: Terms, report: Path) -> Results:
-    states, earlier = read_gallery(target), read_fingerprints(report)
+    states = read_gallery(target)
     plan = make_plan(listing, states, terms)
+    if not terms.trust_list and (doubt := why_not_trusted(plan, states, listing.dialect)):
+        plan.distrust(doubt)
+        print(NOT_TRUSTED.format(doubt), file=sys.stderr)
     check_plan(plan, listing, terms)
     if warning := overlooked_leavers(plan):
         print(warning, file=sys.stderr)
-    if terms.keep_images:
-        target.keep_images(listing)
     if report.is_file() and not target.dry_run:
         _write(report, [])  # Last night's refusals must not pass for tonight's.
     sync = Sync(target, listing, terms, plan, Outcome())
-    with _reporting(report, sync.outcome.refusals):
-        sync.run(states, earlier)
+    with _keeping_images(target, listing, terms), _reporting(report, sync.outcome.refusals):
+        sync.run()
     return summary.sync_facts(sync), summary.sync_lines(sync), bool(sync.outcome.joined)
+
+
+def _keeping_images(target: Target, listing: Listing, terms: Terms) -> AbstractContextManager[None]:
+    return target.keeping_images(listing) if terms.keep_images else nullcontext()
 
 
 @contextmanager

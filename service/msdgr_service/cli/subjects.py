@@ -6,6 +6,7 @@ import typer
 
 from msdgr_client import Subject
 from msdgr_client.connection import DEFAULT_URL
+from msdgr_service.cli.common.notes import warn_if_a_sync_undoes
 from msdgr_service.cli.common.options import (
     AsJson,
     EraseOn,
@@ -104,6 +105,15 @@ def update(
             subject_id, gallery=gallery, metadata=metadata, suspended=suspended,
             groups=groups, valid_from=valid_from, valid_until=valid_until, erase_on=erase_on, unlock=unlock,
         )  # fmt: skip
+        fields = {
+            "groups": groups,
+            "valid_from": valid_from,
+            "valid_until": valid_until,
+            "erase_on": erase_on,
+        }
+        warn_if_a_sync_undoes(
+            client, subject_id, gallery, (name for name in fields if fields[name] is not None)
+        )
 
 
 @subjects.command()

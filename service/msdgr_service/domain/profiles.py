@@ -1,10 +1,11 @@
 """A subject's profile, and the status that follows from it."""
 
-from datetime import date, datetime
+from datetime import date, datetime, time, tzinfo
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field, JsonValue
 
+from msdgr.errors import Code, MsdgrError
 from msdgr_service.domain.record import Record
 
 Barred = Literal["suspended", "expired", "erasure_due", "not_yet_valid", "not_in_group"]
@@ -28,6 +29,10 @@ class Profile(Record):
     managed_by: str | None = None  # the name of the staff list that manages the subject
     suspended_by_list: bool = False  # Only such a suspension may be lifted by the staff list.
     left_list: bool = False  # The subject was missing from that list at its last sync.
+    left_on: date | None = None  # the day on which a sync first missed them
+    row_unreadable: bool = False  # The list has suspended them only because it cannot read their row.
+    # The groups and dates that an admin has changed since that list last set them.
+    changed_by_hand: list[str] = Field(default_factory=list)
     # The hashes of the images that an import enrolled, and that a sync may replace.
     imported_images: list[str] = Field(default_factory=list)
 
@@ -53,3 +58,19 @@ class Profile(Record):
         if self.suspended:
             return "suspended"
         return "not_yet_valid" if self.is_not_yet_valid(now) else "active"
+
+
+def instant(value: date, day_at: time, zone: tzinfo) -> datetime:
+    """Return a time as it is, and a day as the given time of that day."""
+    return value if isinstance(value, datetime) else datetime.combine(value, day_at, zone)
+
+
+def require_dates_in_order(before: Profile, after: Profile, zone: tzinfo) -> None:
+    """Refuse a change of dates that leaves the subject's first day after their last."""
+    start, end = after.valid_from, after.valid_until
+    changed = (start, end) != (before.valid_from, before.valid_until)
+    if changed and start and end and instant(start, time.min, zone) > instant(end, time.max, zone):
+        raise MsdgrError(
+            Code.INVALID_REQUEST,
+            "valid_from must not be after valid_until. Change both in one call, or clear one of them.",
+        )

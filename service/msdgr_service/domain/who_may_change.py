@@ -6,8 +6,8 @@ from typing import Any
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.domain.profiles import Profile
 
-# This only records where photos came from, so it needs no more than enrolling them does.
-FOLLOWS_THE_PHOTOS = "imported_images"
+# These only record where other data came from, so they need no scope of their own.
+BOOKKEEPING = ("imported_images", "changed_by_hand", "left_on")
 
 
 def differences(profile: Profile, wanted: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,5 +27,5 @@ def require_may_change(key: Key, before: Profile | None, after: Profile) -> None
     if before:
         key.require_groups(before.groups)
         for name in differences(before, dict(after)):
-            if name not in ("erase_on", FOLLOWS_THE_PHOTOS):
+            if name not in ("erase_on", *BOOKKEEPING):
                 key.require(Scope.EDIT, f"Changing a subject's {name}")

@@ -1008,6 +1008,7 @@ class GetSubjectResponse(_message.Message):
     STATUS_FIELD_NUMBER: _builtins.int
     MANAGED_BY_FIELD_NUMBER: _builtins.int
     SUSPENDED_BY_LIST_FIELD_NUMBER: _builtins.int
+    CHANGED_BY_HAND_FIELD_NUMBER: _builtins.int
     subject_id: _builtins.str
     gallery: _builtins.str
     suspended: _builtins.bool
@@ -1036,6 +1037,10 @@ class GetSubjectResponse(_message.Message):
     def valid_until_time(self) -> _timestamp_pb2.Timestamp:
         """absent unless valid_until was set to a time"""
 
+    @_builtins.property
+    def changed_by_hand(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """the fields that the list's next sync may set back"""
+
     def __init__(
         self,
         *,
@@ -1054,10 +1059,11 @@ class GetSubjectResponse(_message.Message):
         status: _builtins.str = ...,
         managed_by: _builtins.str | None = ...,
         suspended_by_list: _builtins.bool = ...,
+        changed_by_hand: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "created_at", b"created_at", "erase_on", b"erase_on", "locked_until", b"locked_until", "managed_by", b"managed_by", "metadata", b"metadata", "valid_from", b"valid_from", "valid_until", b"valid_until", "valid_until_time", b"valid_until_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "created_at", b"created_at", "erase_on", b"erase_on", "gallery", b"gallery", "groups", b"groups", "locked_until", b"locked_until", "managed_by", b"managed_by", "metadata", b"metadata", "status", b"status", "subject_id", b"subject_id", "suspended", b"suspended", "suspended_by_list", b"suspended_by_list", "templates", b"templates", "valid_from", b"valid_from", "valid_until", b"valid_until", "valid_until_time", b"valid_until_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "changed_by_hand", b"changed_by_hand", "created_at", b"created_at", "erase_on", b"erase_on", "gallery", b"gallery", "groups", b"groups", "locked_until", b"locked_until", "managed_by", b"managed_by", "metadata", b"metadata", "status", b"status", "subject_id", b"subject_id", "suspended", b"suspended", "suspended_by_list", b"suspended_by_list", "templates", b"templates", "valid_from", b"valid_from", "valid_until", b"valid_until", "valid_until_time", b"valid_until_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__erase_on: _TypeAlias = _typing.Literal["erase_on"]  # noqa: Y015
     _WhichOneofArgType__erase_on: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on"]  # noqa: Y015
@@ -1687,9 +1693,14 @@ class CheckImportRequest(_message.Message):
 
     GALLERY_FIELD_NUMBER: _builtins.int
     SUBJECT_IDS_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     @_builtins.property
     def subject_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """up to 1,000"""
+
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """up to 1,000"""
 
     def __init__(
@@ -1697,10 +1708,11 @@ class CheckImportRequest(_message.Message):
         *,
         gallery: _builtins.str | None = ...,
         subject_ids: _abc.Iterable[_builtins.str] | None = ...,
+        groups: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_gallery", b"_gallery", "gallery", b"gallery"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gallery", b"_gallery", "gallery", b"gallery", "subject_ids", b"subject_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gallery", b"_gallery", "gallery", b"gallery", "groups", b"groups", "subject_ids", b"subject_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__gallery: _TypeAlias = _typing.Literal["gallery"]  # noqa: Y015
     _WhichOneofArgType__gallery: _TypeAlias = _typing.Literal["_gallery", b"_gallery"]  # noqa: Y015
@@ -1716,12 +1728,17 @@ class CheckImportResponse(_message.Message):
     KEEP_IMAGES_FIELD_NUMBER: _builtins.int
     TIME_ZONE_FIELD_NUMBER: _builtins.int
     BLOCKED_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     keep_images: _builtins.bool
     """absent if the gallery does not exist yet"""
     time_zone: _builtins.str
     @_builtins.property
     def blocked(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """the request's groups, in the case that subjects and keys use"""
+
     def __init__(
         self,
         *,
@@ -1729,10 +1746,11 @@ class CheckImportResponse(_message.Message):
         keep_images: _builtins.bool | None = ...,
         time_zone: _builtins.str = ...,
         blocked: _abc.Iterable[_builtins.str] | None = ...,
+        groups: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_keep_images", b"_keep_images", "keep_images", b"keep_images"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_keep_images", b"_keep_images", "blocked", b"blocked", "gallery", b"gallery", "keep_images", b"keep_images", "time_zone", b"time_zone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_keep_images", b"_keep_images", "blocked", b"blocked", "gallery", b"gallery", "groups", b"groups", "keep_images", b"keep_images", "time_zone", b"time_zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__keep_images: _TypeAlias = _typing.Literal["keep_images"]  # noqa: Y015
     _WhichOneofArgType__keep_images: _TypeAlias = _typing.Literal["_keep_images", b"_keep_images"]  # noqa: Y015
@@ -1762,6 +1780,8 @@ class ImportSubjectRequest(_message.Message):
     ADOPT_FIELD_NUMBER: _builtins.int
     IMAGE_HASHES_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
+    TRUST_FIELD_NUMBER: _builtins.int
+    MUST_EXIST_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     subject_id: _builtins.str
     modality: _builtins.str
@@ -1774,6 +1794,9 @@ class ImportSubjectRequest(_message.Message):
     list_name: _builtins.str
     adopt: _builtins.bool
     dry_run: _builtins.bool
+    trust: _builtins.str
+    """"confirmed", "normal" (the default), "doubted" or "unreadable" """
+    must_exist: _builtins.bool
     @_builtins.property
     def images(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """A new subject needs one."""
@@ -1809,10 +1832,12 @@ class ImportSubjectRequest(_message.Message):
         adopt: _builtins.bool | None = ...,
         image_hashes: _abc.Iterable[_builtins.str] | None = ...,
         dry_run: _builtins.bool | None = ...,
+        trust: _builtins.str | None = ...,
+        must_exist: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_adopt", b"_adopt", "_dry_run", b"_dry_run", "_erase_on", b"_erase_on", "_face", b"_face", "_gallery", b"_gallery", "_list_name", b"_list_name", "_modality", b"_modality", "_suspended", b"_suspended", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "adopt", b"adopt", "dry_run", b"dry_run", "erase_on", b"erase_on", "face", b"face", "gallery", b"gallery", "list_name", b"list_name", "metadata", b"metadata", "modality", b"modality", "suspended", b"suspended", "valid_from", b"valid_from", "valid_until", b"valid_until"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_adopt", b"_adopt", "_dry_run", b"_dry_run", "_erase_on", b"_erase_on", "_face", b"_face", "_gallery", b"_gallery", "_list_name", b"_list_name", "_modality", b"_modality", "_must_exist", b"_must_exist", "_suspended", b"_suspended", "_trust", b"_trust", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "adopt", b"adopt", "dry_run", b"dry_run", "erase_on", b"erase_on", "face", b"face", "gallery", b"gallery", "list_name", b"list_name", "metadata", b"metadata", "modality", b"modality", "must_exist", b"must_exist", "suspended", b"suspended", "trust", b"trust", "valid_from", b"valid_from", "valid_until", b"valid_until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adopt", b"_adopt", "_dry_run", b"_dry_run", "_erase_on", b"_erase_on", "_face", b"_face", "_gallery", b"_gallery", "_list_name", b"_list_name", "_modality", b"_modality", "_suspended", b"_suspended", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "adopt", b"adopt", "allow", b"allow", "dry_run", b"dry_run", "erase_on", b"erase_on", "face", b"face", "gallery", b"gallery", "groups", b"groups", "image_hashes", b"image_hashes", "images", b"images", "list_name", b"list_name", "metadata", b"metadata", "modality", b"modality", "subject_id", b"subject_id", "suspended", b"suspended", "valid_from", b"valid_from", "valid_until", b"valid_until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adopt", b"_adopt", "_dry_run", b"_dry_run", "_erase_on", b"_erase_on", "_face", b"_face", "_gallery", b"_gallery", "_list_name", b"_list_name", "_modality", b"_modality", "_must_exist", b"_must_exist", "_suspended", b"_suspended", "_trust", b"_trust", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "adopt", b"adopt", "allow", b"allow", "dry_run", b"dry_run", "erase_on", b"erase_on", "face", b"face", "gallery", b"gallery", "groups", b"groups", "image_hashes", b"image_hashes", "images", b"images", "list_name", b"list_name", "metadata", b"metadata", "modality", b"modality", "must_exist", b"must_exist", "subject_id", b"subject_id", "suspended", b"suspended", "trust", b"trust", "valid_from", b"valid_from", "valid_until", b"valid_until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__adopt: _TypeAlias = _typing.Literal["adopt"]  # noqa: Y015
     _WhichOneofArgType__adopt: _TypeAlias = _typing.Literal["_adopt", b"_adopt"]  # noqa: Y015
@@ -1828,8 +1853,12 @@ class ImportSubjectRequest(_message.Message):
     _WhichOneofArgType__list_name: _TypeAlias = _typing.Literal["_list_name", b"_list_name"]  # noqa: Y015
     _WhichOneofReturnType__modality: _TypeAlias = _typing.Literal["modality"]  # noqa: Y015
     _WhichOneofArgType__modality: _TypeAlias = _typing.Literal["_modality", b"_modality"]  # noqa: Y015
+    _WhichOneofReturnType__must_exist: _TypeAlias = _typing.Literal["must_exist"]  # noqa: Y015
+    _WhichOneofArgType__must_exist: _TypeAlias = _typing.Literal["_must_exist", b"_must_exist"]  # noqa: Y015
     _WhichOneofReturnType__suspended: _TypeAlias = _typing.Literal["suspended"]  # noqa: Y015
     _WhichOneofArgType__suspended: _TypeAlias = _typing.Literal["_suspended", b"_suspended"]  # noqa: Y015
+    _WhichOneofReturnType__trust: _TypeAlias = _typing.Literal["trust"]  # noqa: Y015
+    _WhichOneofArgType__trust: _TypeAlias = _typing.Literal["_trust", b"_trust"]  # noqa: Y015
     _WhichOneofReturnType__valid_from: _TypeAlias = _typing.Literal["valid_from"]  # noqa: Y015
     _WhichOneofArgType__valid_from: _TypeAlias = _typing.Literal["_valid_from", b"_valid_from"]  # noqa: Y015
     _WhichOneofReturnType__valid_until: _TypeAlias = _typing.Literal["valid_until"]  # noqa: Y015
@@ -1849,7 +1878,11 @@ class ImportSubjectRequest(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__modality) -> _WhichOneofReturnType__modality | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__must_exist) -> _WhichOneofReturnType__must_exist | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__suspended) -> _WhichOneofReturnType__suspended | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__trust) -> _WhichOneofReturnType__trust | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__valid_from) -> _WhichOneofReturnType__valid_from | None: ...
     @_typing.overload
@@ -1865,12 +1898,22 @@ class ImportSubjectResponse(_message.Message):
     REPLACED_FIELD_NUMBER: _builtins.int
     CHANGED_FIELD_NUMBER: _builtins.int
     OTHER_FACE_FIELD_NUMBER: _builtins.int
+    WITHHELD_FIELD_NUMBER: _builtins.int
+    OVERRIDDEN_FIELD_NUMBER: _builtins.int
     added: _builtins.int
     replaced: _builtins.int
     other_face: _builtins.bool
     """The new images do not match the faces that they replaced."""
     @_builtins.property
     def changed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def withheld(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """the fields that were not set, because the row is not trusted"""
+
+    @_builtins.property
+    def overridden(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """the changed fields that an admin had set by hand"""
+
     def __init__(
         self,
         *,
@@ -1878,10 +1921,12 @@ class ImportSubjectResponse(_message.Message):
         replaced: _builtins.int = ...,
         changed: _abc.Iterable[_builtins.str] | None = ...,
         other_face: _builtins.bool = ...,
+        withheld: _abc.Iterable[_builtins.str] | None = ...,
+        overridden: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "changed", b"changed", "other_face", b"other_face", "replaced", b"replaced"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "changed", b"changed", "other_face", b"other_face", "overridden", b"overridden", "replaced", b"replaced", "withheld", b"withheld"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1974,6 +2019,9 @@ class SyncState(_message.Message):
     IMAGES_FIELD_NUMBER: _builtins.int
     IMPORTED_IMAGES_FIELD_NUMBER: _builtins.int
     KEPT_IMAGES_FIELD_NUMBER: _builtins.int
+    LEFT_ON_FIELD_NUMBER: _builtins.int
+    ROW_UNREADABLE_FIELD_NUMBER: _builtins.int
+    CHANGED_BY_HAND_FIELD_NUMBER: _builtins.int
     subject_id: _builtins.str
     valid_from: _builtins.str
     """a day or a time"""
@@ -1983,6 +2031,8 @@ class SyncState(_message.Message):
     suspended_by_list: _builtins.bool
     managed_by: _builtins.str
     left_list: _builtins.bool
+    left_on: _builtins.str
+    row_unreadable: _builtins.bool
     @_builtins.property
     def metadata(self) -> _struct_pb2.Struct: ...
     @_builtins.property
@@ -1993,6 +2043,8 @@ class SyncState(_message.Message):
     def imported_images(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def kept_images(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def changed_by_hand(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -2009,13 +2061,18 @@ class SyncState(_message.Message):
         images: _abc.Iterable[_builtins.str] | None = ...,
         imported_images: _abc.Iterable[_builtins.str] | None = ...,
         kept_images: _abc.Iterable[_builtins.str] | None = ...,
+        left_on: _builtins.str | None = ...,
+        row_unreadable: _builtins.bool = ...,
+        changed_by_hand: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "erase_on", b"erase_on", "managed_by", b"managed_by", "metadata", b"metadata", "valid_from", b"valid_from", "valid_until", b"valid_until"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_left_on", b"_left_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "erase_on", b"erase_on", "left_on", b"left_on", "managed_by", b"managed_by", "metadata", b"metadata", "valid_from", b"valid_from", "valid_until", b"valid_until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "erase_on", b"erase_on", "groups", b"groups", "images", b"images", "imported_images", b"imported_images", "kept_images", b"kept_images", "left_list", b"left_list", "managed_by", b"managed_by", "metadata", b"metadata", "subject_id", b"subject_id", "suspended", b"suspended", "suspended_by_list", b"suspended_by_list", "valid_from", b"valid_from", "valid_until", b"valid_until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_left_on", b"_left_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "changed_by_hand", b"changed_by_hand", "erase_on", b"erase_on", "groups", b"groups", "images", b"images", "imported_images", b"imported_images", "kept_images", b"kept_images", "left_list", b"left_list", "left_on", b"left_on", "managed_by", b"managed_by", "metadata", b"metadata", "row_unreadable", b"row_unreadable", "subject_id", b"subject_id", "suspended", b"suspended", "suspended_by_list", b"suspended_by_list", "valid_from", b"valid_from", "valid_until", b"valid_until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__erase_on: _TypeAlias = _typing.Literal["erase_on"]  # noqa: Y015
     _WhichOneofArgType__erase_on: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on"]  # noqa: Y015
+    _WhichOneofReturnType__left_on: _TypeAlias = _typing.Literal["left_on"]  # noqa: Y015
+    _WhichOneofArgType__left_on: _TypeAlias = _typing.Literal["_left_on", b"_left_on"]  # noqa: Y015
     _WhichOneofReturnType__managed_by: _TypeAlias = _typing.Literal["managed_by"]  # noqa: Y015
     _WhichOneofArgType__managed_by: _TypeAlias = _typing.Literal["_managed_by", b"_managed_by"]  # noqa: Y015
     _WhichOneofReturnType__valid_from: _TypeAlias = _typing.Literal["valid_from"]  # noqa: Y015
@@ -2024,6 +2081,8 @@ class SyncState(_message.Message):
     _WhichOneofArgType__valid_until: _TypeAlias = _typing.Literal["_valid_until", b"_valid_until"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__erase_on) -> _WhichOneofReturnType__erase_on | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__left_on) -> _WhichOneofReturnType__left_on | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__managed_by) -> _WhichOneofReturnType__managed_by | None: ...
     @_typing.overload
@@ -2042,11 +2101,14 @@ class RemoveLeaverRequest(_message.Message):
     LIST_NAME_FIELD_NUMBER: _builtins.int
     ERASE_FIELD_NUMBER: _builtins.int
     ADOPT_FIELD_NUMBER: _builtins.int
+    AFTER_DAYS_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     subject_id: _builtins.str
     list_name: _builtins.str
     erase: _builtins.bool
     adopt: _builtins.bool
+    after_days: _builtins.int
+    """Refuse unless they left this many days ago."""
     def __init__(
         self,
         *,
@@ -2055,19 +2117,24 @@ class RemoveLeaverRequest(_message.Message):
         list_name: _builtins.str = ...,
         erase: _builtins.bool | None = ...,
         adopt: _builtins.bool | None = ...,
+        after_days: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_adopt", b"_adopt", "_erase", b"_erase", "_gallery", b"_gallery", "adopt", b"adopt", "erase", b"erase", "gallery", b"gallery"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_adopt", b"_adopt", "_after_days", b"_after_days", "_erase", b"_erase", "_gallery", b"_gallery", "adopt", b"adopt", "after_days", b"after_days", "erase", b"erase", "gallery", b"gallery"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adopt", b"_adopt", "_erase", b"_erase", "_gallery", b"_gallery", "adopt", b"adopt", "erase", b"erase", "gallery", b"gallery", "list_name", b"list_name", "subject_id", b"subject_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adopt", b"_adopt", "_after_days", b"_after_days", "_erase", b"_erase", "_gallery", b"_gallery", "adopt", b"adopt", "after_days", b"after_days", "erase", b"erase", "gallery", b"gallery", "list_name", b"list_name", "subject_id", b"subject_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__adopt: _TypeAlias = _typing.Literal["adopt"]  # noqa: Y015
     _WhichOneofArgType__adopt: _TypeAlias = _typing.Literal["_adopt", b"_adopt"]  # noqa: Y015
+    _WhichOneofReturnType__after_days: _TypeAlias = _typing.Literal["after_days"]  # noqa: Y015
+    _WhichOneofArgType__after_days: _TypeAlias = _typing.Literal["_after_days", b"_after_days"]  # noqa: Y015
     _WhichOneofReturnType__erase: _TypeAlias = _typing.Literal["erase"]  # noqa: Y015
     _WhichOneofArgType__erase: _TypeAlias = _typing.Literal["_erase", b"_erase"]  # noqa: Y015
     _WhichOneofReturnType__gallery: _TypeAlias = _typing.Literal["gallery"]  # noqa: Y015
     _WhichOneofArgType__gallery: _TypeAlias = _typing.Literal["_gallery", b"_gallery"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__adopt) -> _WhichOneofReturnType__adopt | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__after_days) -> _WhichOneofReturnType__after_days | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__erase) -> _WhichOneofReturnType__erase | None: ...
     @_typing.overload
@@ -3664,6 +3731,7 @@ class Subject(_message.Message):
     STATUS_FIELD_NUMBER: _builtins.int
     MANAGED_BY_FIELD_NUMBER: _builtins.int
     SUSPENDED_BY_LIST_FIELD_NUMBER: _builtins.int
+    CHANGED_BY_HAND_FIELD_NUMBER: _builtins.int
     subject_id: _builtins.str
     gallery: _builtins.str
     suspended: _builtins.bool
@@ -3692,6 +3760,10 @@ class Subject(_message.Message):
     def valid_until_time(self) -> _timestamp_pb2.Timestamp:
         """absent unless valid_until was set to a time"""
 
+    @_builtins.property
+    def changed_by_hand(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """the fields that the list's next sync may set back"""
+
     def __init__(
         self,
         *,
@@ -3710,10 +3782,11 @@ class Subject(_message.Message):
         status: _builtins.str = ...,
         managed_by: _builtins.str | None = ...,
         suspended_by_list: _builtins.bool = ...,
+        changed_by_hand: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "created_at", b"created_at", "erase_on", b"erase_on", "locked_until", b"locked_until", "managed_by", b"managed_by", "metadata", b"metadata", "valid_from", b"valid_from", "valid_until", b"valid_until", "valid_until_time", b"valid_until_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "created_at", b"created_at", "erase_on", b"erase_on", "gallery", b"gallery", "groups", b"groups", "locked_until", b"locked_until", "managed_by", b"managed_by", "metadata", b"metadata", "status", b"status", "subject_id", b"subject_id", "suspended", b"suspended", "suspended_by_list", b"suspended_by_list", "templates", b"templates", "valid_from", b"valid_from", "valid_until", b"valid_until", "valid_until_time", b"valid_until_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "changed_by_hand", b"changed_by_hand", "created_at", b"created_at", "erase_on", b"erase_on", "gallery", b"gallery", "groups", b"groups", "locked_until", b"locked_until", "managed_by", b"managed_by", "metadata", b"metadata", "status", b"status", "subject_id", b"subject_id", "suspended", b"suspended", "suspended_by_list", b"suspended_by_list", "templates", b"templates", "valid_from", b"valid_from", "valid_until", b"valid_until", "valid_until_time", b"valid_until_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__erase_on: _TypeAlias = _typing.Literal["erase_on"]  # noqa: Y015
     _WhichOneofArgType__erase_on: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on"]  # noqa: Y015

@@ -26,6 +26,7 @@ MAX_BODY_BYTES = 64 * 2**20
 MAX_METADATA_BYTES = 16 * 2**10
 MAX_METADATA_DEPTH = 16
 MAX_GROUPS = 100
+FIRST_YEAR, FIRST_YEAR_OF_ERASURE = 1900, 2000
 MAX_SNAPSHOT_HOURS = 90 * 24
 
 GALLERY_NAME = r"^[A-Za-z0-9_-]{1,64}$"
@@ -102,6 +103,17 @@ def _day_or_time(value: object) -> object:
     raise ValueError("must be a day, as YYYY-MM-DD, or a time with a zone, such as 2026-01-31T16:00:00+01:00")
 
 
+def _not_before(year: int) -> AfterValidator:
+    """Refuse an earlier year. It is a slip, such as 0028 for 2028, and would take effect at once."""
+
+    def check(value: date | None) -> date | None:
+        if value and value.year < year:
+            raise ValueError(f"must not be before the year {year}. Write all four digits of the year")
+        return value
+
+    return AfterValidator(check)
+
+
 def _in_utc(time: datetime | None) -> datetime | None:
     try:
         return time.astimezone(UTC) if time else None
@@ -167,8 +179,8 @@ GroupName = Annotated[str, AfterValidator(_group_name)]
 Groups = Annotated[list[GroupName], Field(max_length=MAX_GROUPS), AfterValidator(_without_repeats)]
 # Protobuf and multipart have no null. They use an empty day, one empty group, or a rate of 0, instead.
 ClearableGroups = Annotated[Groups, BeforeValidator(_blank_to_empty)]
-DayOrTimeField = Annotated[DayOrTime | None, BeforeValidator(_day_or_time)]
-Day = Annotated[date | None, BeforeValidator(_day)]
+DayOrTimeField = Annotated[DayOrTime | None, BeforeValidator(_day_or_time), _not_before(FIRST_YEAR)]
+Day = Annotated[date | None, BeforeValidator(_day), _not_before(FIRST_YEAR_OF_ERASURE)]
 ClearableRate = Annotated[
     Rate | None, BeforeValidator(_zero_to_none, json_schema_input_type=Rate | Literal[0] | None)
 ]

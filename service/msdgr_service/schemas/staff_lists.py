@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from msdgr.packs.manifest import Modality
+from msdgr_service.domain.what_a_list_may_do import UNTRUSTED, Trust
 from msdgr_service.schemas.fields import (
     CURSOR,
     IMAGE_HASH,
@@ -14,6 +15,7 @@ from msdgr_service.schemas.fields import (
     DayOrTimeField,
     EnrolmentCheck,
     GalleryName,
+    GroupName,
     Image,
     Limit,
     Metadata,
@@ -34,6 +36,7 @@ Count = Annotated[int, Field(ge=0, le=10**9)]
 
 class ImportCheckRequest(GalleryRequest):
     subject_ids: Annotated[list[SubjectId], Field(max_length=IDS_IN_A_CHECK)] = Field([])
+    groups: Annotated[list[GroupName], Field(max_length=IDS_IN_A_CHECK)] = Field([])
 
 
 class ImportRequest(GalleryRequest, Change):
@@ -58,12 +61,18 @@ class ImportRequest(GalleryRequest, Change):
         list[Annotated[str, Field(pattern=IMAGE_HASH)]],
         Field(max_length=MAX_HASHES, description="All of the list's images. Other imported ones are deleted"),
     ] = Field([])
+    trust: Annotated[Trust, Field(description="A doubted or unreadable row only takes access away")] = (
+        "normal"
+    )
+    must_exist: Annotated[bool, Field(description="Refuse the call instead of creating the subject")] = False
     dry_run: Annotated[bool, Field(description="Run every check, but store nothing")] = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if (self.adopt or self.image_hashes) and not self.list_name:
             raise ValueError("adopt and image_hashes need a list_name")
+        if self.trust in UNTRUSTED and (self.image or self.image_hashes):
+            raise ValueError(f"a row that is {self.trust} changes no images")
         return self
 
 
@@ -78,6 +87,7 @@ class LeaverRequest(GalleryRequest):
     list_name: ListName
     erase: Annotated[bool, Field(description="Erase the subject instead of suspending them")] = False
     adopt: Annotated[bool, Field(description="Also accept a subject whom no list manages")] = False
+    after_days: Annotated[Count, Field(description="Refuse unless they left this many days ago")] = 0
 
 
 class SyncSummary(GalleryRequest):

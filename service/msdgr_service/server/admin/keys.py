@@ -1,8 +1,11 @@
 """The calls that create, list and revoke API keys. They need only the database, so commands run them too."""
 
+from difflib import get_close_matches
+
 from msdgr_client.answers import ApiKey, IssuedKey, KeyList
 from msdgr_service.domain.keys import Key, Scope, local_actor
 from msdgr_service.schemas.requests import KeyRequest, NewKey, Request
+from msdgr_service.server.admin.groups import groups_in_use
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.store.installation import Installation
 from msdgr_service.store.transaction import Transaction
@@ -23,8 +26,29 @@ def list_keys(installation: Installation, key: Key, request: Request) -> KeyList
 
 def create_key(installation: Installation, key: Key, request: NewKey) -> IssuedKey:
     """Create a key. Only this answer shows its secret."""
+    warnings = _unknown_groups(installation, request)
     with installation.store.transaction() as transaction:
-        return _issue(transaction, key, request)
+        issued = _issue(transaction, key, request)
+    return issued.model_copy(update={"warnings": issued.warnings + warnings})
+
+
+def _unknown_groups(installation: Installation, request: NewKey) -> list[str]:
+    """Return a warning for each of the key's groups that has no member, because it may be misspelt."""
+    if not request.groups:
+        return []
+    with installation.store.read_transaction() as transaction:
+        galleries = [
+            each for each in transaction.galleries() if each.name in (request.galleries or [each.name])
+        ]
+        in_use = groups_in_use(installation.store, galleries)
+    known, warnings = {name.casefold(): name for name in sorted(in_use)}, []
+    for name in sorted(set(request.groups) - in_use):
+        near = get_close_matches(name.casefold(), known, 1)
+        hint = f" Did you mean {known[near[0]]}?" if near else ""
+        warnings.append(
+            f"Nobody is in the group {name} yet.{hint} If it is misspelt, revoke this key and create another."
+        )
+    return warnings
 
 
 def revoke_key(installation: Installation, key: Key, request: KeyRequest) -> None:

@@ -5,9 +5,10 @@ from contextlib import suppress
 from msdgr.errors import Code, MsdgrError
 from msdgr_client.answers import Block, ChangedPerson, Erasure, PersonReport
 from msdgr_service.domain.keys import Key
+from msdgr_service.domain.what_a_list_may_do import changes_by_hand
 from msdgr_service.schemas.requests import PersonChange, PersonRequest
 from msdgr_service.server.admin.erasing import erase_subject
-from msdgr_service.server.admin.subjects import describe, suspension_by_admin
+from msdgr_service.server.admin.subjects import describe
 from msdgr_service.server.audit.reading import with_subject_ids
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.services import Services
@@ -25,7 +26,9 @@ def update_person(services: Services, key: Key, request: PersonChange) -> Change
         if not found:
             raise MsdgrError(Code.NOT_FOUND, "No gallery has such a subject. Check the subject_id.")
         for gallery, subject in found:
-            gallery.change_profile(subject, suspension_by_admin(request.suspended))
+            gallery.change_profile(
+                subject, changes_by_hand(subject.profile, {"suspended": request.suspended})
+            )
             Recorder(transaction, key).person_changed(gallery.name, subject, request.suspended)
     return ChangedPerson(galleries=[gallery.name for gallery, _ in found])
 

@@ -6,6 +6,8 @@ from datetime import datetime
 from msdgr_client import answers
 from msdgr_client.answers import Group, GroupList, SubjectPage
 from msdgr_service.domain.keys import Key, Scope
+from msdgr_service.domain.profiles import require_dates_in_order
+from msdgr_service.domain.what_a_list_may_do import ACCESS_FIELDS, changes_by_hand
 from msdgr_service.domain.who_may_change import require_may_change
 from msdgr_service.schemas.requests import GalleryRequest, SubjectChange, SubjectRequest, SubjectSearch
 from msdgr_service.server.admin.erasing import erase_subject
@@ -51,23 +53,19 @@ def update_subject(services: Services, key: Key, request: SubjectChange) -> None
     """Suspend or unlock a subject, or change their metadata, groups or dates. Other fields stay."""
     if request.unlock:
         key.require(Scope.ADMIN, "Unlocking")
-    changes = request.given("metadata", "suspended", "groups", "valid_from", "valid_until", "erase_on")
-    if "suspended" in changes:
-        changes |= suspension_by_admin(request.suspended)
+    wanted = request.given("metadata", *ACCESS_FIELDS)
     with services.store.transaction() as transaction:
         gallery = transaction.lock(request.gallery)
         subject = gallery.subject(request.subject_id)
-        require_may_change(key, subject.profile, subject.profile.model_copy(update=changes))
+        changes = changes_by_hand(subject.profile, wanted) if wanted else {}
+        after = subject.profile.model_copy(update=changes)
+        require_may_change(key, subject.profile, after)
+        require_dates_in_order(subject.profile, after, services.clock.zone)
         gallery.change_profile(subject, changes)
         if request.unlock:
             transaction.attempts.reset(subject.id)
             transaction.attempts.at_enrolment.reset(subject.id)
         Recorder(transaction, key).subject_changed(request, subject)
-
-
-def suspension_by_admin(suspended: bool) -> dict[str, object]:
-    """Return the changes that suspend or reinstate a subject. No staff list lifts such a suspension."""
-    return {"suspended": suspended, "suspended_by_list": False}
 
 
 def delete_subject(services: Services, key: Key, request: SubjectRequest) -> None:

@@ -91,9 +91,16 @@ def _check_quality_and_duplicates(
 
 
 def _mismatch(plan: Plan, photo: Photo, own: list[Template]) -> MsdgrError | None:
+    if plan.request.skips(Code.SUBJECT_MISMATCH):
+        return None
+    if plan.must_match and is_mismatch(photo.capture, [each.template for each in plan.must_match]):
+        return MsdgrError(
+            Code.SUBJECT_MISMATCH,
+            f"{photo.name}: It does not match the photo that it would replace. If it shows the same person, "
+            "an admin can give --confirm with their id. If two people have had this id, delete the subject.",
+        )
     # A person's two irises differ as much as two strangers' do, so this check is only for faces.
-    applies = own and plan.request.modality == "face" and not plan.request.skips(Code.SUBJECT_MISMATCH)
-    if applies and is_mismatch(photo.capture, own):
+    if own and plan.request.modality == "face" and is_mismatch(photo.capture, own):
         return _refusal(photo, Code.SUBJECT_MISMATCH, "It does not match the subject's other faces.")
     return None
 

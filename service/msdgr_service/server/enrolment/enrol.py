@@ -3,6 +3,8 @@
 from msdgr.errors import Code, MsdgrError
 from msdgr_client.answers import Enrolment
 from msdgr_service.domain.keys import Key
+from msdgr_service.domain.profiles import require_dates_in_order
+from msdgr_service.domain.what_a_list_may_do import changes_by_hand
 from msdgr_service.schemas.requests import EnrollRequest
 from msdgr_service.server.decisions.capturing import capture_and_lock
 from msdgr_service.server.enrolment.apply import apply, finish
@@ -26,7 +28,7 @@ def enroll(services: Services, key: Key, request: EnrollRequest) -> Enrolment:
         if receipt and (earlier := transaction.receipts.read(receipt)):
             template_ids, added = earlier
             return _answer(request, _earlier_templates(gallery, template_ids), added)
-        plan = _plan(key, request, gallery, photos_of(upload, opened.captures["image"]))
+        plan = _plan(services, key, request, gallery, photos_of(upload, opened.captures["image"]))
         failed_attempt = check(services, key, transaction, gallery, plan)
         if not failed_attempt:
             applied = apply(transaction, key, gallery, plan)
@@ -41,17 +43,21 @@ def enroll(services: Services, key: Key, request: EnrollRequest) -> Enrolment:
     return _answer(request, [] if request.dry_run else enrolled, len(plan.new_photos))
 
 
-def _plan(key: Key, request: EnrollRequest, gallery: Gallery, photos: list[Photo]) -> Plan:
+def _plan(
+    services: Services, key: Key, request: EnrollRequest, gallery: Gallery, photos: list[Photo]
+) -> Plan:
     subject = gallery.find(request.subject_id)
     if subject and request.mode == "create":
         raise MsdgrError(Code.EXISTS, "The subject exists already. Use the mode add or replace.")
     profile = subject.profile if subject else new_profile(key, request.subject_id)
     wanted = {name: value for name, value in request if name in PROFILE_FIELDS and value not in (None, [])}
+    after = profile.model_copy(update=changes_by_hand(profile, wanted))
+    require_dates_in_order(profile, after, services.clock.zone)
     own = gallery.templates([subject], request.modality) if subject else []
     sent = {photo.image_hash for photo in photos}
     kept = [each for each in own if request.mode != "replace" or each.notes.image_hash in sent]
     replaced = [each for each in own if request.mode == "replace" and each.notes.image_hash not in sent]
-    return Plan(request, subject, profile.model_copy(update=wanted), photos, kept, replaced)
+    return Plan(request, subject, after, photos, kept, replaced)
 
 
 def _receipt(services: Services, key: Key, request: EnrollRequest, hashes: list[str]) -> Receipt | None:

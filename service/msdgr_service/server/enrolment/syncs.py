@@ -1,12 +1,13 @@
 """The calls that only a sync makes: read the gallery, remove its leavers, and record the run."""
 
+from msdgr.errors import Code, MsdgrError
 from msdgr_client.imports import SyncState, SyncStatePage
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.domain.profiles import Profile
+from msdgr_service.domain.what_a_list_may_do import changes_for_leaver, has_been_gone, require_managed
 from msdgr_service.schemas.staff_lists import LeaverRequest, SyncStateRequest, SyncSummary
 from msdgr_service.server.admin.erasing import erase_subject
 from msdgr_service.server.audit.record import Recorder
-from msdgr_service.server.enrolment.sync_rules import changes_for_leaver, require_managed
 from msdgr_service.server.services import Services
 
 
@@ -37,11 +38,18 @@ def remove_leaver(services: Services, key: Key, request: LeaverRequest) -> None:
     key.require_groups(None)
     if request.erase:
         key.require(Scope.DELETE, "Erasing a leaver")
+    now = services.clock.trusted_now()
+    today = now and now.date()
     with services.store.transaction() as transaction:
         gallery, erased_from = transaction.lock(request.gallery), None
         subject = gallery.subject(request.subject_id)
         require_managed(subject.profile, request.list_name, request.adopt and not subject.profile.managed_by)
-        changes = changes_for_leaver(subject.profile, request.list_name)
+        if request.after_days and not has_been_gone(subject.profile.left_on, request.after_days, today):
+            raise MsdgrError(
+                Code.EXISTS,
+                f"The subject is not known to have left {request.after_days} days ago, so they stay.",
+            )
+        changes = changes_for_leaver(subject.profile, request.list_name, today)
         subject = gallery.change_profile(subject, changes)
         if request.erase:
             erased_from = erase_subject(transaction, key, gallery, subject)

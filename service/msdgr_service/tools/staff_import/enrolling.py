@@ -1,14 +1,14 @@
 """A plain import. It adds and updates the people on a list, and leaves everybody else alone."""
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Any
 
+from msdgr_service.domain.what_a_list_may_do import UNTRUSTED
 from msdgr_service.tools.staff_import.items import Refusal
-from msdgr_service.tools.staff_import.people import Calendar, Person
-from msdgr_service.tools.staff_import.target import Listing, Target
-
-DATES = ("valid_from", "valid_until", "erase_on")
+from msdgr_service.tools.staff_import.people import MAY_BE_CUT, Person
+from msdgr_service.tools.staff_import.target import MAY_BE_ANOTHER, OTHER_PERSON, Listing, Target
 
 
 @dataclass
@@ -35,40 +35,49 @@ def enrol_all(target: Target, listing: Listing, tally: Tally) -> None:
     lock = threading.Lock()
 
     def enrol(person: Person) -> None:
-        own = _enrol(target, person, listing.calendar)
+        own = _enrol(target, person, listing.dialect.now().date())
         with lock:
             tally.add(own)
 
     target.run_all("Checking" if target.dry_run else "Enrolling", enrol, listing.people)
 
 
-def _enrol(target: Target, person: Person, calendar: Calendar) -> Tally:
-    tally = Tally(due=person.is_due_for_erasure(calendar.today()), refusals=list(person.faults))
-    # An empty cell does not clear a date, because this list may not be where the date came from.
-    status = {name: value for name, value in person.status.items() if value or name not in DATES}
-    fields = {**status, "metadata": person.metadata}
-    photos = person.photos if person.is_clear and not tally.due else []
+def _enrol(target: Target, person: Person, today: date) -> Tally:
+    tally = Tally(due=person.is_due_for_erasure(today), refusals=list(person.faults))
+    # An empty cell ends no suspension and clears no date, because this list may not be where they came from.
+    status = {
+        name: value for name, value in person.status.items() if name == "groups" or person.has_cell(name)
+    }
+    fields = {**status, "metadata": person.metadata, "trust": person.trust}
+    if person.trust == "normal" and _may_be_cut(target, person, fields):
+        tally.refusals.append(person.refusal("doubted", MAY_BE_CUT))
+        fields["trust"] = "doubted"
+    is_trusted = fields["trust"] not in UNTRUSTED
+    photos, withheld = person.photos if is_trusted and not tally.due else [], False
     for photo in photos:
         if isinstance(outcome := target.send(person, photo, fields), Refusal):
             tally.refusals.append(outcome)
         else:
             tally.added, tally.present = tally.added + outcome.added, tally.present + 1 - outcome.added
-    if tally.added or tally.present or (photos and not status):
-        return tally
-    # No photo was accepted, but the row still counts for somebody who is enrolled.
-    if not person.is_clear or any(each.code == "subject_mismatch" for each in tally.refusals):
-        fields = _bars(status, calendar)
-    if fields:
+            withheld = bool(outcome.withheld)
+    # If no photo was accepted, the row still counts for somebody who is enrolled.
+    if not (tally.added or tally.present) and (status or not photos or not is_trusted):
+        if any(each.code in (*OTHER_PERSON, "invalid_request") for each in tally.refusals) and is_trusted:
+            fields["trust"], is_trusted = "doubted", False
         if not isinstance(outcome := target.send(person, None, fields), Refusal):
-            tally.updated = bool(outcome.changed)
-        elif outcome.code != "not_found" or not (tally.refusals or tally.due):
+            tally.updated, withheld = bool(outcome.changed), bool(outcome.withheld) and is_trusted
+        elif outcome.code != "not_found":
             tally.refusals.append(outcome)
+            target.send(person, None, status | {"trust": "doubted"})  # What it takes away still holds.
+        elif not (tally.refusals or tally.due):
+            tally.refusals.append(outcome)
+    if withheld:
+        tally.refusals.append(person.refusal("doubted", MAY_BE_ANOTHER))
     return tally
 
 
-def _bars(status: dict[str, Any], calendar: Calendar) -> dict[str, Any]:
-    """Return the values that keep a person out now. They cannot give anybody more access than they had."""
-    bars = {"suspended": status.get("suspended"), "valid_until": status.get("valid_until")}
-    if bars["valid_until"] and not calendar.is_over(bars["valid_until"]):
-        del bars["valid_until"]
-    return {name: value for name, value in bars.items() if value}
+def _may_be_cut(target: Target, person: Person, fields: dict[str, Any]) -> bool:
+    if not person.items[-1].open_end:
+        return False
+    trial = replace(target, dry_run=True).send(person, None, fields | {"trust": "doubted"})
+    return person.may_be_cut(None if isinstance(trial, Refusal) else trial.withheld)

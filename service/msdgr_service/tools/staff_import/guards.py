@@ -1,32 +1,89 @@
-"""Recognise an export that has gone wrong, before a sync locks people out because of it."""
+"""Recognise an export that has gone wrong, before a sync locks people out or lets them in because of it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 from msdgr.errors import SetupError
+from msdgr_client import SyncState
 from msdgr_service.domain.profiles import Profile
-from msdgr_service.tools.staff_import.people import Calendar
-from msdgr_service.tools.staff_import.planning import Plan, Step, Terms, is_visitor, status_of
+from msdgr_service.domain.what_a_list_may_do import as_the_row_says
+from msdgr_service.tools.staff_import.people import Dialect
+from msdgr_service.tools.staff_import.planning import Plan, Step, Terms, is_visitor
+from msdgr_service.tools.staff_import.sheets import plain_id
 from msdgr_service.tools.staff_import.target import Listing
 
 NAMES_SHOWN = 10
 # Up to this many rows may always take access away, so that a small site can suspend anybody.
 ALWAYS_BARRED = 20
-WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0+)?")
+# Up to this many people may always have a limit lifted by a cell that says so.
+ALWAYS_ADMITTED = 5
+LIMITS = ("suspended", "valid_until", "valid_from")
+WHOLE_NUMBER = re.compile(r"0*(\d+)")
 OVERRIDE = "If the list is right, give --max-missing 100."
+
+
+def why_not_trusted(plan: Plan, states: Mapping[str, SyncState], dialect: Dialect) -> str | None:
+    """Return why the list seems to give access by mistake, or None if it does not."""
+    reasons = (_slipped_photos(plan, states), *(_lifted_limits(plan, name, dialect.now()) for name in LIMITS))
+    return next(filter(None, reasons), None)
+
+
+def _slipped_photos(plan: Plan, states: Mapping[str, SyncState]) -> str | None:
+    owners = {image: name for name, state in states.items() for image in state.images}
+    pairs = [
+        f"{step.person.subject_id} has that of {owners[image]}"
+        for step in plan.steps
+        for image in step.photos
+        if step.state and image in owners and image not in step.state.images
+    ]
+    return f"The photos seem to be in the wrong rows: {_some(pairs)}." if len(pairs) > 1 else None
+
+
+def _lifted_limits(plan: Plan, name: str, now: datetime) -> str | None:
+    """Find a column that was emptied, or that lifts the limit of a quarter of the people who have one."""
+    steps = [step for step in plan.steps + plan.unchanged if name in step.person.status]
+    # The column's emptiness says nothing about a limit that an admin has set.
+    from_list = (step for step in steps if name not in step.before.changed_by_hand)
+    limited = [step for step in from_list if _has_limit(step.before, name, now)]
+    lifted = [step for step in limited if step.row.trust == "normal" and _lifts(step, name, now)]
+    emptied = [step for step in lifted if not step.person.has_cell(name)]
+    if emptied and not any(step.person.has_cell(name) for step in steps):
+        return f"The column {name} is empty, which would lift the limit of: {_ids(emptied)}."
+    if (len(emptied) > 1 or len(lifted) > ALWAYS_ADMITTED) and 4 * len(lifted) >= len(limited):
+        share = f"{len(lifted)} of {len(limited)}"
+        return f"The column {name} would lift the limit of {share} people: {_ids(lifted)}."
+    return None
+
+
+def _has_limit(profile: Profile, name: str, now: datetime) -> bool:
+    if name == "suspended":  # A leaver, and somebody whose row was unreadable, are not barred by this column.
+        return profile.suspended_by_list and not (profile.left_list or profile.row_unreadable)
+    return profile.is_not_yet_valid(now) if name == "valid_from" else profile.valid_until is not None
+
+
+def _lifts(step: Step, name: str, now: datetime) -> bool:
+    after = as_the_row_says(step.before, step.row)
+    if name == "valid_until" and step.before.is_expired(now):
+        return not after.is_expired(now)
+    return not _has_limit(after, name, now)
+
+
+def _ids(steps: Sequence[Step]) -> str:
+    return _some([step.person.subject_id for step in steps])
 
 
 def check_plan(plan: Plan, listing: Listing, terms: Terms) -> None:
     """Raise an error if the list is probably incomplete or damaged."""
     if terms.max_missing == 100:
         return
-    if reason := _changed_ids(plan) or _too_many(plan, listing.calendar, terms) or _cut_off(plan, listing):
+    if reason := _changed_ids(plan) or _too_many(plan, listing.dialect, terms) or _cut_off(plan, listing):
         raise SetupError(f"Nothing was changed. {reason}")
 
 
-def _too_many(plan: Plan, calendar: Calendar, terms: Terms) -> str | None:
+def _too_many(plan: Plan, dialect: Dialect, terms: Terms) -> str | None:
     missing = [state.subject_id for state in plan.leavers]
-    barred = [step.person.subject_id for step in plan.steps if _bars(step, plan.groups, calendar)]
+    barred = [step.person.subject_id for step in plan.steps if _bars(step, plan.groups, dialect)]
     going, fate = missing, "are missing"
     if len(barred) > ALWAYS_BARRED:
         going = missing + barred
@@ -41,15 +98,14 @@ def _too_many(plan: Plan, calendar: Calendar, terms: Terms) -> str | None:
     )
 
 
-def _bars(step: Step, known_groups: set[str], calendar: Calendar) -> bool:
+def _bars(step: Step, known_groups: set[str], dialect: Dialect) -> bool:
     """Return whether the step erases one of the list's people, or takes all their access away.
 
     A group that nobody had before counts as none, because it may be a new spelling that no door knows.
     """
     if not step.state or step.state.left_list:
         return False
-    before = Profile.model_construct(**status_of(step.state))
-    after, now = before.model_copy(update=step.fields), calendar.now()
+    before, after, now = step.before, step.foreseen(step.trust, dialect.zone).after, dialect.now()
     if before.status(now) != "active":
         return after.is_due_for_erasure(now.date())
     return after.status(now) != "active" or bool(before.groups and known_groups.isdisjoint(after.groups))
@@ -67,16 +123,17 @@ def _changed_ids(plan: Plan) -> str | None:
         return None
     return (
         f"A spreadsheet seems to have changed the ids: {_some(pairs)}. "
-        f"Export the list again, and keep that column as text. {OVERRIDE}"
+        f"Export the list again, and keep that column as text. "
+        f"If the new ids are right, delete the subjects with the old ones. {OVERRIDE}"
     )
 
 
 def _as_number(subject_id: str) -> str:
-    return found[1] if (found := WHOLE_NUMBER.fullmatch(subject_id)) else subject_id
+    return found[1] if (found := WHOLE_NUMBER.fullmatch(plain_id(subject_id))) else plain_id(subject_id)
 
 
 def _cut_off(plan: Plan, listing: Listing) -> str | None:
-    if not (listing.cut_off and plan.leavers):
+    if not (listing.last.cut_off and plan.leavers):
         return None
     return (
         f"The file ends in the middle of a row, and {len(plan.leavers)} people are missing from it. "

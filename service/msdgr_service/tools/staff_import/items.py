@@ -3,22 +3,23 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-# The columns that decide whether a person may pass. All others are metadata.
-STATUS_COLUMNS = ("groups", "valid_from", "valid_until", "erase_on", "suspended")
-
 
 @dataclass(frozen=True)
 class Item:
-    """One image in a folder, or one row of a CSV file."""
+    """One image in a folder, or one row of a list."""
 
     subject_id: str
     image: Path | None
     metadata: dict[str, str] = field(default_factory=dict)
-    line: int | None = None  # the line in the CSV file
+    line: int | None = None  # the line in the file
     problem: str | None = None  # If set, the item is refused for this reason, and is not sent.
     status: dict[str, str] = field(default_factory=dict)  # the cells of the status columns, even if empty
     unset: tuple[str, ...] = ()  # the metadata fields that the row removes
-    cut_off: bool = False  # The file seems to end in the middle of this row.
+    cut_off: bool = False  # The file ends in the middle of this row.
+    # If no line break follows this row: the fields whose cells would look like this if the file was cut.
+    open_end: tuple[str, ...] = ()
+    looks_cut: bool = False  # One of those cells is empty or short.
+    typed_id: str = ""  # the id's cell, as it is in the file
 
 
 @dataclass
@@ -28,4 +29,3 @@ class Refusal:
     item: Item
     code: str
     reason: str
-    fingerprint: str = ""  # It lets the next sync see that the photo would be refused again.

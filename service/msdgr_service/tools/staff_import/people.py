@@ -1,16 +1,20 @@
 """Gather a list's rows into one record for each person, and read what they say about the person's access."""
 
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, datetime, time, tzinfo
+from datetime import date, datetime, tzinfo
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from msdgr_service.schemas.fields import Groups, SubjectId
+from msdgr_service.domain.what_a_list_may_do import ACCESS_FIELDS, Trust, strictest
+from msdgr_service.schemas.fields import FIRST_YEAR, FIRST_YEAR_OF_ERASURE, Groups, SubjectId
 from msdgr_service.tools.staff_import.dates import AmbiguousDate, DateOrder, read_day_or_time
-from msdgr_service.tools.staff_import.items import STATUS_COLUMNS, Item, Refusal
+from msdgr_service.tools.staff_import.items import Item, Refusal
 
 ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d")
 # Spreadsheets save true and false in their user's language.
@@ -21,32 +25,32 @@ TRUE = {
 FALSE = {"false", "f", "no", "n", "0", "0.0", "active", "falsch", "nein", "faux", "non", "falso"}
 # This is how databases export a cell without a value.
 EMPTY = {"", "null", "\\n", "00.00.0000", "00000000", "0000-00-00", "0000-00-00 00:00:00"}
-# Others write a very early day instead, such as 1900-01-01 or 0001-01-01.
-LAST_PLACEHOLDER_YEAR = 1900
+# Others write a very early day in one of these years instead.
+PLACEHOLDER_YEARS = (1, 1753, 1899, 1900)
+MAY_BE_CUT = (
+    "The file has no line break after this row, so its end may be missing. The row gives no access. "
+    "Export the list again, or end the file with a line break."
+)
 
 _SUBJECT_ID: TypeAdapter[str] = TypeAdapter(SubjectId)
 _GROUPS: TypeAdapter[list[str]] = TypeAdapter(Groups)
 
 
-@dataclass(frozen=True)
-class Calendar:
-    """How a list's dates are read. `zone` is the server's."""
+class NoDate(ValueError):
+    """A day that probably stands for no date."""
 
-    zone: tzinfo
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a list's cells are read."""
+
+    zone: tzinfo  # the server's
     order: DateOrder | None = None
+    suspends: Mapping[str, bool] = field(default_factory=dict)  # the site's own words, in lower case
+    groups: Mapping[str, str] = field(default_factory=dict)  # the usual spelling of the list's groups
 
     def now(self) -> datetime:
         return datetime.now(self.zone)
-
-    def today(self) -> date:
-        return self.now().date()
-
-    def is_over(self, end: date) -> bool:
-        return self.instant(end, time.max) <= self.now()
-
-    def instant(self, value: date, day_at: time) -> datetime:
-        """Return a time as it is, and a day as the given time of that day."""
-        return value if isinstance(value, datetime) else datetime.combine(value, day_at, self.zone)
 
 
 @dataclass
@@ -58,8 +62,12 @@ class Person:
     status: dict[str, Any] = field(default_factory=dict)  # the status columns that could be read
     metadata: dict[str, Any] = field(default_factory=dict)  # None removes a field.
     faults: list[Refusal] = field(default_factory=list)
-    # If False, the list's word on their access is unclear. They are not enrolled, and gain no access.
-    is_clear: bool = True
+    trust: Trust = "normal"
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether it is clear what the rows say about the person's access."""
+        return self.trust in ("normal", "confirmed")
 
     @property
     def photos(self) -> list[Item]:
@@ -67,6 +75,20 @@ class Person:
 
     def refusal(self, code: str, reason: str) -> Refusal:
         return Refusal(self.items[0], code, reason)
+
+    def has_cell(self, name: str) -> bool:
+        """Return whether any of the person's rows has a value in this status column."""
+        return any(item.status.get(name, "").lower() not in EMPTY for item in self.items)
+
+    def may_be_cut(self, withheld: list[str] | None) -> bool:
+        """Return whether a cut at the file's end could explain what the person gains.
+
+        `withheld` are the fields in which they gain. It is None for a new person.
+        """
+        last = self.items[-1]
+        if withheld is None:
+            return last.looks_cut
+        return any(name in last.open_end or "subject_id" in last.open_end for name in withheld)
 
     def is_due_for_erasure(self, today: date) -> bool:
         return self.is_clear and (self.status.get("erase_on") or date.max) <= today
@@ -104,15 +126,16 @@ def _cause(error: ValueError) -> str:
     return text.removeprefix("Value error, ")
 
 
-def read_person(subject_id: str, items: list[Item], calendar: Calendar) -> Person:
+def read_person(subject_id: str, items: list[Item], dialect: Dialect) -> Person:
     """Merge one person's rows. If their status columns disagree, the strictest values are kept."""
     rows = [item for item in items if not item.problem]
     person = Person(subject_id, items, metadata=_metadata(rows))
     person.faults = [Refusal(item, "invalid_request", item.problem) for item in items if item.problem]
-    for name in STATUS_COLUMNS:
+    if not rows or (person.faults and items[0].status):
+        person.trust = "unreadable" if items[0].status else "doubted"
+    for name in ACCESS_FIELDS:
         if rows and name in rows[0].status:
-            _read_column(person, rows, name, calendar)
-    person.is_clear = bool(rows) and not (person.faults and items[0].status)
+            _read_column(person, rows, name, dialect)
     if not person.is_clear:
         reported = {fault.item.line for fault in person.faults}
         reason = "Another row with this subject_id was refused."
@@ -130,63 +153,71 @@ def _metadata(rows: list[Item]) -> dict[str, Any]:
     return dict.fromkeys(name for row in rows for name in row.unset) | merged
 
 
-def _read_column(person: Person, rows: list[Item], name: str, calendar: Calendar) -> None:
+def _read_column(person: Person, rows: list[Item], name: str, dialect: Dialect) -> None:
     """Put the column's value into the person's status, and add a fault for each cell that is unclear."""
     values: list[Any] = []
+    faults = len(person.faults)
     filled = [row for row in rows if row.status[name].lower() not in EMPTY]
     for row in filled:
         try:
-            values.append(_value(name, row.status[name], calendar))
+            values.append(_value(name, row.status[name], dialect))
         except ValueError as error:
             reason = f"{name}: {row.status[name][:80]!r} {_cause(error)}."
+            if isinstance(error, AmbiguousDate):
+                values += error.days
+            elif not isinstance(error, NoDate):
+                reason += " The person is suspended until the row is corrected."
+                person.trust = "unreadable"
+                values += [True] * (name == "suspended")
             person.faults.append(Refusal(row, "invalid_request", reason))
-            if name == "valid_until" and isinstance(error, AmbiguousDate) and calendar.is_over(error.latest):
-                values.append(error.latest)  # However it is read, that day is over.
+    all_read = len(person.faults) == faults
     if not filled:
         person.status[name] = {"groups": [], "suspended": False}.get(name)
-    elif name == "groups" and len(values) == len(filled) and len({row.image for row in rows} - {None}) <= 1:
+    elif name == "groups" and all_read and len({row.image for row in rows} - {None}) <= 1:
         # A list may have a row for each group. With different photos, the rows may be of different people.
         person.status[name] = list(dict.fromkeys(group for each in values for group in each))
     elif values:
-        person.status[name] = _strictest(name, values, calendar)
-        if len({frozenset(each) if name == "groups" else each for each in values}) > 1:
+        person.status[name] = strictest(name, values, dialect.zone)
+        if all_read and len({frozenset(each) if name == "groups" else each for each in values}) > 1:
             reason = f"The rows with this subject_id differ in {name}. Give it one value."
             person.faults += [Refusal(row, "invalid_request", reason) for row in filled]
+    if person.is_clear and len(person.faults) > faults:
+        person.trust = "doubted"
 
 
-def _value(name: str, text: str, calendar: Calendar) -> Any:
+def group_names(cell: str) -> list[str]:
+    return [each.strip() for each in re.split("[,;|\n]", cell) if each.strip()]
+
+
+def valid_groups(items: list[Item]) -> list[str]:
+    """Return each spelling of a group that the list has, the most frequent first."""
+    counts: Counter[str] = Counter()
+    for cell, count in Counter(item.status.get("groups", "") for item in items).items():
+        with suppress(ValueError):  # The row is refused when it is read.
+            counts.update(dict.fromkeys(_GROUPS.validate_python(group_names(cell)), count))
+    return [name for name, _ in counts.most_common()]
+
+
+def _value(name: str, text: str, dialect: Dialect) -> Any:
     if name == "groups":
-        return _GROUPS.validate_python([each.strip() for each in re.split("[,;|\n]", text) if each.strip()])
+        groups = _GROUPS.validate_python(group_names(text))
+        return list(dict.fromkeys(dialect.groups.get(each, each) for each in groups))
     if name == "suspended":
-        if text.lower() not in TRUE | FALSE:
-            raise ValueError("is neither true nor false. Write true or false, yes or no, or 1 or 0")
-        return text.lower() in TRUE
-    value = read_day_or_time(text, calendar.order, calendar.zone)
-    if name != "valid_from" and value.year <= LAST_PLACEHOLDER_YEAR:
-        raise ValueError("is probably a database's way to write no date. Leave the cell empty")
+        word = status_word(text)
+        if word not in dialect.suspends and word not in TRUE | FALSE:
+            raise ValueError(
+                "is neither true nor false. Say what it means with --suspended-word or --active-word"
+            )
+        return dialect.suspends.get(word, word in TRUE)
+    value = read_day_or_time(text, dialect.order, dialect.zone)
+    if value.year in PLACEHOLDER_YEARS:
+        if name == "valid_from":
+            return None
+        raise NoDate("is probably a database's way to write no date. Leave the cell empty")
+    if value.year < (first := FIRST_YEAR_OF_ERASURE if name == "erase_on" else FIRST_YEAR):
+        raise ValueError(f"is before the year {first}. Write all four digits of the year")
     return value.date() if name == "erase_on" and isinstance(value, datetime) else value
 
 
-def _strictest(name: str, values: list[Any], calendar: Calendar) -> Any:
-    """Return the value that gives the least access. None stands for no limit."""
-    if name == "groups":
-        return [group for group in values[0] if all(group in each for each in values)]
-    if name == "suspended":
-        return any(values)
-    limits = [each for each in values if each]
-    if name == "valid_from":
-        return max(limits, key=lambda each: calendar.instant(each, time.min), default=None)
-    return min(limits, key=lambda each: calendar.instant(each, time.max), default=None)
-
-
-def restrictions(person: Person, current: dict[str, Any], calendar: Calendar) -> dict[str, Any]:
-    """Return those of the list's values that take access away from a subject with the `current` status.
-
-    They are applied even if the rest of the row is refused. An erasure is not, since it cannot be undone.
-    """
-    stricter = {
-        name: _strictest(name, [current[name], value], calendar)
-        for name, value in person.status.items()
-        if name in current and name != "erase_on"
-    }
-    return {name: value for name, value in stricter.items() if value != current[name]}
+def status_word(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).lower().split())

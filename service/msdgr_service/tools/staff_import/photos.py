@@ -1,8 +1,13 @@
 """Read the image files that a list names."""
 
 import hashlib
+import os
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -10,7 +15,38 @@ from msdgr.capture.decoding import MAX_BYTES
 from msdgr_service.tools.staff_import.items import Item, Refusal
 
 READERS, FILES_IN_A_TASK = 4, 100
-NO_FILE = "There is no such file. Paths in a CSV file are relative to that file's folder."
+NO_FILE = "There is no such file. Paths in a list are relative to that file's folder."
+
+
+class PhotoFinder:
+    """Finds files as Windows and macOS do, where a name's case and its Unicode form do not matter."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._names_in = folder, cache(_names_in)
+
+    def find(self, cell: str) -> Path:
+        """Return the file that the cell names. If there is none, or several, return the path as it is."""
+        given = self._folder / cell.replace("\\", "/")
+        return given if os.path.exists(given) else self._alike(given) or given
+
+    def _alike(self, path: Path) -> Path | None:
+        if path == path.parent or os.path.exists(path):
+            return path
+        parent = self._alike(path.parent)
+        names = self._names_in(parent).get(_folded(path.name), []) if parent else []
+        return parent / names[0] if parent and len(names) == 1 else None
+
+
+def _names_in(folder: Path) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    with suppress(OSError, ValueError):
+        for each in folder.iterdir():
+            names[_folded(each.name)].append(each.name)
+    return names
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFD", name).casefold()
 
 
 def read_photo(item: Item) -> bytes | Refusal:

@@ -1,88 +1,103 @@
-"""Read a CSV file that lists subjects and their images."""
+"""Read a spreadsheet or a CSV file that lists subjects and their images."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from msdgr.errors import SetupError
-from msdgr.sheets import Row, column_name, read_rows
+from msdgr.sheets import Row, read_rows
+from msdgr_service.domain.what_a_list_may_do import ACCESS_FIELDS
+from msdgr_service.tools.staff_import.columns import Choices, review_columns
 from msdgr_service.tools.staff_import.folders import read_folder
-from msdgr_service.tools.staff_import.items import STATUS_COLUMNS, Item
+from msdgr_service.tools.staff_import.items import Item
+from msdgr_service.tools.staff_import.people import group_names
+from msdgr_service.tools.staff_import.photos import PhotoFinder
 
 CUT_OFF = "The file ends in the middle of this row. Export the list again."
-# How the headers begin that are probably meant as a status column.
-NEAR_NAMES = {
-    "groups": "gro?up",
-    "valid_from": "valid.?(fr|since)",
-    "valid_until": "valid.?(un|til|to|thr)|expir",
-    "erase_on": "eras",
-    "suspended": "suspen",
-}
+HINT = "Name the list's own headers as in --column subject_id=HEADER."
+# Spreadsheets write ="0071" to keep an id's zeros, and scripts write the number 1001 as 1001.0.
+TEXT_FORMULA, POINT_ZERO = re.compile(r'="(.*)"'), re.compile(r"(\d+)[.,]0+")
+DECIMAL = re.compile(r"\d+[.,]\d*[1-9]\d*")
 
 
-def read_source(
-    source: Path, encoding: str, columns: Sequence[str] = (), ignored: Sequence[str] = ()
-) -> list[Item]:
-    """Read a folder or a CSV file. Each of `columns` is FIELD=HEADER, and `ignored` has headers."""
+def read_source(source: Path, encoding: str, columns: Sequence[str] = ()) -> list[Item]:
+    """Read a folder or a list, only for its photos. Each of `columns` is FIELD=HEADER."""
+    choices = Choices.of(columns)
     if source.is_dir():
-        if columns or ignored:
-            raise SetupError("A folder has no columns. Leave out the flags that name columns.")
-        return read_folder(source)
-    fields = dict.fromkeys(map(column_name, ignored), "")
-    for column in columns:
-        field, _, header = map(column_name, column.partition("="))
-        if not (field and header) or header in fields:
-            raise SetupError(
-                f"--column {column!r} must be FIELD=HEADER, as in subject_id=Staff number, "
-                "and each header may be named only once."
-            )
-        fields[header] = field
-    return read_sheet(source, encoding, fields)
+        return _read_folder(source, choices)
+    return _items(read_rows(source, encoding, choices.needed, HINT), choices, source.parent)
 
 
-def read_sheet(path: Path, encoding: str, renamed: Mapping[str, str] | None = None) -> list[Item]:
-    """Return an item for each row. `renamed` gives the field for a header, or "" to ignore its column."""
-    renamed = renamed or {}
-    needed = [*renamed] if "subject_id" in renamed.values() else ["subject_id", *renamed]
-    rows = read_rows(path, encoding, needed, "Name the list's own headers as in --column subject_id=HEADER.")
-    fields = {header: _field(renamed.get(header, header)) for header in rows[0].columns if header}
-    fields = {header: field for header, field in fields.items() if field}
-    if twice := [field for field, count in Counter(fields.values()).items() if count > 1]:
-        raise SetupError(f"{path} has more than one column for {twice[0]!r}. Rename or ignore one.")
-    return [_item(row, fields, path.parent) for row in rows]
+def read_list(
+    source: Path, encoding: str, choices: Choices, has_own_words: bool = False
+) -> tuple[list[Item], list[str]]:
+    """Read a folder or a list to import. Also return notes about the columns that have no effect."""
+    if source.is_dir():
+        return _read_folder(source, choices), []
+    rows = read_rows(source, encoding, choices.needed, HINT)
+    return _items(rows, choices, source.parent), review_columns(rows, choices, has_own_words)
 
 
-def misnamed_columns(items: list[Item]) -> dict[str, str]:
-    """Return each metadata field whose name is nearly that of a status column which the list lacks."""
-    return {
-        field: name
-        for field in (*items[0].metadata, *items[0].unset)
-        for name, start in NEAR_NAMES.items()
-        if name not in items[0].status and re.match(start, field)
-    }
+def _read_folder(folder: Path, choices: Choices) -> list[Item]:
+    if choices != Choices():
+        raise SetupError("A folder has no columns. Leave out the flags that name columns.")
+    return read_folder(folder)
 
 
-def _field(name: str) -> str:
-    """Return the name of a status column however it is spelt, and any other name as it is."""
-    letters = re.sub("[ _-]", "", name)
-    return next((each for each in STATUS_COLUMNS if each.replace("_", "") == letters), name)
+def plain_id(cell: str) -> str:
+    """Return an id without what a spreadsheet or a script has added to it."""
+    text = _unwrapped(cell)
+    return found[1] if (found := POINT_ZERO.fullmatch(text)) else text
 
 
-def _item(row: Row, fields: dict[str, str], folder: Path) -> Item:
-    cells = {field: row.cells.get(header, "") for header, field in fields.items()}
+def _unwrapped(cell: str) -> str:
+    return found[1].strip() if (found := TEXT_FORMULA.fullmatch(cell)) else cell
+
+
+def _items(rows: list[Row], choices: Choices, folder: Path) -> list[Item]:
+    fields, photos = choices.fields(rows[0].columns), PhotoFinder(folder)
+    items = [_item(row, fields, photos) for row in rows]
+    # If the list has an id such as 1.5, then 1.0 is an id too.
+    if not any(DECIMAL.fullmatch(item.subject_id) for item in items):
+        items = [replace(item, subject_id=plain_id(item.subject_id)) for item in items]
+    open_fields = (fields.get(header) for header in rows[-1].open_end)
+    open_end = tuple(name for name in open_fields if name in ("subject_id", *ACCESS_FIELDS))
+    items[-1] = replace(
+        items[-1], open_end=open_end, looks_cut=any(_looks_cut(name, items) for name in open_end)
+    )
+    return items
+
+
+def _item(row: Row, fields: dict[str, str], photos: PhotoFinder) -> Item:
+    typed = {name: row.cells.get(header, "") for header, name in fields.items()}
+    cells = {name: _unwrapped(cell) for name, cell in typed.items()}
     subject_id, image = cells.pop("subject_id", ""), cells.pop("image", "")
-    status = {name: cells.pop(name) for name in STATUS_COLUMNS if name in cells}
+    status = {name: cells.pop(name) for name in ACCESS_FIELDS if name in cells}
     metadata = {name: cell for name, cell in cells.items() if cell}
     # An earlier import may have stored a status column as metadata, under its header.
-    unset = [*cells, *(header for header, field in fields.items() if field in status)]
+    unset = [*cells, *(header for header, name in fields.items() if name in status)]
     return Item(
         subject_id,
-        folder / image.replace("\\", "/") if image else None,
+        photos.find(image) if image else None,
         metadata,
         row.line,
         row.fault or (CUT_OFF if row.cut_off and status else None),
         status,
         tuple(name for name in unset if name not in metadata),
         row.cut_off,
+        typed_id=typed.get("subject_id", ""),
+    )
+
+
+def _looks_cut(name: str, items: list[Item]) -> bool:
+    """Return whether the last row's cell may well be the start of one that gives less access."""
+    if name == "subject_id":
+        return False
+    cell = items[-1].status[name]
+    if name != "groups":
+        return not cell if name == "suspended" else len(cell) < len("2027-01-31")
+    others = {group for item in items for group in group_names(item.status[name])}
+    return any(
+        other != last and other.startswith(last) for last in group_names(cell)[-1:] for other in others
     )

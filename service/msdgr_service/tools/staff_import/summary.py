@@ -39,11 +39,14 @@ def sync_facts(sync: Sync) -> dict[str, Any]:
         "returned": sorted(outcome.returned),
         "changed": {name: sorted(fields) for name, fields in sorted(outcome.changed.items())},
         "left": sorted(outcome.left),
-        "leavers_erased": plan.erases,
+        "leavers_erased": sync.terms.missing == "erase" and plan.may_erase,
+        "erased": sorted(outcome.erased),
+        "overridden": {name: sorted(fields) for name, fields in sorted(outcome.overridden.items())},
+        "doubt": plan.doubt,
         "other_face": sorted(outcome.other_face),
         "still_suspended": sorted(outcome.still_suspended),
         "erasure_due": sorted(plan.due),
-        "unchanged": plan.unchanged,
+        "unchanged": len(plan.unchanged),
         "unmanaged": len(plan.unmanaged),
         "refused": len(outcome.refusals),
     }
@@ -51,16 +54,19 @@ def sync_facts(sync: Sync) -> dict[str, Any]:
 
 def sync_lines(sync: Sync) -> Iterator[str]:
     """Yield the counts, then a line of tab-separated cells for each person, and then any notes."""
-    facts, fate = sync_facts(sync), "erased" if sync.plan.erases else "suspended"
+    facts, terms, erased = sync_facts(sync), sync.terms, set(sync.outcome.erased)
     counts = [f"{len(facts[kind])} {kind}" for kind in ("joined", "returned", "changed", "left")]
     yield f"{', '.join(counts)}, {facts['unchanged']} unchanged, {facts['refused']} refused."
     yield from (f"{kind}\t{name}" for kind in ("joined", "returned") for name in facts[kind])
     yield from (f"changed\t{name}\t{', '.join(fields)}" for name, fields in facts["changed"].items())
-    yield from (f"left\t{name}\t{fate}" for name in facts["left"])
+    yield from (f"left\t{name}\t{'erased' if name in erased else 'suspended'}" for name in facts["left"])
+    yield from (f"erased\t{name}\tleft earlier" for name in sorted(erased - {*facts["left"]}))
+    for name, fields in facts["overridden"].items():
+        yield f"check\t{name}\tthe list has undone an admin's change of {', '.join(fields)}"
     yield from (f"check\t{name}\tthe new photo does not match the old one" for name in facts["other_face"])
     yield from (f"check\t{name}\tan admin's suspension still holds" for name in facts["still_suspended"])
     yield from (f"skipped\t{name}\terase_on has come" for name in facts["erasure_due"])
-    if facts["left"] and sync.terms.missing == "erase" and not sync.plan.erases:
-        yield "Nobody was erased, because a row has no usable subject_id. It may be a leaver's row."
+    if (terms.missing == "erase" or terms.erase_after) and not sync.plan.may_erase:
+        yield "Nobody was erased, because the list may be damaged, or a row has no usable subject_id."
     if facts["unmanaged"]:
         yield f"{facts['unmanaged']} other subjects are on no list, and were not touched."

@@ -1,8 +1,9 @@
 """The gallery that an import writes to, and the calls that plain imports and syncs share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -11,13 +12,20 @@ from msdgr_client.calls import Modality
 from msdgr_service.schemas.staff_lists import BLOCKED, IDS_IN_A_CHECK
 from msdgr_service.tools.staff_import.dates import DateOrder
 from msdgr_service.tools.staff_import.items import Item, Refusal
-from msdgr_service.tools.staff_import.people import Calendar, Person, by_subject_id, read_person
+from msdgr_service.tools.staff_import.people import Dialect, Person, by_subject_id, read_person, valid_groups
 from msdgr_service.tools.staff_import.photos import read_photo
 
 NEEDS_PHOTO = (
     "Nobody with this subject_id is enrolled, so the row needs an image. "
     "If the list has photos under another header, give --column image=HEADER."
 )
+DELETED = "The subject was erased while the sync ran, so the sync did not create them again."
+MAY_BE_ANOTHER = (
+    "Nothing shows that this row is about the person who has this id, so it gives no access. "
+    "If it is, an admin can give --confirm with the id. If two people have had the id, delete the subject."
+)
+# A photo that is refused with one of these shows that its row may be about somebody else.
+OTHER_PERSON = ("subject_mismatch", "duplicate")
 Job = TypeVar("Job")
 # Takes a description, the results and their number, and yields the results while it shows the progress.
 Progress = Callable[[str, Iterable[None], int], Iterable[None]]
@@ -28,13 +36,13 @@ class Listing:
     """A list that has been read, with what the service said about it."""
 
     people: list[Person]  # without those whose id is blocked
-    subject_ids: set[str]
+    subject_ids: set[str]  # likewise
     without_id: list[Refusal]
     blocked: list[Refusal]
-    calendar: Calendar
+    dialect: Dialect
     gallery: str
     keep_images: bool | None  # None if the gallery does not exist
-    cut_off: bool  # The file seems to end in the middle of a row.
+    last: Item
 
 
 @dataclass(frozen=True)
@@ -46,32 +54,51 @@ class Target:
     dry_run: bool
     jobs: int
     progress: Progress
+    confirmed: frozenset[str] = field(default_factory=frozenset)  # the ids that an admin has confirmed
 
-    def check(self, items: list[Item], order: DateOrder | None) -> Listing:
-        """Ask the service about the list's ids, and read the people's dates in its time zone."""
+    def check(self, items: list[Item], order: DateOrder | None, suspends: dict[str, bool]) -> Listing:
+        """Ask the service about the list's ids and groups, and read the people's dates in its time zone."""
         rows, without_id = by_subject_id(items)
-        ids, blocked = list(rows), set()
-        for start in range(0, len(ids) or 1, IDS_IN_A_CHECK):
-            check = self.client.check_import(ids[start : start + IDS_IN_A_CHECK], gallery=self.gallery)
-            blocked.update(check.blocked)
-        calendar = Calendar(ZoneInfo(check.time_zone), order)
+        # An id may have been erased in the form in which it is typed.
+        typed, _ = by_subject_id([replace(item, subject_id=item.typed_id) for item in items if item.typed_id])
+        ids, groups, erased, usual = list(rows | typed), valid_groups(items), set(), []
+        for start in range(0, max(len(ids), len(groups), 1), IDS_IN_A_CHECK):
+            part = slice(start, start + IDS_IN_A_CHECK)
+            check = self.client.check_import(ids[part], gallery=self.gallery, groups=groups[part])
+            erased.update(check.blocked)
+            usual += check.groups
+        blocked = {name for name, own in rows.items() if erased & {name, *(item.typed_id for item in own)}}
+        dialect = Dialect(ZoneInfo(check.time_zone), order, suspends, dict(zip(groups, usual, strict=True)))
+        people = [read_person(name, own, dialect) for name, own in rows.items() if name not in blocked]
+        for person in people:
+            if person.is_clear and person.subject_id in self.confirmed:
+                person.trust = "confirmed"
+        refusals = [Refusal(item, "blocked", BLOCKED) for name in blocked for item in rows[name]]
         return Listing(
-            [read_person(name, own, calendar) for name, own in rows.items() if name not in blocked],
-            set(rows),
+            people,
+            rows.keys() - blocked,
             without_id,
-            [Refusal(item, "blocked", BLOCKED) for name in blocked for item in rows[name]],
-            calendar,
+            refusals,
+            dialect,
             check.gallery,
             check.keep_images,
-            items[-1].cut_off,
+            items[-1],
         )
 
-    def keep_images(self, listing: Listing) -> None:
+    @contextmanager
+    def keeping_images(self, listing: Listing) -> Iterator[None]:
         """Make the gallery keep the images that are enrolled from now on."""
-        if self.dry_run or listing.keep_images:
-            return
-        change = self.client.create_gallery if listing.keep_images is None else self.client.update_gallery
-        change(listing.gallery, keep_images=True)
+        creates = listing.keep_images is None and not self.dry_run
+        if creates:
+            self.client.create_gallery(listing.gallery, keep_images=True)
+        elif not (self.dry_run or listing.keep_images):
+            self.client.update_gallery(listing.gallery, keep_images=True)
+        try:
+            yield
+        finally:
+            if creates:
+                with suppress(Conflict):  # This deletes it only if nobody was enrolled.
+                    self.client.delete_gallery(listing.gallery)
 
     def send(self, person: Person, photo: Item | None, fields: dict[str, Any]) -> ImportedSubject | Refusal:
         """Import one photo, or none, with some of the person's fields.
@@ -90,7 +117,7 @@ class Target:
                 dry_run=self.dry_run, **self.options, **given,
             )  # fmt: skip
         except NotFound:
-            return person.refusal("not_found", NEEDS_PHOTO)
+            return person.refusal("not_found", DELETED if fields.get("must_exist") else NEEDS_PHOTO)
         except (BadInput, Conflict) as error:
             return Refusal(photo or person.items[0], error.code, error.detail.removeprefix("image: "))
 

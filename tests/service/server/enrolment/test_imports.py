@@ -6,9 +6,11 @@ import pytest
 
 from msdgr_service.server.backup.export import export
 from msdgr_service.store.galleries.changes import LogPosition
-from tests.service.clients import Direct, outcome
+from tests.service.clients import Direct, outcome, refused
 from tests.service.stored import ACTOR, PASSPHRASE, restored
-from tests.support import face
+from tests.support import eye, face
+
+NOTHING_UNUSUAL = {"withheld": [], "overridden": []}
 
 
 def digest(image):
@@ -34,7 +36,11 @@ def test_a_list_adds_changes_and_removes_its_subject(client):
     answer = put(
         client, "ann", new, image_hashes=[digest(new)], metadata={"a": None}, valid_until="", **staff
     )
-    assert answer == {"added": 1, "replaced": 1, "changed": ["metadata", "valid_until"], "other_face": False}
+    assert (
+        answer
+        == {"added": 1, "replaced": 1, "changed": ["metadata", "valid_until"], "other_face": False}
+        | NOTHING_UNUSUAL
+    )
     client.enroll("bob", face(39))
     first = client.call("ListSyncStates", limit=1)
     [ann], [bob] = first["subjects"], client.call("ListSyncStates", cursor=first["next_cursor"])["subjects"]
@@ -44,7 +50,7 @@ def test_a_list_adds_changes_and_removes_its_subject(client):
 
     client.call("RemoveLeaver", subject_id="ann", **staff)
     assert client.identify(face(5, 2))["reason"] == "suspended"
-    put(client, "ann", suspended=False, groups=[""], **staff)
+    put(client, "ann", suspended=False, groups=[""], image_hashes=[digest(new)], **staff)
     assert (client.identify(face(5, 2))["subject_id"], client.subject("ann")["groups"]) == ("ann", [])
     client.call("RemoveLeaver", subject_id="ann", erase=True, **staff)
     client.call("RecordSync", left=1, **staff)
@@ -70,6 +76,7 @@ def test_importing_gives_no_way_round_the_other_scopes(rest):
         {"groups": ["vault"]},
         {"metadata": {"a": 1}},
         {"list_name": "staff"},
+        {"trust": "confirmed"},
     ):
         assert outcome(put, clerk, "ann", **fields) == "forbidden"
     assert outcome(put, clerk, "ann", face(39)) == "subject_mismatch"
@@ -93,7 +100,7 @@ def test_an_export_carries_what_the_next_sync_needs(new_services, tmp_path):
     export(source.service, ACTOR, tmp_path / "backup", PASSPHRASE)
     restored(target, tmp_path / "backup")
     assert target.call("ListSyncStates") == source.call("ListSyncStates")
-    put(target, "ann", suspended=False, list_name="staff")
+    put(target, "ann", face(5), suspended=False, list_name="staff")
     assert not target.subject("ann")["suspended"]
 
 
@@ -123,3 +130,45 @@ def test_a_transaction_cannot_show_its_own_changes_to_an_index(new_services):
         gallery.remove_subject(gallery.subject("ann"))
         with pytest.raises(RuntimeError, match="has changed a gallery"):
             committed.change_log("face")
+
+
+def test_an_untrusted_row_is_weighed_against_the_subject_as_they_are_now(client):
+    staff = {"list_name": "staff"}
+    put(client, "ann", face(5), groups=["ward", "lab", "gym"], valid_until="2999-01-31", **staff)
+    client.update("ann", groups=["ward", "gym"])
+    row = {"groups": ["ward", "lab"], "valid_until": "", "erase_on": "2020-01-31", **staff}
+    answer = put(client, "ann", trust="doubted", **row)
+    assert (answer["changed"], answer["withheld"]) == (["groups"], ["erase_on", "groups", "valid_until"])
+    ann = client.subject("ann")
+    assert (ann["groups"], ann["valid_until"], ann["status"]) == (["ward"], "2999-01-31", "active")
+    assert ann["changed_by_hand"] == answer["overridden"] == ["groups"]
+    assert outcome(put, client, "bob", face(39), trust="doubted") == "invalid_request"
+    assert outcome(put, client, "bob", face(39), must_exist=True) == "not_found"
+    client.call("RemoveLeaver", subject_id="ann", **staff)
+    assert (
+        outcome(client.call, "RemoveLeaver", subject_id="ann", erase=True, after_days=1, **staff) == "exists"
+    )
+    assert client.names() == ["ann"]
+
+
+def test_another_eye_for_a_known_id_needs_a_confirmation_too(rest):
+    iris = {"modality": "iris", "list_name": "staff"}
+    put(rest, "ann", eye(0), **iris)
+    assert put(rest, "ann", eye(0, 1), image_hashes=[digest(eye(0, 1))], **iris)["replaced"] == 1
+    other = {"image_hashes": [digest(eye(2))], **iris}
+    assert outcome(put, rest, "ann", eye(2), **other) == "subject_mismatch"
+    assert put(rest, "ann", eye(2), trust="confirmed", **other)["other_face"]
+
+
+@pytest.mark.parametrize("call", ["UpdateSubject", "Enroll", "ImportSubject"])
+def test_no_call_takes_a_mistyped_year_or_a_first_day_after_the_last(rest, call):
+    rest.enroll("ann", face(5), valid_until="2999-01-31")
+    before, images = rest.subject("ann"), {"images": [face(5)]} if call == "Enroll" else {}
+    for fields, cause in (
+        ({"erase_on": "0028-01-31"}, "four digits"),
+        ({"erase_on": "1928-01-31"}, "four digits"),
+        ({"valid_from": "0028-01-31"}, "four digits"),
+        ({"valid_from": "2999-02-01"}, "after valid_until"),
+    ):
+        assert cause in refused(rest.call, call, subject_id="ann", **images, **fields).detail
+    assert rest.subject("ann") == before

@@ -6,9 +6,9 @@ from PIL import Image
 
 from examples.orl import encoded
 from msdgr import SetupError
-from msdgr_service.tools.staff_import.sheets import read_sheet
+from msdgr_service.tools.staff_import.sheets import read_source
 from tests.service.clients import outcome
-from tests.service.tools.staff_import.staff import Site, listing
+from tests.service.tools.staff_import.staff import listing
 from tests.support import face
 
 CLEAN = "subject_id,image,team\n007,photos/a.png,Café\n0012,photos/b c.png,\n"
@@ -58,12 +58,12 @@ def test_each_refusal_is_reported_and_the_other_images_are_enrolled(msdgr, rest,
     assert rest.names() == ["a"]
 
 
-def test_a_sheet_s_other_columns_become_metadata(msdgr, rest, tmp_path):
+def test_a_sheet_s_kept_columns_become_metadata(msdgr, rest, tmp_path):
     sheet = CLEAN + "9,photos/gone.png,\n1.2E+15,photos/a.png,\n"
     write_files(
         tmp_path / "hr", {"photos/a.png": face(5), "photos/b c.png": face(39), "staff.csv": sheet.encode()}
     )
-    assert imported(msdgr, "hr/staff.csv") == (1, 2, 0, 2)
+    assert imported(msdgr, "hr/staff.csv", "--keep-column", "Team") == (1, 2, 0, 2)
     found = {each["subject_id"]: each["metadata"] for each in rest.subjects()["subjects"]}
     assert found == {"007": {"team": "Café"}, "0012": {}}
     assert [(row["line"], row["code"]) for row in report(tmp_path)] == [
@@ -92,7 +92,7 @@ def test_a_wrong_key_stops_it_at_once(msdgr, tmp_path):
 )
 def test_a_sheet_as_spreadsheets_save_it(tmp_path, text):
     (tmp_path / "staff.csv").write_bytes(text.encode())
-    items = read_sheet(tmp_path / "staff.csv", "utf-8-sig")
+    items = read_source(tmp_path / "staff.csv", "utf-8-sig", ["team=team"])
     assert [(item.subject_id, item.image, item.metadata, item.problem) for item in items] == [
         ("007", tmp_path / "photos/a.png", {"team": "Café"}, None),
         ("0012", tmp_path / "photos/b c.png", {}, None),
@@ -113,12 +113,7 @@ def test_a_sheet_as_spreadsheets_save_it(tmp_path, text):
 def test_a_sheet_that_cannot_be_read_says_why(tmp_path, data, cause):
     (tmp_path / "staff.csv").write_bytes(data)
     with pytest.raises(SetupError, match=cause):
-        read_sheet(tmp_path / "staff.csv", "utf-8-sig")
-
-
-@pytest.fixture
-def site(quick_msdgr, rest, tmp_path):
-    return Site(quick_msdgr, rest, tmp_path)
+        read_source(tmp_path / "staff.csv", "utf-8-sig")
 
 
 def test_the_status_columns_take_effect_and_are_no_metadata(site):
@@ -143,7 +138,7 @@ def test_a_list_s_own_headers_and_order_of_dates(site):
     columns = ("subject_id=Personalnummer", "image=FOTO", "valid_until=Austritt", "team=Abteilung")
     flags = [*(f"--column={each}" for each in columns), "--ignore-column", "gehalt", "--keep-images"]
     assert "2999-03-04 or 2999-04-03. Give --date-order" in site.run(text, *flags, status=1).stderr
-    assert site.rest.names() == []
+    assert outcome(site.rest.subjects) == "not_found"
     site.run(text, *flags, "--date-order", "dmy")
     found = site.rest.subject("007")
     assert (found["valid_until"], found["metadata"]) == ("2999-04-03", {"team": "Küche"})
@@ -154,7 +149,7 @@ def test_what_the_list_does_not_have_stays(site):
     site.rest.enroll(
         "ann", face(5), metadata={"badge": 7, "team": "A", "room": "1"}, valid_until="2999-01-31"
     )
-    site.run(listing("ann,B,,", columns="team,room,valid_until"))
+    site.run(listing("ann,B,,", columns="team,room,valid_until"), "--keep-column=team", "--keep-column=room")
     found = site.rest.subject("ann")
     assert (found["metadata"], found["valid_until"]) == ({"badge": 7, "team": "B"}, "2999-01-31")
 

@@ -129,10 +129,14 @@ function details(person, groups, saved) {
     const work = () => call("PATCH", personPath(person), changes);
     if (!changes.erase_on) await work();
     else if (!(await confirmErasureDate(person, changes.erase_on, work))) return;
-    toast("The changes are saved.");
+    const undone = person.managed_by && Object.keys(changes).some((field) => field !== "metadata");
+    toast("The changes are saved.", undone && ` The next sync may undo them. Change the staff list ${person.managed_by} too.`);
     await saved();
   }
-  return form("card", save, el("h2", {}, "Details"), editor, actions(submit("Save changes")));
+  const atRisk =
+    person.changed_by_hand.length > 0 &&
+    note("warn", `The staff list ${person.managed_by} may undo what was changed here. No list lifts a suspension.`);
+  return form("card", save, el("h2", {}, "Details"), atRisk, editor, actions(submit("Save changes")));
 }
 
 function elsewhere(person, records, changed) {
