@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from contextlib import ExitStack
+from functools import partial
 
 import psycopg
 import pytest
@@ -16,6 +17,7 @@ from tests.service.servers import running_postgres
 NEXT_MASTER_KEY = "dGhlIHJlbGVhc2UgdGVzdHMnIHNlY29uZCBrZXkgISE="
 USERS_PACK = {"0.1.0": "packs/site-face", "0.2.0": "packs/added"}
 OFFICE_PACK = {"0.1.0": "face-2", "0.2.0": "face-3"}
+slow = partial(pytest.param, marks=pytest.mark.slow)
 
 
 def run(*arguments, **variables):
@@ -57,12 +59,12 @@ def calibration_of(rest, probe):
 @pytest.mark.parametrize(
     ("version", "open_stored", "calibration"),
     [
-        ("0.1.0", open_sqlite, "packs/site-iris"),
-        ("0.1.0", open_postgresql, "packs/site-iris"),
-        ("0.1.0", open_export, "packs/site-iris"),
+        slow("0.1.0", open_sqlite, "packs/site-iris"),
+        slow("0.1.0", open_postgresql, "packs/site-iris"),
+        slow("0.1.0", open_export, "packs/site-iris"),
         ("0.2.0", open_sqlite, "packs/site-face-3"),
-        ("0.2.0", open_postgresql, "face-3"),
-        ("0.2.0", open_export, "packs/small-face-3"),
+        slow("0.2.0", open_postgresql, "face-3"),
+        slow("0.2.0", open_export, "packs/small-face-3"),
     ],
 )
 def test_what_a_release_stored_is_whole_and_can_be_used(

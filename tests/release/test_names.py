@@ -12,7 +12,14 @@ from tests.release.stored import LAST, read_json
 
 COMMANDS, PYTHON = read_json(LAST / "commands.json.xz"), read_json(LAST / "python.json.xz")
 # What was changed on purpose, as "COMMAND" or "COMMAND --FLAG". CHANGELOG.md has the upgrade steps.
-CHANGED = {"msdgr serve --time-zone", "msdgr train", "msdgr keys create --gallery"}
+# The default of --topic is the same, but it now follows from another flag.
+CHANGED = {
+    "msdgr events --topic",
+    "msdgr serve --time-zone",
+    "msdgr serve --time-zone",
+    "msdgr train",
+    "msdgr keys create --gallery",
+}
 # The variables that the manual names, besides those of `serve`. The release read others too.
 VARIABLES = {f"MSDGR_{name}" for name in ("URL", "GALLERY", "DATA_DIR", "LIVENESS_MODEL", "WEBHOOK", "MQTT")}
 

@@ -3,12 +3,12 @@ import itertools
 import os
 import uuid
 from contextlib import ExitStack, closing
-from functools import cache
+from functools import lru_cache
 
 import pytest
 
 from examples.local_service import local_service
-from msdgr import Pack
+from msdgr.runtime import session
 from msdgr_service.common.settings import Settings
 from msdgr_service.server.backup import export_file
 from msdgr_service.server.backup.export import export
@@ -16,6 +16,9 @@ from msdgr_service.server.services import Services
 from tests.service.clients import Direct, Grpc, Rest
 from tests.service.servers import running_cluster, running_postgres, running_redis
 from tests.service.stored import ACTOR, PASSPHRASE
+
+# Loading the networks takes most of a start. They keep nothing between calls, so the tests share them.
+load_network_once = lru_cache(32)(session._cpu_runner)
 
 
 @pytest.fixture(scope="session")
@@ -54,8 +57,9 @@ def master_key():
 
 
 @pytest.fixture
-def new_services(tmp_path):
+def new_services(tmp_path, monkeypatch):
     """Makes `Services` objects in this process. By default they share one data folder."""
+    monkeypatch.setattr(session, "_cpu_runner", load_network_once)
     with ExitStack() as stack:
 
         def make(**settings):
@@ -67,9 +71,8 @@ def new_services(tmp_path):
 
 
 @pytest.fixture
-def site(new_services, tmp_path, monkeypatch):
-    """Return a function that makes an admin's client for a new database. All share their loaded packs."""
-    monkeypatch.setattr("msdgr_service.server.packs.loaded.Pack", cache(Pack))
+def site(new_services, tmp_path):
+    """Return a function that makes an admin's client for a new database."""
     numbers = itertools.count()
     return lambda **settings: Direct(
         new_services(**{"data_dir": tmp_path / f"site-{next(numbers)}", **settings})

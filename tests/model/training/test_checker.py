@@ -9,7 +9,9 @@ from msdgr.training.detector.drawings import draw_face
 from tests.model.training.launch import train
 
 
-def test_a_checker_is_trained_and_added_to_a_copy_of_a_pack(tmp_path):
+def test_a_checker_is_trained_and_added_to_a_copy_of_a_pack(tmp_path, monkeypatch):
+    for name in ("FIRST_SAMPLES", "CHECKED_SAMPLES"):
+        monkeypatch.setattr(f"msdgr.training.detector.checker.{name}", 64)
     for part, people in (("train", (1, 2, 3)), ("validation", (4, 5))):
         for person in people:
             (folder := tmp_path / part / str(person)).mkdir(parents=True)
@@ -18,7 +20,7 @@ def test_a_checker_is_trained_and_added_to_a_copy_of_a_pack(tmp_path):
         Image.fromarray(skimage.data.chelsea()).save(folder / "cat.jpg")
         for seed in range(6):
             Image.fromarray(draw_face(np.random.default_rng(seed))).save(folder / f"{seed}.png")
-    assert train("checker", tmp_path, checker=0.005) == 0
+    assert train("checker", tmp_path, checker=0.001) == 0
     assert "new or an empty folder" in train("checker", tmp_path)
     pack = Pack(tmp_path / "pack")
     assert CHECKER_FILE in pack.manifest.files

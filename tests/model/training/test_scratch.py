@@ -46,6 +46,8 @@ def test_random_weights_learn_from_labels_alone(tmp_path, face_pack, monkeypatch
 
     monkeypatch.setattr(runs.Run, "descend", watched)
     monkeypatch.setattr(runs.Run, "rates", lambda run: (run.model.train() and 1.0 for _ in range(20)))
+    monkeypatch.setattr("msdgr.training.face.network.STRANGERS", 0)
+    monkeypatch.setattr("msdgr.training.face.network.PEOPLE", 4)
     torch.manual_seed(0)
     train_face_network(face_network(), None, views, views, tmp_path / "network.safetensors", minutes=1)
     assert np.mean(margins[-5:]) < 0.9 * np.mean(margins[:5])

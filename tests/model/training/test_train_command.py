@@ -12,9 +12,11 @@ from examples.local_service import environment
 from examples.orl import encoded, orl
 from msdgr import Pack
 from msdgr.capture.decoding import decode
+from msdgr.packs.manifest import Manifest
 from msdgr.packs.pack import pack_folder
 from msdgr.runtime.session import Session
 from msdgr.training.detector import stages as detector
+from msdgr.training.face import pack as face_training
 from tests.model.training.launch import command, torchrun, train
 from tests.support import THRESHOLD, astronaut, eye, face, score, shared
 
@@ -47,8 +49,15 @@ def is_retrained(data, modality):
     return (data / "pack/network.onnx").read_bytes() != (pack_folder(modality) / "network.onnx").read_bytes()
 
 
-def test_a_face_pack_learns_from_a_teacher_and_gets_yunet_and_a_network_in_integers(tmp_path, monkeypatch):
-    monkeypatch.setattr("msdgr.packs.extractor.has_vnni", lambda: True)
+def test_a_face_pack_learns_from_a_teacher_and_gets_yunet_as_its_detector(tmp_path, monkeypatch):
+    """Writing the two networks takes most of a minute, and the test with two processes covers it."""
+
+    def keep_the_embedded_networks(net, channels, folder):
+        for path in pack_folder("face").glob("network*.onnx"):
+            shutil.copy(path, folder)
+
+    monkeypatch.setattr(face_training, "export_network", keep_the_embedded_networks)
+    monkeypatch.setattr(face_training, "export_in_integers", lambda *_: None)
     faces(tmp_path)
     status = train(
         "face", tmp_path, "--start-from", "face", "--pack-id", "site-1",
@@ -56,14 +65,11 @@ def test_a_face_pack_learns_from_a_teacher_and_gets_yunet_and_a_network_in_integ
         network=0, graphs=0.001,
     )  # fmt: skip
     assert status == 0
-    pack = Pack(tmp_path / "pack", device="cpu")
+    pack = Pack(tmp_path / "pack")
     assert (pack.id, pack.manifest.detector) == ("site-1", "yunet")
-    assert is_retrained(tmp_path, "face")
+    assert pack.manifest.layout != Manifest.read(pack_folder("face")).layout
     assert tells_apart(pack)
     assert pack.extract(encoded(astronaut())).box.x == pytest.approx(178, abs=12)
-    aligned = pack.extractor.capture(face(1)).pixels[None]
-    in_floats = Session((tmp_path / "pack/network.onnx").read_bytes(), "cpu")(aligned)
-    assert 0.97 < (pack.extractor.network(aligned) * in_floats).sum() < 0.9999
     assert "uses no checker" in train("checker", tmp_path / "train", "--pack", tmp_path / "pack")
 
 
@@ -83,16 +89,21 @@ def test_a_detector_is_trained_on_and_the_pack_keeps_its_templates(tmp_path, fac
     )
 
 
-def test_two_processes_fine_tune_a_pack_with_nothing_but_photos(tmp_path):
+def test_two_processes_fine_tune_a_pack_with_nothing_but_photos(tmp_path, monkeypatch):
+    monkeypatch.setattr("msdgr.packs.extractor.has_vnni", lambda: True)
     faces(tmp_path)
     done = subprocess.run(
-        [*torchrun(), *command("face", tmp_path, "--start-from", "face", network=0.01, graphs=0.001)],
+        [*torchrun(), *command("face", tmp_path, "--start-from", "face", network=0.001, graphs=0.001)],
         env=environment(GLOO_SOCKET_IFNAME="lo"), capture_output=True, text=True, timeout=600,
     )  # fmt: skip
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("The pack is in") == 1
     assert is_retrained(tmp_path, "face")
-    assert tells_apart(Pack(tmp_path / "pack"))
+    pack = Pack(tmp_path / "pack", device="cpu")
+    assert tells_apart(pack)
+    aligned = pack.extractor.capture(face(1)).pixels[None]
+    in_floats = Session((tmp_path / "pack/network.onnx").read_bytes(), "cpu")(aligned)
+    assert 0.97 < (pack.extractor.network(aligned) * in_floats).sum() < 0.9999
     assert "a finished pack" in train("face", tmp_path, "--start-from", "face")
     shutil.rmtree(tmp_path / "pack")
     scenery(tmp_path / "scenery")

@@ -1,6 +1,5 @@
 """A mistake gets a message that says how to correct it, and leaves nothing behind."""
 
-import inspect
 import json
 import os
 import re
@@ -10,12 +9,15 @@ import pytest
 
 from examples.local_service import MSDGR
 from examples.orl import orl
+from msdgr import Pack
 from msdgr.packs.pack import embedded_ids
 from msdgr_service.schemas.fields import PATTERNS_IN_WORDS
 from msdgr_service.schemas.requests import EventsRequest
+from msdgr_service.server.admin.master_key import rotate_master_key
 from msdgr_service.server.api.calls import CALLS
-from msdgr_service.server.audit import record
-from msdgr_service.server.decisions.looks import audited_action
+from msdgr_service.server.packs.publish import publish
+from msdgr_service.server.packs.reextract import reextract
+from tests.service.stored import ACTOR, restored
 from tests.support import ROOT, face, side_by_side
 
 
@@ -25,12 +27,24 @@ def test_restoring_a_file_that_is_no_export_creates_no_database(msdgr, tmp_path)
     assert (done.returncode, "export" in done.stderr, (tmp_path / "new").exists()) == (1, True, False)
 
 
-def test_an_unknown_action_is_refused_with_a_list_of_all_that_are_audited(quick_msdgr):
+def test_an_unknown_action_is_refused_and_those_in_the_trail_are_not(quick_msdgr, site, exported):
+    admin, other = site(), site()
+    admin.call("CreateGallery", keep_images=True)
+    admin.enroll("ann", face(5))
+    admin.identify(face(39), look=1)
+    restored(other, exported(admin))
+    other.update("ann", suspended=True)
+    restored(admin, exported(other))
+    publish(admin.service, ACTOR, Pack("iris"))
+    reextract(admin.service, ACTOR, admin.gallery, Pack("face-2"))
+    rotate_master_key(admin.service, ACTOR)
+    audited = {each["action"] for each in admin.call("ListAudit", gallery=None)["entries"]}
+    assert {"look", "export", "restore_subject", "publish_scoring", "reextract", "rotate_key"} < audited
+
     message = quick_msdgr("audit", "list", "--action", "nonsense", status=2).stderr
-    written = set(re.findall(r'_(?:write|decision)\(\s*"(\w+)"', inspect.getsource(record)))
-    written |= set(re.findall(r'"(\w+)"', inspect.getsource(audited_action)))
-    assert {"identify", "look", "rotate_key"} <= written <= set(re.findall(r"\w+", message))
-    quick_msdgr("audit", "list", "--action", "rotate_key")
+    for action in audited:
+        assert action in message
+        quick_msdgr("audit", "list", "--action", action)
 
 
 def test_every_pattern_of_a_request_is_explained_in_words(quick_msdgr):

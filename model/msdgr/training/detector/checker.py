@@ -28,6 +28,7 @@ from msdgr.training.face.views import FaceViews
 MAX_LOG_STRETCH = 0.42
 # Each step makes FRESH samples, and learns from BATCH of the latest POOL samples.
 FRESH, BATCH, POOL = 32, 64, 20_000
+FIRST_SAMPLES, CHECKED_SAMPLES = 20 * BATCH, 1000
 _PLACES = np.add.outer(1j * np.arange(CHECKED_SIDE), np.arange(CHECKED_SIDE)) - (1 + 1j) * CHECKED_SIDE / 2
 
 
@@ -114,11 +115,11 @@ def _losses(net: Checker, pixels: Tensor, targets: Tensor) -> dict[str, Tensor]:
 
 
 def train_checker(net: Checker, train: Examples, held_out: Examples, path: Path, minutes: float) -> None:
-    checked = _batch([held_out.sample() for _ in range(1000)])
+    checked = _batch([held_out.sample() for _ in range(CHECKED_SAMPLES)])
     run = Run(net, path, minutes, lambda: float(torch.stack(list(_losses(net, *checked).values())).sum()))
     soap = Soap(net.parameters())
     # Making a sample takes longer than learning from it, so each one is used a few times.
-    pool = deque((train.sample() for _ in range(20 * BATCH)), maxlen=POOL)
+    pool = deque((train.sample() for _ in range(FIRST_SAMPLES)), maxlen=POOL)
     for rate in run.rates():
         pool.extend(train.sample() for _ in range(FRESH))
         pixels, targets = _batch([pool[index] for index in train.views.rng.integers(len(pool), size=BATCH)])
