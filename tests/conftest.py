@@ -11,9 +11,15 @@ from msdgr import Pack
 from msdgr_service.cli.main import app
 from msdgr_service.server.api.calls import CALLS
 from tests.service.clients import Rest
+from tests.slow import SLOW
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_itemcollected(item):
+    if item.nodeid.startswith(SLOW):
+        item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,6 @@ COMMANDS, PYTHON = read_json(LAST / "commands.json.xz"), read_json(LAST / "pytho
 CHANGED = {
     "msdgr events --topic",
     "msdgr serve --time-zone",
-    "msdgr serve --time-zone",
     "msdgr train",
     "msdgr keys create --gallery",
 }
