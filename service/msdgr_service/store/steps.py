@@ -20,6 +20,9 @@ TRANSACTION_SECONDS = 0.02
 # SQLite has one write lock, and no queue for it. A waiting server tries again at intervals that grow
 # from 1 ms to 100 ms, so the lock must stay free for about as long as the server has waited.
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.025, 0.12
+# Several processes may run batches at once, and would fill each other's pauses. So a batch that had to wait
+# for the lock pauses for this many times as long.
+PAUSE_PER_WAIT, LONGEST_WAIT = 20, 0.1
 
 
 def run_steps(store: Store, steps: Iterator[Step]) -> None:
@@ -46,6 +49,7 @@ def run_batches(store: Store, batch: Batch) -> int:
     """
     size, largest, total, is_sqlite = FIRST_BATCH, LARGEST_BATCH, 0, store.database.kind == "sqlite"
     while True:
+        asked = time.monotonic()
         try:
             with store.transaction() as transaction:
                 began = time.monotonic()
@@ -60,10 +64,11 @@ def run_batches(store: Store, batch: Batch) -> int:
             if found < size:
                 return total
             size = min(2 * size if is_quick else max(size * 3 // 4, FIRST_BATCH), largest)
-            _pause(store, began)
+            _pause(store, began, waited=began - asked)
         store.database.reuse_log()
 
 
-def _pause(store: Store, began: float) -> None:
+def _pause(store: Store, began: float, waited: float = 0) -> None:
     if store.database.kind == "sqlite":
-        time.sleep(min(max(time.monotonic() - began, SHORTEST_PAUSE), LONGEST_PAUSE))
+        pause = min(max(time.monotonic() - began, SHORTEST_PAUSE), LONGEST_PAUSE)
+        time.sleep(pause + PAUSE_PER_WAIT * min(waited, LONGEST_WAIT))

@@ -3,10 +3,13 @@
 import base64
 import os
 import sqlite3
+import threading
+import time
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import timedelta
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy.exc import OperationalError
@@ -32,7 +35,7 @@ def start(site, tmp_path, database_url):
 def between_batches(action):
     """Call `action` in each pause of a long job."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(steps, "_pause", lambda *_: action())
+        patch.setattr(steps, "_pause", lambda *_, **__: action())
         patch.setattr(steps, "LARGEST_BATCH", steps.FIRST_BATCH)
         yield
 
@@ -103,6 +106,16 @@ def test_batches_shrink_until_they_fit_on_the_disk(site):
         return found
 
     assert (steps.run_batches(client.service.store, delete_if_it_fits), count(client, "audit")) == (10, 1)
+
+
+def test_a_job_that_had_to_wait_for_the_lock_gives_way_for_longer(site, tmp_path, monkeypatch):
+    store, found, pauses = site(data_dir=tmp_path / "data").service.store, [0, steps.FIRST_BATCH], []
+    monkeypatch.setattr(steps, "time", SimpleNamespace(monotonic=time.monotonic, sleep=pauses.append))
+    with closing(sqlite3.connect(tmp_path / "data/msdgr.db", check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        threading.Timer(0.5, other.rollback).start()
+        steps.run_batches(store, lambda *_: found.pop())
+    assert pauses[0] > 2 * steps.LONGEST_PAUSE
 
 
 def test_an_interrupted_deletion_of_a_gallery_holds_and_is_finished_by_any_server(start, site, exported):

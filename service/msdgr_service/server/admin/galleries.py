@@ -60,6 +60,8 @@ def update_gallery(services: Services, key: Key, request: GalleryChange) -> answ
     changes = request.given(*GalleryOptions.model_fields)
     if changes.get("keep_images") is False:
         run_batches(services.store, lambda each, limit: each.lock(request.gallery).remove_images(limit))
+    if changes.get("learn") is False:
+        run_batches(services.store, lambda each, limit: each.lock(request.gallery).learnt.remove_some(limit))
     if "snapshot_hours" in changes:  # What has expired under the old hours must not come back.
         delete_expired_snapshots(services.store)
     with services.store.transaction() as transaction:

@@ -121,7 +121,9 @@ class Database:
     def writing(self) -> Iterator[Session]:
         """Open a session that commits when the block ends, and rolls back on an error."""
         with self._write_lock(), Session(self._writer) as session, session.begin():
-            if not self._sqlite:
+            if self._sqlite:
+                session.connection()  # This waits for the write lock, so that callers can time that wait.
+            else:
                 rows_of(session, SET_WRITE_TIMEOUTS, *self._write_timeouts)
             yield session
 

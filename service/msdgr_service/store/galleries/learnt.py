@@ -70,6 +70,11 @@ class LearntTemplates:
     def remove(self, ids: Sequence[int]) -> None:
         self._erase(LearntRow.id.in_(ids))
 
+    def remove_some(self, limit: int) -> int:
+        """Erase up to `limit` of them, and return how many there were."""
+        self.remove(ids := self._session.scalars(self._all(None).limit(limit)).all())
+        return len(ids)
+
     def remove_all(self, modality: str | None = None) -> None:
         self._erase(LearntRow.id.in_(self._all(modality).correlate(None)))
 
