@@ -420,7 +420,7 @@ class Snapshot(KeptImage):
 
 
 class Event(Answer):
-    """One decision, as the stream of events gives it."""
+    """A decision, a refused claim or a door's failure, as the stream of events gives it."""
 
     event_id: str
     decision_id: str
@@ -437,6 +437,8 @@ class Event(Answer):
     face_count: int | None
     live: bool | None
     snapshot: bool
+    about: str | None = Field(None, description="With door_failed: the decision_id of the match")
+    cause: str | None = Field(None, description="With door_failed: why the door did not open")
 
 
 class Camera(Answer):

@@ -70,6 +70,7 @@ class AsyncClient(AsyncConnection):
     get_snapshot = _as_async(Client.get_snapshot)
     count_decisions = _as_async(Client.count_decisions)
     send_heartbeat = _as_async(Client.send_heartbeat)
+    report_door_failure = _as_async(Client.report_door_failure)
     list_cameras = _as_async(Client.list_cameras)
     forget_camera = _as_async(Client.forget_camera)
 

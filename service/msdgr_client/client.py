@@ -563,6 +563,15 @@ class Client(Connection):
         """Say that a camera still gives frames. It counts as silent after two minutes without a call."""
         return self._send(Call("POST", "/heartbeat", json_body(camera=camera, gallery=gallery)), None)
 
+    def report_door_failure(self, decision_id: str, cause: str = "not_confirmed") -> None:
+        """Say that one of this key's matches did not open its door. That makes one event, `door_failed`.
+
+        `cause` is "not_confirmed" if the relay failed, "too_late" if the person had left, or "other_face"
+        if the match was for somebody beside them.
+        """
+        body = json_body(decision_id=decision_id, cause=cause)
+        return self._send(Call("POST", "/door-failures", body), None)
+
     def list_cameras(self) -> CameraList:
         """Return the cameras of the galleries that this key may use, and when each was last seen."""
         return self._send(Call("GET", "/cameras"), CameraList)

@@ -1,14 +1,18 @@
 """`msdgr cameras`. It calls a running service."""
 
+from typing import Annotated, Literal
+
 import typer
 
 from msdgr_client import Camera
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.common.options import AsJson, GalleryName, Url
+from msdgr_service.cli.common.options import AsJson, GalleryName, Url, flag
 from msdgr_service.cli.common.outcomes import calling
 from msdgr_service.cli.common.printing import print_list
 
-app = typer.Typer(help="See when each camera was last seen.", no_args_is_help=True)
+app = typer.Typer(
+    help="See when each camera was last seen, and report on cameras and doors.", no_args_is_help=True
+)
 
 
 def _cells(camera: Camera) -> list[object]:
@@ -29,6 +33,19 @@ def heartbeat(camera: str, gallery: GalleryName = "default", url: Url = DEFAULT_
     """Say that a camera still gives frames. It counts as silent after two minutes without a call."""
     with calling(url) as client:
         client.send_heartbeat(camera, gallery=gallery)
+
+
+@app.command()
+def door_failed(
+    decision_id: str,
+    cause: Annotated[
+        Literal["not_confirmed", "too_late", "other_face"], flag("cause", "Why the door did not open.")
+    ] = "not_confirmed",
+    url: Url = DEFAULT_URL,
+) -> None:
+    """Say that one of this key's matches did not open its door. That makes the event door_failed."""
+    with calling(url) as client:
+        client.report_door_failure(decision_id, cause)
 
 
 @app.command()

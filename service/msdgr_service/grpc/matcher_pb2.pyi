@@ -2868,10 +2868,12 @@ class WatchEventsResponse(_message.Message):
     FACE_COUNT_FIELD_NUMBER: _builtins.int
     LIVE_FIELD_NUMBER: _builtins.int
     SNAPSHOT_FIELD_NUMBER: _builtins.int
+    ABOUT_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
     event_id: _builtins.str
     decision_id: _builtins.str
     action: _builtins.str
-    """"verify" or "identify" """
+    """"verify", "identify" or "report_door_failure" """
     gallery: _builtins.str
     key_id: _builtins.str
     key_name: _builtins.str
@@ -2885,6 +2887,10 @@ class WatchEventsResponse(_message.Message):
     face_count: _builtins.int
     live: _builtins.bool
     snapshot: _builtins.bool
+    about: _builtins.str
+    """with door_failed: the decision_id of the match"""
+    cause: _builtins.str
+    """with door_failed: why the door did not open"""
     @_builtins.property
     def at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -2905,13 +2911,19 @@ class WatchEventsResponse(_message.Message):
         face_count: _builtins.int | None = ...,
         live: _builtins.bool | None = ...,
         snapshot: _builtins.bool = ...,
+        about: _builtins.str | None = ...,
+        cause: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_claimed_subject_id", b"_claimed_subject_id", "_face_count", b"_face_count", "_live", b"_live", "_subject_id", b"_subject_id", "at", b"at", "camera", b"camera", "claimed_subject_id", b"claimed_subject_id", "face_count", b"face_count", "live", b"live", "subject_id", b"subject_id"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_about", b"_about", "_camera", b"_camera", "_cause", b"_cause", "_claimed_subject_id", b"_claimed_subject_id", "_face_count", b"_face_count", "_live", b"_live", "_subject_id", b"_subject_id", "about", b"about", "at", b"at", "camera", b"camera", "cause", b"cause", "claimed_subject_id", b"claimed_subject_id", "face_count", b"face_count", "live", b"live", "subject_id", b"subject_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_claimed_subject_id", b"_claimed_subject_id", "_face_count", b"_face_count", "_live", b"_live", "_subject_id", b"_subject_id", "action", b"action", "at", b"at", "camera", b"camera", "claimed_subject_id", b"claimed_subject_id", "decision_id", b"decision_id", "event_id", b"event_id", "face_count", b"face_count", "gallery", b"gallery", "key_id", b"key_id", "key_name", b"key_name", "live", b"live", "match", b"match", "reason", b"reason", "snapshot", b"snapshot", "subject_id", b"subject_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_about", b"_about", "_camera", b"_camera", "_cause", b"_cause", "_claimed_subject_id", b"_claimed_subject_id", "_face_count", b"_face_count", "_live", b"_live", "_subject_id", b"_subject_id", "about", b"about", "action", b"action", "at", b"at", "camera", b"camera", "cause", b"cause", "claimed_subject_id", b"claimed_subject_id", "decision_id", b"decision_id", "event_id", b"event_id", "face_count", b"face_count", "gallery", b"gallery", "key_id", b"key_id", "key_name", b"key_name", "live", b"live", "match", b"match", "reason", b"reason", "snapshot", b"snapshot", "subject_id", b"subject_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__about: _TypeAlias = _typing.Literal["about"]  # noqa: Y015
+    _WhichOneofArgType__about: _TypeAlias = _typing.Literal["_about", b"_about"]  # noqa: Y015
     _WhichOneofReturnType__camera: _TypeAlias = _typing.Literal["camera"]  # noqa: Y015
     _WhichOneofArgType__camera: _TypeAlias = _typing.Literal["_camera", b"_camera"]  # noqa: Y015
+    _WhichOneofReturnType__cause: _TypeAlias = _typing.Literal["cause"]  # noqa: Y015
+    _WhichOneofArgType__cause: _TypeAlias = _typing.Literal["_cause", b"_cause"]  # noqa: Y015
     _WhichOneofReturnType__claimed_subject_id: _TypeAlias = _typing.Literal["claimed_subject_id"]  # noqa: Y015
     _WhichOneofArgType__claimed_subject_id: _TypeAlias = _typing.Literal["_claimed_subject_id", b"_claimed_subject_id"]  # noqa: Y015
     _WhichOneofReturnType__face_count: _TypeAlias = _typing.Literal["face_count"]  # noqa: Y015
@@ -2921,7 +2933,11 @@ class WatchEventsResponse(_message.Message):
     _WhichOneofReturnType__subject_id: _TypeAlias = _typing.Literal["subject_id"]  # noqa: Y015
     _WhichOneofArgType__subject_id: _TypeAlias = _typing.Literal["_subject_id", b"_subject_id"]  # noqa: Y015
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__about) -> _WhichOneofReturnType__about | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__camera) -> _WhichOneofReturnType__camera | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cause) -> _WhichOneofReturnType__cause | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__claimed_subject_id) -> _WhichOneofReturnType__claimed_subject_id | None: ...
     @_typing.overload
@@ -3096,6 +3112,47 @@ class SendHeartbeatResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SendHeartbeatResponse: _TypeAlias = SendHeartbeatResponse  # noqa: Y015
+
+@_typing.final
+class ReportDoorFailureRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DECISION_ID_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
+    decision_id: _builtins.str
+    """a match that this key has had"""
+    cause: _builtins.str
+    """"not_confirmed" (the default), "too_late" or "other_face" """
+    def __init__(
+        self,
+        *,
+        decision_id: _builtins.str = ...,
+        cause: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cause", b"_cause", "cause", b"cause"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cause", b"_cause", "cause", b"cause", "decision_id", b"decision_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cause: _TypeAlias = _typing.Literal["cause"]  # noqa: Y015
+    _WhichOneofArgType__cause: _TypeAlias = _typing.Literal["_cause", b"_cause"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cause) -> _WhichOneofReturnType__cause | None: ...
+
+Global___ReportDoorFailureRequest: _TypeAlias = ReportDoorFailureRequest  # noqa: Y015
+
+@_typing.final
+class ReportDoorFailureResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReportDoorFailureResponse: _TypeAlias = ReportDoorFailureResponse  # noqa: Y015
 
 @_typing.final
 class ListCamerasRequest(_message.Message):

@@ -16,10 +16,10 @@ from pydantic import (
 
 from msdgr.errors import Code, MsdgrError
 from msdgr.packs.manifest import PACK_ID, Modality
+from msdgr_service.domain.events import EventReason
 from msdgr_service.domain.galleries import LivenessMode
 from msdgr_service.domain.keys import Scope
 from msdgr_service.domain.profiles import Status
-from msdgr_service.domain.who_may_pass import Reason
 from msdgr_service.schemas.fields import (
     ACTION,
     AUDIT_CURSOR,
@@ -311,6 +311,13 @@ class DecisionRequest(Request):
     decision_id: Annotated[str, Field(pattern=DECISION_ID)]
 
 
+class DoorFailure(DecisionRequest):
+    cause: Annotated[
+        Literal["not_confirmed", "too_late", "other_face"],
+        Field(description="The relay did not confirm, the answer came too late, or it was for another face"),
+    ] = "not_confirmed"
+
+
 class CameraRequest(GalleryRequest):
     camera: CameraName
 
@@ -333,7 +340,7 @@ class AuditRequest(Request):
     subject_id: SubjectId | None = None
     key_id: KeyId | None = None
     action: Annotated[str, Field(pattern=ACTION)] | None = None
-    reason: Reason | None = None
+    reason: EventReason | None = None
     camera: CameraName | None = None
     since: Time = None
     until: Time = None

@@ -93,6 +93,7 @@ def test_the_commands_make_every_call_of_the_api_with_all_of_its_fields(
     )
     quick_msdgr("audit", "save-snapshot", seen, "snapshot")
     assert (tmp_path / "snapshot").read_bytes().startswith(b"\xff\xd8")
+    quick_msdgr("cameras", "door-failed", decision["decision_id"], "--cause", "too_late")
     quick_msdgr("cameras", "heartbeat", "lobby")
     assert f"lobby\t{gallery}\t" in quick_msdgr("cameras", "list").stdout
     quick_msdgr("cameras", "forget", "lobby")

@@ -131,6 +131,7 @@ _TABLE = [
     Call(audit.get_snapshot, Scope.AUDIT, "GET", "/decisions/{decision_id}/snapshot", 200, "audit"),
     Call(audit.count_decisions, Scope.AUDIT, "GET", "/audit/counts", 200, "audit"),
     Call(cameras.send_heartbeat, Scope.MATCH, "POST", "/heartbeat", 204, "cameras"),
+    Call(cameras.report_door_failure, Scope.MATCH, "POST", "/door-failures", 204, "cameras"),
     Call(cameras.list_cameras, Scope.AUDIT, "GET", "/cameras", 200, "cameras"),
     Call(cameras.forget_camera, Scope.ADMIN, "DELETE", GALLERY + "/cameras/{camera:path}", 204, "cameras"),
     Call(keys.get_own_key, None, "GET", "/key", 200, "keys"),

@@ -1,4 +1,4 @@
-"""The calls about cameras. A camera is a name that callers give, and the time when it was last seen."""
+"""The calls about cameras and doors. A camera is a name that callers give, and when it was last seen."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -6,7 +6,7 @@ from msdgr.errors import Code, MsdgrError
 from msdgr_client import answers
 from msdgr_client.answers import CameraList
 from msdgr_service.domain.keys import Key
-from msdgr_service.schemas.requests import CameraRequest, Request
+from msdgr_service.schemas.requests import CameraRequest, DoorFailure, Request
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.store.audit.last_seen import MOST_CAMERAS, MOST_CAMERAS_OF_A_KEY, Camera
 from msdgr_service.store.database.times import from_microseconds
@@ -23,6 +23,15 @@ def send_heartbeat(installation: Installation, key: Key, request: CameraRequest)
             f"A key may have {MOST_CAMERAS_OF_A_KEY} cameras, and the service {MOST_CAMERAS:,}. "
             "Remove those that are gone, with `msdgr cameras forget`.",
         )
+
+
+def report_door_failure(installation: Installation, key: Key, request: DoorFailure) -> None:
+    """Say that one of this key's matches did not open its door. That makes one event, `door_failed`."""
+    with installation.store.transaction() as transaction:
+        match = transaction.trail.get(request.decision_id)
+        if not (match and match.key_id == key.key_id and match.outcome == "match" and match.subject):
+            raise MsdgrError(Code.NOT_FOUND, "This key has had no match of a subject with that decision_id.")
+        Recorder(transaction, key).door_failure(match, request.cause)
 
 
 def list_cameras(installation: Installation, key: Key, request: Request) -> CameraList:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from msdgr.errors import Code, MsdgrError
 from msdgr_client.answers import Event
+from msdgr_service.domain.events import OtherReason
 from msdgr_service.domain.keys import Key
 from msdgr_service.schemas.requests import EventsRequest
 from msdgr_service.store.audit.events import number_queued_events
@@ -38,7 +39,7 @@ def first_cursor(store: Store, key: Key, request: EventsRequest) -> Cursor:
     if position > max(newest, now_in_microseconds()):
         raise MsdgrError(Code.INVALID_REQUEST, "last_event_id: No event has had this id.")
     with store.read_transaction() as transaction:
-        expired = transaction.events.last_expired(wanted.galleries)
+        expired = transaction.events.last_expired(wanted.galleries, wanted.camera)
     if 0 < position < expired:
         raise _expired()
     return Cursor(wanted, position, expired)
@@ -55,11 +56,11 @@ def galleries_to_read(key: Key, gallery: str | None) -> list[str]:
 def next_page(store: Store, cursor: Cursor) -> tuple[list[Event], Cursor]:
     """Return the next events, and the cursor after them. Subjects who have been erased are not named."""
     with store.read_transaction() as transaction:
-        expired = transaction.events.last_expired(cursor.wanted.galleries)
+        expired = transaction.events.last_expired(cursor.wanted.galleries, cursor.wanted.camera)
         if expired > max(cursor.position, cursor.expired_before_start):
             raise _expired()
         entries, last = transaction.trail.events(cursor.wanted, cursor.position, PAGE_SIZE)
-        if last == cursor.position:  # The newest events may have expired, if they were another gallery's.
+        if last == cursor.position:  # The newest events may have expired, if they were not the reader's.
             last = max(last, transaction.events.newest())
         if not entries:
             return [], replace(cursor, position=last)
@@ -75,11 +76,14 @@ def _event(entry: Entry, names: dict[int, str], has_snapshot: bool) -> Event:
 
     return Event.model_validate(
         {
-            **entry.model_dump(include={"action", "gallery", "key_id", "key_name", "camera", "reason"}),
+            **entry.model_dump(include={"action", "gallery", "key_id", "key_name", "camera"}),
             "event_id": str(entry.position),
             "decision_id": entry.entry_id,
             "at": entry.time,
-            "match": entry.outcome == "match",
+            "match": entry.outcome == "match" and not entry.is_comparison,
+            "reason": OtherReason.COMPARED if entry.is_comparison else entry.reason,
+            "about": entry.details.get("about"),
+            "cause": entry.details.get("cause"),
             "subject_id": name_of(entry.recognised),
             "claimed_subject_id": name_of(entry.subject) if entry.action == "verify" else None,
             "face_count": entry.details.get("face_count"),

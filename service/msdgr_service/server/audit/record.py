@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -16,12 +17,20 @@ from msdgr.errors import Code, MsdgrError
 from msdgr.packs.extractor import Box
 from msdgr.packs.liveness import LivenessResult
 from msdgr_service.common import trace
+from msdgr_service.domain.events import REFUSED_CLAIMS, OtherReason
 from msdgr_service.domain.galleries import GalleryOptions
 from msdgr_service.domain.gallery_pack import GalleryPack
 from msdgr_service.domain.keys import Key
 from msdgr_service.domain.profiles import Barred
 from msdgr_service.domain.who_may_pass import Reason
-from msdgr_service.schemas.requests import EnrollRequest, GalleryChange, NewKey, Request, SubjectChange
+from msdgr_service.schemas.requests import (
+    EnrollRequest,
+    GalleryChange,
+    NewKey,
+    Request,
+    SubjectChange,
+    VerifyRequest,
+)
 from msdgr_service.store.audit.trail import UNRECOGNISED, Entry, Party
 from msdgr_service.store.galleries.records import Enrolled, Learnt, Subject
 from msdgr_service.store.galleries.snapshots import Snapshot
@@ -145,6 +154,19 @@ class Recorder:
             )
         return entry_id
 
+    def door_failure(self, match: Entry, cause: str) -> None:
+        """Record that a match opened no door. A second report of the same match changes nothing."""
+        entry = self._entry(
+            "report_door_failure",
+            match.gallery,
+            match.subject,
+            reason=OtherReason.DOOR_FAILED,
+            camera=match.camera,
+            details={"about": match.entry_id, "cause": cause},
+        )
+        entry_id = str(uuid.uuid5(uuid.UUID(match.entry_id), OtherReason.DOOR_FAILED))
+        self.transaction.trail.append_once(entry.model_copy(update={"entry_id": entry_id}))
+
     # Subjects and templates
 
     def enrolment(
@@ -267,6 +289,16 @@ class Recorder:
         party = Party(pseudonym=self.transaction.trail.pseudonym(subject_id)) if subject_id else None
         self._write(action, gallery, party, outcome=code, camera=getattr(request, "camera", None) or None)
 
+    def refused_claim(self, request: VerifyRequest, subject_id: str, code: Code) -> None:
+        """Record, as an event, a verification that ended in an error because of whom it claimed."""
+        gallery = self.transaction.find_gallery(request.gallery)
+        subject = gallery.find(subject_id) if gallery else None
+        party = (
+            self._party(subject) if subject else Party(pseudonym=self.transaction.trail.pseudonym(subject_id))
+        )
+        reason, camera = REFUSED_CLAIMS[code], request.camera or None
+        self._write("verify", request.gallery, party, outcome=code, reason=reason, camera=camera)
+
     def _party(
         self,
         subject: Subject,
@@ -279,7 +311,11 @@ class Recorder:
             pseudonym=pseudonym, subject=subject.id, template_id=template_id, score=score, barred=barred
         )
 
-    def _write(
+    def _write(self, action: str, gallery: str | None = None, *parties: Party | None, **fields: Any) -> str:
+        self.transaction.trail.append(entry := self._entry(action, gallery, *parties, **fields))
+        return entry.entry_id
+
+    def _entry(
         self,
         action: str,
         gallery: str | None = None,
@@ -288,10 +324,10 @@ class Recorder:
         reason: str | None = None,
         camera: str | None = None,
         details: Mapping[str, JsonValue] | None = None,
-    ) -> str:
+    ) -> Entry:
         call = trace.current.get()
         subject, runner_up, *_ = (*parties, None, None)
-        entry = Entry(
+        return Entry(
             entry_id=str(uuid.uuid4()),
             time=self.transaction.clock.now().astimezone(UTC),
             key_id=self.key.key_id,
@@ -306,12 +342,13 @@ class Recorder:
             runner_up=runner_up,
             details=dict(details or {}),
         )
-        self.transaction.trail.append(entry)
-        return entry.entry_id
 
 
 def record_refusal(store: Store, key: Key, action: str, request: Request | None, error: MsdgrError) -> None:
     """Write an entry for a refused call, if it is a kind of refusal that is audited."""
-    if error.code in AUDITED_REFUSALS:
+    if isinstance(request, VerifyRequest) and request.subject_id and error.code in REFUSED_CLAIMS:
+        with store.transaction() as transaction:
+            Recorder(transaction, key).refused_claim(request, request.subject_id, error.code)
+    elif error.code in AUDITED_REFUSALS:
         with store.transaction() as transaction:
             Recorder(transaction, key).refusal(action, request, error.code)

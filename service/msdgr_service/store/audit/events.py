@@ -70,19 +70,22 @@ class Events:
         """Return the highest position that has been given, or 0."""
         return int(rows_of(self._session, _NEWEST)[0][0])
 
-    def last_expired(self, galleries: Sequence[str]) -> int:
-        """Return the highest position of a deleted event of these galleries, or of any if none is named."""
+    def last_expired(self, galleries: Sequence[str], camera: str | None) -> int:
+        """Return the highest position of a deleted event. The filters count if they are given."""
         query = select(func.max(ExpiredEventRow.position))
         if galleries:
             query = query.where(ExpiredEventRow.gallery.in_(galleries))
+        if camera:
+            query = query.where(ExpiredEventRow.camera == camera)
         return self._session.scalar(query) or 0
 
     def note_expiry(self, entries: Sequence[str]) -> None:
-        """Remember the last position that each gallery has among these entries, which are to be deleted."""
-        query = select(AuditRow.gallery, func.max(EventRow.position)).join_from(AuditRow, EventRow)
-        query = query.where(AuditRow.id.in_(entries)).group_by(AuditRow.gallery).order_by(AuditRow.gallery)
-        for gallery, position in self._session.execute(query).all():
-            row = ExpiredEventRow
-            insert_if_absent(self._session, row, gallery=gallery, position=position)
-            earlier = update(row).where(row.gallery == gallery, row.position < position)
+        """Remember the last position that each camera has among these entries, which are to be deleted."""
+        place, row = (AuditRow.gallery, AuditRow.camera), ExpiredEventRow
+        query = select(*place, func.max(EventRow.position)).join_from(AuditRow, EventRow)
+        query = query.where(AuditRow.id.in_(entries)).group_by(*place).order_by(*place)
+        for gallery, camera, position in self._session.execute(query).all():
+            which = {"gallery": gallery, "camera": camera or ""}
+            insert_if_absent(self._session, row, **which, position=position)
+            earlier = update(row).filter_by(**which).where(row.position < position)
             self._session.execute(earlier.values(position=position))

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from pydantic import JsonValue
-from sqlalchemy import ColumnElement, delete, func, select, tuple_
+from sqlalchemy import ColumnElement, and_, case, delete, func, select, tuple_
 from sqlalchemy.orm import Session
 
+from msdgr_service.domain.events import REFUSED_CLAIMS, OtherReason
 from msdgr_service.domain.profiles import Barred
 from msdgr_service.domain.record import Record
 from msdgr_service.store.audit.events import Events
@@ -46,7 +47,7 @@ class Entry(Record):
     subject: Party | None
     runner_up: Party | None
     details: dict[str, JsonValue]
-    reason: str | None = None  # Only a decision has one.
+    reason: str | None = None  # Only an event or a look has one.
     camera: str | None = None
     position: int | None = None  # among the events. It is filled in on reading, so that exports have it
 
@@ -55,9 +56,18 @@ class Entry(Record):
         return self.action in DECIDING_ACTIONS and self.outcome in DECIDED_OUTCOMES
 
     @property
+    def is_event(self) -> bool:
+        return self.is_decision or self.reason in set(OtherReason)
+
+    @property
+    def is_comparison(self) -> bool:
+        """Whether this is a verification of two images, which is about no subject."""
+        return self.is_decision and self.action == "verify" and self.subject is None
+
+    @property
     def recognised(self) -> Party | None:
         """The subject whom a decision recognised, whether or not they may pass."""
-        return None if self.reason in UNRECOGNISED else self.subject
+        return None if self.reason in (*UNRECOGNISED, *REFUSED_CLAIMS.values()) else self.subject
 
     @property
     def owner(self) -> Party | None:
@@ -113,6 +123,7 @@ class Filter:
 
 
 _ENTRIES = select(AuditRow.body, EventRow.position).outerjoin_from(AuditRow, EventRow)
+_IS_COMPARISON = and_(AuditRow.action == "verify", AuditRow.subject.is_(None), AuditRow.reason.is_not(None))
 
 
 @dataclass(frozen=True)
@@ -124,13 +135,18 @@ class Trail:
         columns = _columns(entry)
         statement = f"INSERT INTO audit ({','.join(columns)}) VALUES ({','.join('?' * len(columns))})"
         rows_of(self._session, statement, *columns.values())
-        if entry.is_decision:
+        if entry.is_event:
+            Events(self._session).add(entry.entry_id)
+
+    def append_once(self, entry: Entry) -> None:
+        """Add an entry, unless one with its id is here already."""
+        if insert_if_absent(self._session, AuditRow, **_columns(entry)) and entry.is_event:
             Events(self._session).add(entry.entry_id)
 
     def restore(self, entry: Entry) -> None:
         """Add an entry from an export, unless it is here already."""
         entry = entry.with_reason()
-        if insert_if_absent(self._session, AuditRow, **_columns(entry)) and entry.is_decision:
+        if insert_if_absent(self._session, AuditRow, **_columns(entry)) and entry.is_event:
             Events(self._session).restore(entry.entry_id, entry.position or to_microseconds(entry.time))
 
     def get(self, entry_id: str) -> Entry | None:
@@ -164,9 +180,10 @@ class Trail:
         return [_parsed(*row) for row in self._session.execute(query.order_by(EventRow.position))], last
 
     def count_decisions(self, wanted: Filter) -> dict[str, int]:
-        """Return the number of decisions that pass the filter, by their reason."""
-        query = select(AuditRow.reason, func.count()).where(*self._conditions(wanted))
-        query = query.where(AuditRow.action.in_(DECIDING_ACTIONS)).group_by(AuditRow.reason)
+        """Return the number of decisions that pass the filter, by the reason of their events."""
+        shown = case((_IS_COMPARISON, OtherReason.COMPARED.value), else_=AuditRow.reason).label("shown")
+        query = select(shown, func.count()).where(*self._conditions(wanted))
+        query = query.where(AuditRow.action.in_(DECIDING_ACTIONS)).group_by("shown")
         return {reason: count for reason, count in self._session.execute(query) if reason}
 
     def delete_before(self, time: datetime, limit: int) -> int:
@@ -204,8 +221,10 @@ class Trail:
             yield AuditRow.key_id == wanted.key_id
         if wanted.action:
             yield AuditRow.action == wanted.action
-        if wanted.reason:
-            yield AuditRow.reason == wanted.reason
+        if wanted.reason == OtherReason.COMPARED:
+            yield _IS_COMPARISON
+        elif wanted.reason:
+            yield and_(AuditRow.reason == wanted.reason, ~_IS_COMPARISON)
         if wanted.camera:
             yield AuditRow.camera == wanted.camera
         if wanted.since:

@@ -257,10 +257,11 @@ class QueuedEventRow(Base):
 
 
 class ExpiredEventRow(Base):
-    """The highest position among a gallery's events that have been deleted."""
+    """The highest position among a camera's events that have been deleted."""
 
     __tablename__ = "expired_events"
     gallery: Mapped[str] = mapped_column(String(64), primary_key=True)
+    camera: Mapped[str] = mapped_column(String(64), primary_key=True)  # empty if there was none
     position: Mapped[int] = mapped_column(BigInteger)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from msdgr.errors import SetupError
-from msdgr_service.domain.who_may_pass import Reason
+from msdgr_service.domain.events import EventReason
 
 
 class Message(NamedTuple):
@@ -57,7 +57,7 @@ class Topics:
         entities = {
             "event": {
                 "name": "Decision",
-                "event_types": list(Reason),
+                "event_types": list(EventReason),
                 "value_template": "{{ dict(value_json, event_type=value_json.reason) | tojson }}",
             },
             "sensor": {

@@ -51,6 +51,7 @@ TABLE = {
     "GetSnapshot": ("audit", True, {"decision_id": str(uuid.UUID(int=0))}),
     "CountDecisions": ("audit", False, {}),
     "SendHeartbeat": ("match", False, {"camera": "lobby"}),
+    "ReportDoorFailure": ("match", True, {"decision_id": str(uuid.UUID(int=0))}),
     "ListCameras": ("audit", True, {}),
     "ForgetCamera": ("admin", False, {"camera": "absent"}),
     "GetOwnKey": (None, True, {}),

@@ -12,6 +12,7 @@ from itertools import count, islice
 import grpc
 import psycopg
 import pytest
+from httpx_sse import EventSource
 from sqlalchemy import Pool
 from sqlalchemy.event import listen, remove
 
@@ -24,12 +25,12 @@ from msdgr_service.server.audit.events import next_page
 from msdgr_service.server.backup.export import export
 from msdgr_service.server.backup.restore import restore
 from msdgr_service.server.running.housekeeping import delete_expired
-from msdgr_service.store.audit.trail import Entry
+from msdgr_service.store.audit.trail import Entry, Filter
 from msdgr_service.store.galleries.snapshots import Snapshot
-from tests.service.clients import Direct, Grpc, Refused, Rest, refused
+from tests.service.clients import Direct, Grpc, Refused, Rest, outcome, refused
 from tests.service.event_readers import cursor_at, events_after, opened_events, read_events
 from tests.service.servers import eventually, metric
-from tests.support import face
+from tests.support import eye, face
 
 ADMIN = local_actor("test")
 
@@ -122,6 +123,79 @@ def test_a_refused_look_is_no_event_but_the_audit_trail_finds_it(rest):
     assert read_events(rest, 1)[0]["decision_id"] == plain
     for wanted in ({"action": "look"}, {"reason": "suspended"}, {"camera": "gate"}, {"subject_id": name}):
         assert rest.call("ListAudit", **wanted)["entries"][0]["entry_id"] == look
+
+
+def told(client, count, *fields):
+    return [tuple(map(event.get, fields)) for event in read_events(client, count)]
+
+
+def test_a_badge_that_is_turned_away_with_an_error_is_an_event(client):
+    client.enroll("ann", face(1))
+    client.enroll("eye", eye(0, 0), modality="iris")
+    door = client.holder("match")
+    codes = [refused(door.verify, face(1), name, camera="gate").code for name in ("badge 99", "eye")]
+    assert codes == ["not_found", "not_enrolled"]
+    misses = next(at for at in range(20) if outcome(door.verify, face(9), "ann") == "locked")
+    assert refused(door.verify, face(1), "ann").code == "locked"
+    events = told(client, misses + 4, "match", "reason", "subject_id", "claimed_subject_id", "camera")
+    assert events[:2] + events[-2:] == [
+        (False, "unknown_subject", None, None, "gate"),
+        (False, "not_enrolled", None, "eye", "gate"),
+        *[(False, "locked", None, "ann", None)] * 2,
+    ]
+    [entry] = client.call("ListAudit", subject_id="badge 99", reason="unknown_subject")["entries"]
+    assert "badge 99" not in json.dumps(entry)
+
+
+def test_a_comparison_of_two_images_does_not_look_like_somebody_passing(client):
+    answer = client.holder("match").verify(face(1), reference_image=face(1), camera="lobby")
+    assert answer["match"]
+    assert told(client, 1, "match", "reason", "subject_id") == [(False, "compared", None)]
+    assert client.call("CountDecisions")["reasons"] == {"compared": 1}
+    assert [len(client.call("ListAudit", reason=each)["entries"]) for each in ("matched", "compared")] == [
+        0,
+        1,
+    ]
+
+
+def test_a_door_s_failure_is_one_event_which_only_the_key_of_the_match_can_make(client):
+    client.enroll("ann", face(1))
+    door, other = client.holder("match"), client.holder("match")
+    match, miss = (door.identify(face(person), camera="gate")["decision_id"] for person in (1, 9))
+    for key, decision_id in ((other, match), (door, miss)):
+        assert refused(key.call, "ReportDoorFailure", decision_id=decision_id).code == "not_found"
+    for _ in range(2):
+        door.call("ReportDoorFailure", decision_id=match, cause="too_late")
+    door.identify(face(9))
+    assert told(client, 4, "match", "reason", "subject_id", "camera", "about", "cause")[2:] == [
+        (False, "door_failed", "ann", "gate", match, "too_late"),
+        (False, "no_match", None, None, None, None),
+    ]
+
+
+def test_a_standard_client_has_a_position_before_its_first_event(rest):
+    rest.verify(face(1), reference_image=face(1))
+    with rest.service.rest.stream("GET", "/events", params={"gallery": rest.gallery}) as reply:
+        opening = next(EventSource(reply).iter_sse())
+    assert (opening.id, opening.data) == (reply.headers["X-Last-Event-ID"], "")
+    missed = rest.verify(face(1), reference_image=face(1))["decision_id"]
+    assert read_events(rest, 1, opening.id)[0]["decision_id"] == missed
+
+
+def test_a_quiet_camera_s_position_outlasts_the_events_of_other_cameras(new_services, database_url):
+    services = new_services(database_url=database_url)
+    store(services, *(a_decision(days_ago=9, camera=camera) for camera in ("quiet", "busy", None, "busy")))
+    position = events_after(services)[0].event_id
+    under_way = cursor_at(services, position, camera="quiet")
+    with services.store.transaction() as transaction:
+        transaction.trail.delete_before(datetime.now(UTC) - timedelta(1), 100)
+    made = store(services, a_decision(camera="quiet"))
+    assert ids(events_after(services, position, camera="quiet")) == made
+    assert ids(next_page(services.store, under_way)[0]) == made
+    with pytest.raises(MsdgrError, match="expired"):
+        cursor_at(services, position, camera="busy")
+    with services.store.read_transaction() as transaction:
+        assert transaction.trail.count_decisions(Filter()) == {"no_match": 1}
 
 
 def assert_ends_without_an_event(client, stream):

@@ -44,7 +44,8 @@ class EventStream(Response):
         async with gateway.events_admitted(authorization, self._fields, request_id) as cursor:
             self.headers[POSITION_HEADER] = str(cursor.position)
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-            await write_event(None)
+            # A standard client takes this as its position, so it misses nothing if it reconnects at once.
+            await write(f"id: {cursor.position}\n\n")
             try:
                 await gateway.send_events(authorization, cursor, write_event, until_disconnected())
             except MsdgrError as error:

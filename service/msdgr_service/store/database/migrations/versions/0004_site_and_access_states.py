@@ -7,7 +7,21 @@ revision = "0004"
 down_revision = "0003"
 
 
+def _split_expired_events_by_camera() -> None:
+    rows = op.get_bind().execute(sa.text("SELECT gallery, '' AS camera, position FROM expired_events"))
+    kept = [dict(row) for row in rows.mappings()]
+    op.drop_table("expired_events")
+    table = op.create_table(
+        "expired_events",
+        sa.Column("gallery", sa.String(64), primary_key=True),
+        sa.Column("camera", sa.String(64), primary_key=True),
+        sa.Column("position", sa.BigInteger, nullable=False),
+    )
+    op.bulk_insert(table, kept)
+
+
 def upgrade() -> None:
+    _split_expired_events_by_camera()
     op.create_table(
         "site",
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
