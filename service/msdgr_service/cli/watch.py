@@ -4,7 +4,8 @@ import shlex
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -15,13 +16,15 @@ from msdgr_client import Client
 from msdgr_client.connection import DEFAULT_URL
 from msdgr_service.cli.common.options import AsJson, Url, flag
 from msdgr_service.cli.common.outcomes import WAIT_FOR_RATE_LIMITS, connect, exit_codes
+from msdgr_service.cli.common.output import pipe_closed
+from msdgr_service.tools.watch.problems import Problem
 from msdgr_service.tools.watch.results import Result
 
 if TYPE_CHECKING:
     from msdgr_service.tools.watch.config import Camera
 
-# A live camera does not wait long for an answer. It asks again, with newer frames.
-LIVE_TIMEOUT_SECONDS = 5
+# A live camera stops waiting much sooner, but it must still learn of a match that comes too late.
+LIVE_TIMEOUT_SECONDS = 30
 
 
 def watch(
@@ -71,12 +74,6 @@ def watch(
     from msdgr_service.tools.watch.config import Camera, read_cameras
     from msdgr_service.tools.watch.running import watch_cameras
 
-    printing = threading.Lock()
-
-    def report(result: Result) -> None:
-        with printing:
-            print(result.model_dump_json() if as_json else _line(result), flush=True)
-
     # Errors never go to the standard output, because a program reads each line there as a visit.
     with exit_codes(as_json=False), _stop_on_signals() as stop:
         if (source is None) == (config is None):
@@ -89,7 +86,38 @@ def watch(
         }  # fmt: skip
         given = {name: value for name, value in flags.items() if value is not None}
         cameras = read_cameras(config, given) if config else [Camera.checked(given)]
-        watch_cameras(cameras, _connect, report, stop)
+        has_door = any(each.door_command or each.door_url for each in cameras)
+        with closing(_Printer(as_json, None if has_door else stop)) as printer:
+            watch_cameras(cameras, _connect, printer.report, stop)
+
+
+class _Printer:
+    """Prints results in its own thread, so that an output which blocks or fails keeps no door shut."""
+
+    def __init__(self, as_json: bool, stop: threading.Event | None) -> None:
+        """`stop` is set when the output's reader has gone."""
+        self._as_json, self._stop, self._thread = as_json, stop, ThreadPoolExecutor(1)
+        self._problem = Problem("output", "Results are printed again.")
+        self._error: Exception | None = None
+
+    def report(self, result: Result) -> None:
+        self._thread.submit(self._print, result.model_dump_json() if self._as_json else _line(result))
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        if self._error:
+            raise SetupError(f"Some results could not be printed: {self._error}")
+
+    def _print(self, line: str) -> None:
+        try:
+            print(line, flush=True)
+        except (OSError, UnicodeError) as error:
+            self._error = error
+            self._problem.report(f"Results cannot be printed, but watching goes on: {error}")
+        else:
+            self._problem.end()
+        if self._stop and pipe_closed.is_set():
+            self._stop.set()
 
 
 def _words(command: str) -> list[str]:

@@ -27,6 +27,7 @@ from msdgr.errors import SetupError
 from msdgr_service.tools.watch.sources import Source
 
 MAX_NAME = 64
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 Zone = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the picture
 WHOLE_PICTURE: Zone = (0, 0, 1, 1)
 
@@ -39,7 +40,7 @@ def _with_variables(value: object) -> object:
             raise ValueError(f"The environment variable {found[1]} is not set")
         return os.environ[found[1]]
 
-    return re.sub(r"\$\{(\w+)\}", variable, value) if isinstance(value, str) else value
+    return VARIABLE.sub(variable, value) if isinstance(value, str) else value
 
 
 def _source(value: object) -> Source:
@@ -119,6 +120,9 @@ class Camera(BaseModel):
     door_url: HttpUrl | None = Field(None, repr=False)
     door_method: Literal["POST", "PUT", "GET"] = "POST"
     door_headers: dict[str, Secret] = Field({}, repr=False)
+    door_success: str | None = None
+    door_timeout: float | None = Field(None, gt=0, le=3600)
+    _variables: frozenset[str] = frozenset()
 
     @model_validator(mode="after")
     def _settings_fit_together(self) -> Self:
@@ -135,17 +139,25 @@ class Camera(BaseModel):
         """What results, events and the log call this camera."""
         return self.name or "".join(filter(str.isprintable, self.source.label))[:MAX_NAME].strip() or "camera"
 
+    @property
+    def variables(self) -> frozenset[str]:
+        """The names of the environment variables that the settings use."""
+        return self._variables
+
     @classmethod
     def checked(cls, settings: Mapping[str, Any], where: str = "The camera") -> Self:
         """Return the camera with these settings, or raise a `SetupError` that names the wrong ones."""
         try:
-            return cls.model_validate(settings)
+            camera = cls.model_validate(settings)
         except ValidationError as error:
             faults = [
                 ": ".join([*map(str, each["loc"][:1]), each["msg"].removeprefix("Value error, ")])
                 for each in error.errors()
             ]
             raise SetupError(f"{where} has a wrong setting. {'. '.join(faults)}.") from None
+        # A door's command is not searched, because it reads its own variables.
+        camera._variables = frozenset(VARIABLE.findall(str({**settings, "door_command": None})))
+        return camera
 
 
 def read_cameras(path: Path, defaults: Mapping[str, Any]) -> list[Camera]:

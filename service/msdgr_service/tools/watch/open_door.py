@@ -1,81 +1,76 @@
-"""Opens a door with a command or an HTTP call. A name is only ever passed as data."""
+"""Opens a camera's door, and tells the service when a match did not open it."""
 
 import logging
-import os
-import ssl
-import subprocess
 import threading
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
 
-import httpx
-
+from msdgr_client import ApiError, Client, Throttled, Unavailable
 from msdgr_service.tools.watch.config import Camera
+from msdgr_service.tools.watch.door_command import Command
+from msdgr_service.tools.watch.door_relay import Relay
 from msdgr_service.tools.watch.results import Result
 
 log = logging.getLogger(__name__)
 
-HTTP_SECONDS = 2
-MAX_RUNNING = 8
-STDERR = 2
+REPORT_AGAIN_SECONDS = 5
+Cause = Literal["not_confirmed", "too_late", "other_face"]
 
 
 class Door:
-    """Each opening starts at once, in its own thread. None is queued or repeated, so none comes late."""
+    """Each opening starts at once, in its own thread. None is queued or repeated, so none comes late.
 
-    def __init__(self, camera: Camera) -> None:
-        self._camera = camera
-        self._running: list[threading.Thread] = []
-        self._tls = ssl.create_default_context(cafile=camera.ca_file) if camera.door_url else None
+    For a camera without a door, the methods do nothing.
+    """
 
-    @property
-    def exists(self) -> bool:
-        return bool(self._camera.door_command or self._camera.door_url)
+    def __init__(self, camera: Camera, client: Client, secrets: Collection[str]) -> None:
+        self._label, self._client = camera.label, client
+        self._opener: Command | Relay | None = None
+        if camera.door_command:
+            self._opener = Command(camera, camera.door_command, secrets)
+        elif camera.door_url:
+            self._opener = Relay(camera, camera.door_url)
+        self._openings: list[threading.Thread] = []
+        self._reports, self._closing = ThreadPoolExecutor(1), threading.Event()
+        self._has_given_up = False
 
     def open(self, result: Result) -> None:
-        self._running = [thread for thread in self._running if thread.is_alive()]
-        if len(self._running) >= MAX_RUNNING:
-            self._failed(f"{MAX_RUNNING} earlier openings have not ended")
-        elif self.exists:
-            action = self._run if self._camera.door_command else self._call
-            self._running.append(threading.Thread(target=action, args=[result]))
-            self._running[-1].start()
+        def run(opener: Command | Relay) -> None:
+            if failure := opener.open(result):
+                log.error("%s: The door may not have opened, because %s.", self._label, failure)
+                self._reports.submit(self._report, str(result.decision_id), "not_confirmed")
 
-    def wait(self) -> None:
-        """Wait for the openings to end. A command is never killed, because it may still have to lock."""
-        for thread in self._running:
+        if self._opener:
+            self._openings = [thread for thread in self._openings if thread.is_alive()]
+            self._openings.append(threading.Thread(target=run, args=[self._opener]))
+            self._openings[-1].start()
+
+    def stayed_shut(self, decision_id: str, cause: Literal["too_late", "other_face"]) -> None:
+        """Report a match for which the door was not even tried."""
+        if self._opener:
+            why = "came too late" if cause == "too_late" else "is for another face"
+            log.warning("%s: The door stayed shut, because the match %s %s.", self._label, decision_id, why)
+            self._reports.submit(self._report, decision_id, cause)
+
+    def close(self) -> None:
+        """Wait for the openings and for their reports."""
+        for thread in self._openings:
             thread.join()
+        self._closing.set()
+        self._reports.shutdown()
 
-    def _run(self, result: Result) -> None:
-        assert self._camera.door_command
-        variables = {name: value for name, value in os.environ.items() if name != "MSDGR_API_KEY"}
-        for name in ("camera", "subject_id", "decision_id"):
-            variables[f"MSDGR_{name.upper()}"] = getattr(result, name)
-        try:
-            # Our own output is only for results. In its own session, the command does not get our Ctrl+C.
-            done = subprocess.run(
-                self._camera.door_command, input=result.model_dump_json().encode() + b"\n",
-                stdout=STDERR, env=variables, start_new_session=True,
-            )  # fmt: skip
-        except (OSError, ValueError) as error:
-            self._failed(f"its command did not start ({error})")
-        else:
-            if done.returncode:
-                self._failed(f"its command ended with the code {done.returncode}")
-
-    def _call(self, result: Result) -> None:
-        camera = self._camera
-        assert camera.door_url
-        assert self._tls
-        try:
-            reply = httpx.request(
-                camera.door_method, camera.door_url, headers=camera.door_headers,
-                json=None if camera.door_method == "GET" else result.model_dump(mode="json"),
-                timeout=HTTP_SECONDS, verify=self._tls, trust_env=False,
-            )  # fmt: skip
-        except (httpx.HTTPError, ValueError) as error:  # The error's text may have the URL or a header.
-            self._failed(f"the call failed with {type(error).__name__}")
-        else:
-            if not reply.is_success:
-                self._failed(f"it answered with the HTTP status {reply.status_code}")
-
-    def _failed(self, cause: str) -> None:
-        log.error("%s: The door may not have opened, because %s.", self._camera.label, cause)
+    def _report(self, decision_id: str, cause: Cause) -> None:
+        """Make the event `door_failed`. While the service is down, try again until the door is closed."""
+        while not self._has_given_up:
+            is_last_try = self._closing.is_set()
+            try:
+                return self._client.report_door_failure(decision_id, cause)
+            except (Throttled, Unavailable):
+                self._has_given_up = is_last_try
+                self._closing.wait(REPORT_AGAIN_SECONDS)
+            except ApiError as error:
+                log.error("%s: The service refused the report of the door's failure: %s", self._label, error)
+                break
+        log.error("%s: No event says that the match %s opened no door.", self._label, decision_id)
+        return None

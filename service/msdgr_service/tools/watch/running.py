@@ -44,8 +44,9 @@ def watch_cameras(
     # The cameras already run side by side. More threads would only spin while they wait for work.
     cv2.setNumThreads(1)
     pack = Pack("face", device="cpu")
+    secrets = {name for camera in cameras for name in camera.variables}
     with threadpool_limits(1), ThreadPoolExecutor(len(cameras)) as threads:
-        runs = [threads.submit(_watch, camera, pack, connect, report, stop) for camera in cameras]
+        runs = [threads.submit(_watch, camera, pack, connect, report, stop, secrets) for camera in cameras]
         try:
             wait(runs, return_when=FIRST_EXCEPTION)
         finally:
@@ -55,14 +56,19 @@ def watch_cameras(
 
 
 def _watch(
-    camera: Camera, pack: Pack, connect: Connect, report: Callable[[Result], None], stop: Event
+    camera: Camera,
+    pack: Pack,
+    connect: Connect,
+    report: Callable[[Result], None],
+    stop: Event,
+    secrets: set[str],
 ) -> None:
     try:
         first = _first_connection(camera)
         if isinstance(first, Video) and first.is_recording:
             with closing(first), connect(camera, is_live=False) as client:
                 _check_key(camera, client)
-                Watcher(camera, pack, client, report).play(recorded_frames(camera, first), stop)
+                Watcher(camera, pack, client, report, secrets).play(recorded_frames(camera, first), stop)
             return
         # Reading starts at once. Frames that queued up during the key's check would later pass for new.
         video = LiveVideo(camera, first, stop)
@@ -70,7 +76,7 @@ def _watch(
             with suppress(Unavailable, Throttled):  # A live camera may start before the service does.
                 _check_key(camera, client)
             log.info("%s: Watching.", camera.label)
-            Watcher(camera, pack, client, report).follow(video, stop)
+            Watcher(camera, pack, client, report, secrets).follow(video, stop)
     except VideoError as error:
         raise SetupError(f"{camera.label}: {error}") from None
 

@@ -1,9 +1,10 @@
 """Turns one camera's frames into visits, each visit into a result, and a match into an open door."""
 
-import logging
 import math
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from threading import Event
 
@@ -23,9 +24,9 @@ from msdgr_service.tools.watch.sources import VideoError
 from msdgr_service.tools.watch.tracking import Track, Tracker
 from msdgr_service.tools.watch.visits import Look, Shot, Visit
 
-log = logging.getLogger(__name__)
-
-CALLS_AT_ONCE = 4
+CALLS_AT_ONCE = 32
+# A live camera waits this long for an answer. Then it asks again, with newer frames.
+ANSWER_SECONDS = 5
 HEARTBEAT_SECONDS = 20
 # When frames are further apart than this, a first look does not wait for a second frame.
 RARE_FRAME_SECONDS = 0.45
@@ -33,18 +34,33 @@ RARE_FRAME_SECONDS = 0.45
 UNUSABLE = ("no_face", "low_quality")
 
 
+@dataclass(frozen=True)
+class _Call:
+    look: Look
+    answer: Future[Identification]
+    made_at: float = field(default_factory=time.monotonic)
+
+
 class Watcher:
     """Watches one camera. Its calls to the service run in other threads, and all else in the caller's."""
 
-    def __init__(self, camera: Camera, pack: Pack, client: Client, report: Callable[[Result], None]) -> None:
+    def __init__(
+        self,
+        camera: Camera,
+        pack: Pack,
+        client: Client,
+        report: Callable[[Result], None],
+        secrets: Collection[str] = (),
+    ) -> None:
+        """`secrets` names the environment variables that a door's command must not get."""
         self._camera, self._pack, self._client, self._report = camera, pack, client, report
         self._gallery = camera.gallery or DEFAULT_GALLERY
         self._motion, self._to_pixels = Motion(camera.zone), Converter("rgb24")
         self._tracker = Tracker(pack, Spotter(pack, camera.zone, camera.min_face))
-        self._door = Door(camera)
+        self._door = Door(camera, client, secrets)
         self._visits: dict[Track, Visit] = {}
         self._pool = ThreadPoolExecutor(CALLS_AT_ONCE)
-        self._calls: dict[Visit, tuple[Look, Future[Identification]]] = {}
+        self._calls: dict[Visit, _Call] = {}
         self._service_problem = Problem(camera.label, "The service decides again.")
         self._heartbeat_problem = Problem(camera.label, "The service gets heartbeats again.")
         self._live: LiveVideo | None = None
@@ -109,10 +125,13 @@ class Watcher:
 
     def _act(self) -> None:
         """Take in the answers that have come, open the door, and make the calls that are due."""
-        for visit, (look, call) in list(self._calls.items()):
-            if call.done():
+        for visit, call in list(self._calls.items()):
+            if call.answer.done():
                 del self._calls[visit]
-                self._take_answer(visit, look, call)
+                self._take_answer(visit, call.look, self._answer_of(visit, call.answer))
+            elif self._live and time.monotonic() - call.made_at > ANSWER_SECONDS:
+                del self._calls[visit]
+                self._stop_waiting(visit, call)
         for visit in [each for each in self._visits.values() if each not in self._calls]:
             has_ended = visit.track not in self._tracker.tracks
             due = visit.closing_look(self._now(), has_ended)
@@ -120,8 +139,8 @@ class Watcher:
                 # Looks go by the frames' time, so a slow machine still reports every visit that it sees.
                 due = visit.next_look(self._pack, self._frame_time, self._hurry)
             if due:
-                self._calls[visit] = due, self._pool.submit(self._ask, due)
-                self._calls[visit][1].add_done_callback(self._wake)
+                self._calls[visit] = _Call(due, self._pool.submit(self._ask, due))
+                self._calls[visit].answer.add_done_callback(self._wake)
             elif has_ended:
                 self._end(visit)
             elif visit.match and not visit.has_opened and visit.is_at_door(self._now()):
@@ -131,7 +150,7 @@ class Watcher:
     def _act_and_wait(self) -> None:
         self._act()
         while self._calls:
-            wait([call for _, call in self._calls.values()])
+            wait([call.answer for call in self._calls.values()], timeout=0.25)
             self._act()
 
     def _wake(self, _: Future[Identification]) -> None:
@@ -145,16 +164,26 @@ class Watcher:
             look=look.number, give_up=look.gives_up,
         )  # fmt: skip
 
-    def _take_answer(self, visit: Visit, look: Look, call: Future[Identification]) -> None:
-        answer = self._answer_of(visit, call)
+    def _stop_waiting(self, visit: Visit, call: _Call) -> None:
+        """Go on without an answer. If it still comes and is a match, its event must be corrected."""
+
+        def correct(done: Future[Identification]) -> None:
+            if not (done.cancelled() or done.exception()) and done.result().match:
+                self._door.stayed_shut(done.result().decision_id, "too_late")
+
+        call.answer.cancel()
+        call.answer.add_done_callback(correct)
+        self._note_unanswered(visit, f"It took over {ANSWER_SECONDS} seconds.")
+        self._take_answer(visit, call.look, None)
+
+    def _take_answer(self, visit: Visit, look: Look, answer: Identification | None) -> None:
         if look.gives_up:
             assert visit.refusal
             visit.is_reported = True
             self._report(self._result(visit, answer if answer is not None else visit.refusal[1]))
         elif answer and not look.shots[answer.frame or 0].crop.has_face_at(answer.box):
             visit.looks = look.number
-            log.warning("%s: The match %s is ignored, because it is for a face beside the visitor's.",
-                        self._camera.label, answer.decision_id)  # fmt: skip
+            self._door.stayed_shut(answer.decision_id, "other_face")
         elif answer is not None:
             visit.answered(look, answer)
             if answer.match:
@@ -177,21 +206,21 @@ class Watcher:
                 return None
             if not self._live:
                 raise
-            visit.was_unanswered = True
-            self._service_problem.report(
-                f"The door stays shut, because the service made no decision: {error}"
-            )
+            self._note_unanswered(visit, str(error))
             return None
         self._service_problem.end()
         return answer
+
+    def _note_unanswered(self, visit: Visit, cause: str) -> None:
+        visit.was_unanswered = True
+        self._service_problem.report(f"The door stays shut, because the service made no decision: {cause}")
 
     def _end(self, visit: Visit) -> None:
         del self._visits[visit.track]
         if visit.was_unanswered and not visit.is_reported:
             self._report(self._result(visit, None))
-        if visit.match and not visit.has_opened and self._door.exists:
-            log.warning("%s: The door stayed shut, because the person had left when the match %s came.",
-                        self._camera.label, visit.match.decision_id)  # fmt: skip
+        if visit.match and not visit.has_opened:
+            self._door.stayed_shut(visit.match.decision_id, "too_late")
 
     def _end_all_visits(self) -> None:
         self._tracker.forget(math.inf)
@@ -199,7 +228,7 @@ class Watcher:
 
     def _close(self) -> None:
         self._pool.shutdown()
-        self._door.wait()
+        self._door.close()
 
     def _result(self, visit: Visit, answer: Identification | None) -> Result:
         decided = {} if answer is None else answer.model_dump(include=set(Result.model_fields) - {"camera"})

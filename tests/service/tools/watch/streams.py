@@ -190,7 +190,8 @@ class MjpegCamera:
 class HttpDoor:
     """Keeps the body and the time of each call. Use `answer` with `web_server`."""
 
-    def __init__(self):
+    def __init__(self, body=b"", status=200):
+        self.body, self.status = body, status
         self.calls, self.times, self.headers = [], [], None
 
     @property
@@ -201,8 +202,7 @@ class HttpDoor:
         self.times.append(time.monotonic())
         self.headers = request.headers
         self.calls.append(json.loads(request.rfile.read(int(request.headers["Content-Length"]))))
-        request.send_response(204)
-        request.end_headers()
+        reply(request, self.body, self.status)
 
 
 class Watching:

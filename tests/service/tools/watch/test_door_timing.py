@@ -10,9 +10,11 @@ from examples.orl import orl
 from examples.video import scene
 from msdgr import Pack
 from msdgr_client import Client, Unavailable
+from msdgr_service.tools.watch import watcher
 from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.frames import Frame
 from msdgr_service.tools.watch.watcher import Watcher
+from tests.service.event_readers import read_events
 from tests.service.tools.watch.streams import HttpDoor, web_server
 from tests.support import face
 
@@ -76,7 +78,8 @@ def showing(picture, until):
 
 
 @pytest.fixture
-def entrance(variables):
+def entrance(variables, monkeypatch):
+    monkeypatch.setattr(watcher, "ANSWER_SECONDS", 60)
     with FaultyClient(variables["MSDGR_URL"], variables["MSDGR_API_KEY"]) as client:
         yield Entrance(client)
 
@@ -94,7 +97,7 @@ def test_the_door_fails_shut_and_opens_for_somebody_who_waits(entrance):
 
 
 @pytest.mark.parametrize("afterwards", [[scene()] * 11, [CARL]], ids=["left", "was replaced"])
-def test_a_late_answer_opens_nothing(entrance, afterwards):
+def test_a_late_answer_opens_nothing_and_an_event_says_so(entrance, afterwards, rest):
     def script():
         entrance.client.may_answer.clear()
         yield from showing(ANN, lambda: entrance.client.is_holding)
@@ -104,6 +107,30 @@ def test_a_late_answer_opens_nothing(entrance, afterwards):
 
     entrance.run(script())
     assert entrance.door.names == []
+    assert_too_late(rest)
+
+
+def assert_too_late(rest):
+    [failure] = rest.call("ListAudit", reason="door_failed")["entries"]
+    [match] = read_events(rest, 1)
+    assert (match["subject_id"], failure["details"]) == (
+        "ann",
+        {"about": match["decision_id"], "cause": "too_late"},
+    )
+
+
+def test_a_match_that_comes_after_the_waiting_has_ended_is_corrected_too(entrance, rest, monkeypatch, caplog):
+    def script():
+        entrance.client.may_answer.clear()
+        yield from showing(ANN, lambda: entrance.client.is_holding)
+        entrance.client.is_down = True
+        monkeypatch.setattr(watcher, "ANSWER_SECONDS", 0)
+        yield from showing(scene(), lambda: entrance.outcomes)
+        entrance.client.may_answer.set()
+
+    entrance.run(script())
+    assert (entrance.outcomes, entrance.door.names) == (["unavailable"], [])
+    assert_too_late(rest)
 
 
 def test_the_door_does_not_open_late_after_the_output_was_blocked(entrance):
