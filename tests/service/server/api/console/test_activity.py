@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from msdgr_service.server.api.calls import CALLS
 from msdgr_service.server.audit.record import COMMAND_ACTIONS
+from tests.service.clients import outcome
 from tests.service.server.api.console.screen import Screen
 from tests.support import face
 
@@ -29,6 +30,30 @@ def test_attempts_appear_as_they_happen_and_are_counted(screen, rest):
     expect(total).to_have_text(str(before + 2))
     rest.call("Verify", image=face(5), reference_image=face(5, 2))
     expect(newest).to_contain_text("Two photos compared")
+    expect(newest.locator(".badge")).to_have_text("Comparison")
+
+
+def test_a_failed_door_and_a_refused_badge_are_shown_as_what_they_are(screen, rest):
+    rest.enroll("five", face(5))
+    door = rest.holder("match")
+    assert "locked" in (outcome(door.verify, face(39), "five", camera="gate") for _ in range(20))
+    screen.open("live")
+    expect(screen.text("Connected")).to_be_visible()
+    match = door.identify(face(5, 2), camera="gate")["decision_id"]
+    door.call("ReportDoorFailure", decision_id=match, cause="too_late")
+    outcome(door.verify, face(5), "badge 99", camera="gate")
+    for _ in ("from the stream", "from the audit trail"):
+        rows = screen.rows("Attempts")
+        expect(rows.nth(0)).to_contain_text("Unknown persongate · Nobody has the id")
+        expect(rows.nth(1)).to_contain_text("fivegate · The door did not open · The answer came too late")
+        expect(rows.nth(3)).to_contain_text("Somebody claiming to be fivegate · Locked out")
+        screen.page.get_by_role("link", name="Audit", exact=True).click()
+        expect(screen.rows("Audit trail").locator("p")).to_contain_text([
+            "Somebody was refused at gate: nobody has the id that was given.",
+            "five was recognised at gate, but the door did not open: the answer came too late.",
+            "Somebody claiming to be five was refused at gate: locked out after too many failed attempts.",
+        ])  # fmt: skip
+        screen.page.go_back()
 
 
 def test_an_open_live_page_holds_still_for_a_click_and_stays_true(screen, rest):

@@ -1,8 +1,8 @@
 // One plain sentence for each kind of audit entry.
 
-import { counted, listed, reasonOf, spaced, when } from "../core/words.js";
+import { DOOR_CAUSES, counted, listed, reasonOf, spaced, when } from "../core/words.js";
 import { el } from "../ui/dom.js";
-import { UNRECOGNISED, eventOf, isDecision, personLink } from "./attempts.js";
+import { UNRECOGNISED, eventOf, isEvent, personLink } from "./attempts.js";
 
 /** Returns what an update changed, such as "suspended them". */
 function changes(details) {
@@ -38,6 +38,7 @@ function enrolment({ person, details, outcome }) {
 const ACTIONS = {
   identify: ["Identification", "identify somebody"],
   verify: ["Verification", "verify somebody"],
+  report_door_failure: ["Door that did not open", "report a door's failure"],
   look: [
     "Camera's early look",
     "identify somebody",
@@ -142,6 +143,8 @@ function decision(entry) {
     : claimed_subject_id
       ? ["Somebody claiming to be ", personLink(gallery, claimed_subject_id)]
       : unknown;
+  if (reason === "door_failed")
+    return [who, " was recognised", where, `, but the door did not open: ${DOOR_CAUSES[entry.details.cause]}`];
   if (reason === "matched" || reason === "no_match") return [who, ` was ${reasonOf(reason).cause}`, where];
   return [who, " was refused", where, `: ${reasonOf(reason).cause}`];
 }
@@ -149,7 +152,7 @@ function decision(entry) {
 /** Returns the sentence, as text and links. `keyNames` maps the ids of keys to their names. */
 export function sentenceOf(entry, keyNames) {
   const { action, outcome, gallery, subject, key_name, camera } = entry;
-  if (isDecision(entry)) return [decision(entry), "."];
+  if (isEvent(entry)) return [decision(entry), "."];
   const actor = ["The key ", el("strong", {}, key_name), " "];
   const [, intention = `make the call "${spaced(action)}"`, words] = ACTIONS[action] ?? [];
   const where = camera && action !== "forget_camera" ? ` at ${camera}` : "";

@@ -16,7 +16,7 @@ export const SCOPES = {
   admin: ["Administer", "Do everything, and manage galleries, keys and lockouts."],
 };
 
-/** For each reason of a decision: a short label, its colour, and the cause in a few words. */
+/** For each reason of an event: a short label, its colour, and the cause in a few words. */
 const REASONS = {
   matched: ["Match", "good", "recognised"],
   no_match: ["No match", "bad", "not recognised"],
@@ -26,6 +26,18 @@ const REASONS = {
   erasure_due: ["Refused: due for erasure", "warn", "due to be erased"],
   not_in_group: ["Refused: wrong group", "warn", "not in a group of this door"],
   not_live: ["Refused: not live", "bad", "the face looks like a photo or a screen"],
+  locked: ["Refused: locked", "warn", "locked out after too many failed attempts"],
+  unknown_subject: ["Refused: unknown id", "warn", "nobody has the id that was given"],
+  not_enrolled: ["Refused: not enrolled", "warn", "no photo of this kind is enrolled"],
+  door_failed: ["Door failed", "bad", "the door did not open"],
+  compared: ["Comparison", "", "nobody passed"],
+};
+
+/** Why a match opened no door. */
+export const DOOR_CAUSES = {
+  not_confirmed: "the relay did not confirm it",
+  too_late: "the answer came too late",
+  other_face: "the match was for a face beside the visitor's",
 };
 export const REASON_LABELS = Object.fromEntries(Object.entries(REASONS).map(([reason, [label]]) => [reason, label]));
 

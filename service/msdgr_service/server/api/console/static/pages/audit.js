@@ -34,6 +34,7 @@ function row(entry, keyNames) {
     ],
     ["Photo quality", details.quality !== undefined && `${Math.round(100 * details.quality)}%`],
     ["Live", typeof details.live === "boolean" && (details.live ? "Yes" : "No")],
+    ["About the decision", details.about],
     ["Model", details.pack_id],
     [decided ? "Decision id" : "Entry id", entry_id],
   ]);
@@ -42,7 +43,7 @@ function row(entry, keyNames) {
     { className: "entry" },
     el("time", { dateTime: time }, clock(time)),
     el("p", {}, sentenceOf(entry, keyNames)),
-    box("row", decided && badge(reasonOf(reason))),
+    box("row", decided && badge(reasonOf(eventOf(entry).reason))),
     el("details", {}, el("summary", {}, "Details"), known),
   );
 }

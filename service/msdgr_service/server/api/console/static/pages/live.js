@@ -24,7 +24,8 @@ function notice() {
   return node;
 }
 
-function tiles({ since, total, reasons: { matched = 0, no_match = 0, not_live = 0 } }) {
+function tiles({ since, total: decisions, reasons: { matched = 0, no_match = 0, not_live = 0, compared = 0 } }) {
+  const total = decisions - compared;
   // The service counts from its own midnight, which may not be the user's.
   const isToday = new Date(since).getTime() === new Date().setHours(0, 0, 0, 0);
   const tile = (label, count, tone) =>
