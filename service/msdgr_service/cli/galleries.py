@@ -4,8 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from msdgr.errors import Code, MsdgrError
-from msdgr_client import ApiError, Gallery
+from msdgr_client import Gallery
 from msdgr_client.connection import DEFAULT_URL
 from msdgr_service.cli.common.options import AsJson, Url, flag
 from msdgr_service.cli.common.outcomes import calling
@@ -128,11 +127,4 @@ def delete(
 ) -> None:
     """Delete a gallery. This cannot be undone."""
     with calling(url) as client:
-        try:
-            client.delete_gallery(gallery, erase_subjects=erase_subjects)
-        except ApiError as error:
-            if error.code != Code.EXISTS:
-                raise
-            raise MsdgrError(
-                Code.EXISTS, "The gallery has subjects. To erase them all, add --erase-subjects."
-            ) from None
+        client.delete_gallery(gallery, erase_subjects=erase_subjects)

@@ -83,8 +83,8 @@ def _options(
 
 def main() -> None:
     """Run the command, and print an expected error without a traceback."""
-    start_logging()
     tolerate_closed_pipe()
+    start_logging()
     try:
         app()
     except (MsdgrError, SetupError, OSError) as error:

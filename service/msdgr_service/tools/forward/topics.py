@@ -54,7 +54,7 @@ class Topics:
             "device": {"identifiers": [device], "name": camera, "manufacturer": "msdgr", "model": gallery},
             "origin": {"name": "msdgr"},
         }
-        entities = {
+        entities: dict[str, dict[str, object]] = {
             "event": {
                 "name": "Decision",
                 "event_types": list(EventReason),

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import av
 import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
 
 from msdgr.arrays import Pixels
 from msdgr_service.tools.watch.config import Camera
@@ -17,6 +19,9 @@ USUAL_FPS = 25
 # Some infrared lamps light only every second frame. A frame that has less than this share of the
 # brightness of the one before is left out.
 UNLIT_SHARE = 0.7
+# After a lost frame, H.265 gives no picture and no error until the next key frame. Fewer packets than this
+# without a picture may only be waiting to be reordered.
+SILENT_PACKETS = 5
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Converter:
         """Return the frame as a player shows it: upright, and in its true shape unless a size was given."""
         picture = frame.picture
         width, height = self._size or (round(picture.width * frame.pixel_shape), picture.height)
-        pixels = self._reformatter.reformat(
+        pixels: NDArray[Any] = self._reformatter.reformat(
             picture, width, height, self._format, interpolation="AREA", threads=1
         ).to_ndarray()
         if frame.is_interlaced and not self._size:
@@ -67,6 +72,7 @@ class Decoder:
         self._camera, self._video = camera, video
         video.codec.thread_count = 1  # More threads cost more in all, and they delay each frame.
         self._damage, self._has_begun = Problem(camera.label), False
+        self._silent_packets = 0
         self._shrink, self._brightness = VideoReformatter(), 0.0
 
     def pictures(self, packet: "av.Packet[av.VideoStream]") -> list[av.VideoFrame]:
@@ -76,8 +82,9 @@ class Decoder:
             is_damaged = packet.is_corrupt or any(each.is_corrupt for each in pictures)
         except av.FFmpegError:
             pictures, is_damaged = [], packet.size > 0
+        self._silent_packets = 0 if pictures else self._silent_packets + 1
         # A live stream starts between two key frames, so its first packets may not decode.
-        if is_damaged and self._has_begun:
+        if self._has_begun and (is_damaged or self._silent_packets >= SILENT_PACKETS):
             self._damage.report("The video is damaged, so people may be missed. Check for lost packets.")
         self._has_begun |= bool(pictures)
         return pictures

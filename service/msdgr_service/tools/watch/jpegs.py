@@ -9,6 +9,7 @@ import ssl
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from typing import Any
 
 import av
 import httpx
@@ -45,8 +46,8 @@ def open_pictures(camera: Camera) -> Video | None:
             first = _picture_in(chunks, is_png := start.startswith(PNG))
             reply.close()
             pictures = itertools.chain([first], _polled(http, url, camera.fps, is_png))
-        elif kind.startswith("text/html"):
-            raise VideoError("The URL gives a web page. Use the address of the camera's stream or snapshot.")
+        elif kind.startswith(("text/html", "image/")):
+            raise VideoError("The URL gives neither a video nor a JPEG or PNG snapshot. Check its path.")
         else:
             return None
         decoder = av.CodecContext.create("png" if start.startswith(PNG) else "mjpeg", "r")
@@ -119,7 +120,7 @@ def _get(http: httpx.Client, url: httpx.URL) -> httpx.Response:
     raise VideoError(f"The video cannot be read: Server returned {status}.")
 
 
-def _packets(pictures: Iterable[bytes]) -> Iterator["av.Packet[av.VideoStream]"]:
+def _packets(pictures: Iterable[bytes]) -> Iterator["av.Packet[Any]"]:
     with _as_video_errors():
         for packet in map(av.Packet, pictures):
             packet.is_keyframe = True  # Otherwise a PNG is decoded as a change to the one before.

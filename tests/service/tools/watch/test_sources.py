@@ -156,6 +156,15 @@ def test_jpegs_are_found_whatever_is_between_them_and_however_they_arrive(size):
     assert list(jpegs_in(data[at : at + size] for at in range(0, len(data), size))) == jpegs
 
 
+@pytest.mark.parametrize("kind", ["text/html", "image/bmp"])
+def test_a_page_or_another_kind_of_picture_is_not_played_as_a_file(kind):
+    with (
+        web_server(lambda request: reply(request, encoded(ANN, "BMP"), Content_Type=kind)) as address,
+        pytest.raises(VideoError, match="neither a video nor"),
+    ):
+        pixels_from(f"http://{address}/")
+
+
 def test_an_endless_answer_without_a_picture_is_refused():
     with pytest.raises(VideoError, match="no complete picture"):
         next(jpegs_in([bytes(2**20)] * 40))
@@ -198,6 +207,18 @@ def test_lost_packets_give_one_warning(tmp_path, caplog):
     path.write_bytes(b"".join(whole[at : at + 188] for at in kept))
     pixels_from(path, 15)
     assert caplog.text.count("The video is damaged") == 1
+
+
+def test_a_lost_frame_of_h265_gives_a_warning_and_reordered_frames_do_not(tmp_path, caplog):
+    with av.open(str(path := tmp_path / "walk.hevc"), "w") as file:
+        options = {"preset": "ultrafast", "x265-params": "log-level=none:keyint=20:open-gop=0:pools=none"}
+        stream = file.add_stream("libx265", 10, options, width=160, height=96)
+        pictures = [av.VideoFrame.from_image(each) for each in walk(orl(5, 2), seconds=3)]
+        packets = [bytes(packet) for picture in [*pictures, None] for packet in stream.encode(picture)]
+    for kept, warnings in ((packets, 0), (packets[:5] + packets[6:], 1)):
+        path.write_bytes(b"".join(kept))
+        pixels_from(path, 30)
+        assert caplog.text.count("The video is damaged") == warnings
 
 
 @pytest.mark.parametrize(("system", "kind"), [("linux", "v4l2"), ("darwin", "avfoundation")])
