@@ -68,6 +68,14 @@ def test_a_program_written_for_the_last_release_runs(unpacked):
         Pack("no-such-pack", device="cpu", threads=1)
 
 
+def test_a_program_that_stored_templates_of_an_older_default_is_told_their_pack(unpacked, face_pack):
+    old, probe = stored_template(unpacked["0.1.0"], "face-2"), face_pack.extract(image("face 5 2"))
+    with pytest.raises(ValueError, match=r"face-2.*by its id"):
+        face_pack.compare(probe, [old])
+    with pytest.raises(ValueError, match=r"face-2.*by its id"):
+        face_pack.match([probe], [old])
+
+
 def test_the_compare_command_takes_a_user_s_pack(unpacked, tmp_path):
     stored = unpacked["0.2.0"]
     for name in ("face 5 1", "face 5 2"):

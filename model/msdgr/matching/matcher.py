@@ -11,7 +11,7 @@ from msdgr.matching.graph import NodePairs, Stack, all_graph_scores, pair_nodes
 from msdgr.matching.kinds import Kinds
 from msdgr.matching.layout import Layout
 from msdgr.matching.shared import shared_by_region, shared_scores
-from msdgr.matching.template import Template
+from msdgr.matching.template import Template, require_one_pack
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,7 @@ def regions_of(pairs: NodePairs, layout: Layout) -> tuple[Floats, Flags]:
 def compare(
     probe: Sequence[Template], references: Sequence[Template], layout: Layout, calibration: Calibration
 ) -> Comparisons:
-    if len({template.pack_id for template in (*probe, *references)}) != 1:
-        raise ValueError("templates from different packs cannot be compared")
+    require_one_pack([*probe, *references])
     return compare_stack(probe, Stack.of(references), layout, calibration)
 
 

@@ -12,7 +12,7 @@ from msdgr.matching.graph import Stack
 from msdgr.matching.matcher import Comparisons, compare_stack
 from msdgr.matching.pooling import Probe, References, allow_for_pooling
 from msdgr.matching.resemblance import Resemblance
-from msdgr.matching.template import Template
+from msdgr.matching.template import Template, require_one_pack
 
 SHORTLIST = 64  # how many subjects a search compares in full
 CONTENDERS = 8  # how many of those have their templates pooled
@@ -57,8 +57,7 @@ def match_person(probe: Probe, references: Sequence[Template]) -> Match:
     """Compare a probe with one person's templates."""
     if not references:
         raise ValueError("a person needs at least one template to be compared")
-    if {reference.pack_id for reference in references} != {probe.pools[0].views[0].pack_id}:
-        raise ValueError("templates from different packs cannot be compared")
+    require_one_pack([probe.pools[0].views[0], *references])
     return match_subjects(probe, Stack.of(references), [0] * len(references)).match(0)
 
 

@@ -140,3 +140,12 @@ def _record_type(header: bytes) -> np.dtype[np.void]:
             "offsets": [len(header) + each["data_offsets"][0] for each in arrays.values()],
         }
     )
+
+
+def require_one_pack(templates: Sequence[Template]) -> None:
+    """Raise `ValueError` unless all the templates come from one pack."""
+    if len(packs := {template.pack_id for template in templates}) != 1:
+        raise ValueError(
+            f"Templates from different packs cannot be compared: {', '.join(sorted(packs))}. "
+            "Load the pack of your stored templates by its id, or from its folder."
+        )
