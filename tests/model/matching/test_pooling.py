@@ -15,12 +15,12 @@ from msdgr.matching.calibration import threshold_for
 from msdgr.matching.graph import Stack
 from msdgr.matching.pooling import Probe, References
 from msdgr.matching.search import CONTENDERS, best_of_each, match_subjects
-from msdgr.packs.pack import DEFAULTS, NEWEST
+from msdgr.packs.pack import NEWEST
 from tests.eyes import draw_eye, eye
 from tests.model.matching.worked import CALIBRATION, LAYOUT, template
 
 THRESHOLD = threshold_for(1e-4)
-FACE_PACKS = sorted({DEFAULTS["face"], NEWEST["face"]})
+FACE_PACKS = ["face-2", NEWEST["face"]]
 loaded = cache(Pack)
 
 
@@ -194,7 +194,7 @@ def test_strangers_match_about_as_rarely_with_many_photos_as_with_one(pack_id):
 
 
 def test_mixed_packs_and_empty_lists_are_refused():
-    faces, eyes = loaded(DEFAULTS["face"]), loaded(NEWEST["iris"])
+    faces, eyes = loaded(NEWEST["face"]), loaded(NEWEST["iris"])
     a_face, an_eye = sample(faces, 2, 0), sample(eyes, 2, 0)
     for samples, enrolled, cause in [
         ([], [a_face.template], "at least one frame"),
