@@ -59,6 +59,7 @@ def main(people: int = 20_000, photo_kb: int = 50) -> None:
             issued = service.rest.post("/keys", json=terms).raise_for_status().json()
             env = environment(MSDGR_URL=str(service.rest.base_url), MSDGR_API_KEY=issued["key"])
             command = [str(MSDGR), "import", "staff.csv", "--sync", "--date-order", "dmy", "--json"]
+            command += ["--keep-column", "department"]
             start, cpu = time.perf_counter(), _children_cpu()
             done = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, check=True)
             seconds, cpu = time.perf_counter() - start, _children_cpu() - cpu

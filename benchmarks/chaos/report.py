@@ -34,6 +34,7 @@ def _summary(result: Result) -> dict[str, str]:
         "Doors' calls": f"{len(result.attempts):,}",
         "**Wrong decisions**": str(len(result.wrong)),
         "Writes": f"{result.writes:,}",
+        "Writes that were refused or rolled back": f"{result.undone:,}",
         "**Lost writes**": str(len(result.lost)),
         "Failed calls and commands of admins": str(len(result.failed)),
         "Calls timed during faults": f"{len(troubled):,}",

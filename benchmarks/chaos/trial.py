@@ -42,6 +42,7 @@ class Result:
     # The calls of each period, without those whose own server or whose database was down.
     timed: dict[str, list[Attempt]] = field(default_factory=dict)
     writes: int = 0
+    undone: int = 0  # the writes that were refused or rolled back on purpose
     wrong: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)  # an admin's calls and commands that failed
@@ -71,6 +72,7 @@ def run_trial(site: Site, faults: list[Fault], plan: Plan) -> Result:
     for name, (start, end) in periods.items():
         result.timed[name] = [each for each in up if start <= each.due < end]
     result.writes = sum(len(subject.writes) - 1 for subject in subjects)
+    result.undone = sum(writer.undone for writer in writers)
     result.wrong = [_described(each) for each in result.attempts if each.is_wrong]
     result.lost = [text for writer in writers for text in writer.lost]
     result.lost += missing_from_audit(Http(site.services[0], GALLERY), result.attempts)

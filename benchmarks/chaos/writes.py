@@ -1,5 +1,9 @@
-"""Enrols, replaces, suspends, reinstates and deletes subjects, and checks that no write is lost."""
+"""Enrols, replaces, suspends, reinstates and deletes subjects, and checks that no write is lost.
 
+Some writes are refused or rolled back on purpose. They must leave no trace, and must not stop a door.
+"""
+
+import hashlib
 import time
 from collections.abc import Callable
 from functools import cache
@@ -21,12 +25,18 @@ def photo(person: int) -> bytes:
     return encoded(orl(person, 1))
 
 
+def _import(admin: Http, name: str, image: bytes, **fields: object) -> dict:
+    listed = {"list_name": "staff", "image_hashes": [hashlib.sha256(image).hexdigest()], "must_exist": True}
+    return admin.call("ImportSubject", subject_id=name, images=[image], **listed, **fields)
+
+
 class Writer:
     """Changes its own subjects, one write at a time. Each call goes to any server that is up."""
 
     def __init__(self, site: Site, subjects: list[Subject], rng: Random) -> None:
         self.site, self.subjects, self._rng = site, subjects, rng
         self.lost: list[str] = []
+        self.undone = 0  # the writes that were refused or rolled back
 
     def enrol_all(self) -> None:
         for subject in self.subjects:
@@ -40,10 +50,30 @@ class Writer:
     def _change(self, subject: Subject) -> None:
         record = self._until_answered(lambda admin: admin.subject(subject.name))
         if subject.is_stored_as(record):
+            if record:
+                self._try_in_vain(subject)
             self._write(subject, self._next_state(subject))
         else:
             self.lost.append(f"{subject.name} should be {subject.state}, but its record is {record}")
             self._write(subject, State())
+
+    def _try_in_vain(self, subject: Subject) -> None:
+        """Let a list send a colleague's enrolled photo, which is refused, or a new one in a dry run."""
+        others = [each.state.person for each in self.subjects if each is not subject and each.state.person]
+        if others and self._rng.random() < 0.5:
+            image, tried = photo(self._rng.choice(others)), {}
+        else:
+            person = next(each for each in subject.people if each != subject.state.person)
+            image, tried = photo(person), {"dry_run": True, "trust": "confirmed"}
+        try:
+            self._until_answered(lambda admin: _import(admin, subject.name, image, **tried))
+        except Refused as error:
+            if error.code != "duplicate":
+                raise
+        else:
+            if not tried:
+                self.lost.append(f"a list gave {subject.name} another person's photo")
+        self.undone += 1
 
     def _next_state(self, subject: Subject) -> State:
         now = subject.state
@@ -64,6 +94,8 @@ class Writer:
             image = photo(state.person)
             answer = self._until_answered(lambda admin: admin.enroll(name, image, mode="replace", force=True))
             subject.template_ids = [each["template_id"] for each in answer["templates"]]
+            # The list takes the photo as its own, so that it may try to replace it.
+            self._until_answered(lambda admin: _import(admin, name, image, adopt=True))
         write.acknowledged = time.monotonic()
 
     def _until_answered(self, call: Callable[[Http], dict]) -> dict | None:

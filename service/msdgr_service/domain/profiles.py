@@ -36,6 +36,10 @@ class Profile(Record):
     # The hashes of the images that an import enrolled, and that a sync may replace.
     imported_images: list[str] = Field(default_factory=list)
 
+    @property
+    def is_imported(self) -> bool:
+        return bool(self.managed_by or self.imported_images)
+
     def is_due_for_erasure(self, today: date) -> bool:
         return self.erase_on is not None and self.erase_on <= today
 

@@ -1,7 +1,6 @@
 """The schemas of requests. REST and gRPC both validate their input here, so they give the same errors."""
 
 from collections.abc import Mapping
-from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -51,12 +50,6 @@ from msdgr_service.schemas.fields import (
     Time,
     UtcTime,
 )
-
-
-def _check_order(start: date | None, end: date | None) -> None:
-    both_times = isinstance(start, datetime) and isinstance(end, datetime)
-    if start and end and (start > end if both_times else start.toordinal() > end.toordinal()):
-        raise ValueError("valid_from must not be after valid_until")
 
 
 def _in_words(problem: Mapping[str, Any]) -> str:
@@ -126,11 +119,6 @@ class EnrollRequest(GalleryRequest):
     erase_on: Day = None
     dry_run: Annotated[bool, Field(description="Run every check, but store nothing")] = False
     idempotency_key: Annotated[str, Field(pattern=IDEMPOTENCY_KEY)] | None = None
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        _check_order(self.valid_from, self.valid_until)
-        return self
 
     def skips(self, code: Code) -> bool:
         """Return whether the request turns off the check that has this error code."""
@@ -230,11 +218,6 @@ class SubjectChange(GalleryRequest, Change):
     valid_until: DayOrTimeField = None
     erase_on: Day = None
     unlock: bool = False
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        _check_order(self.valid_from, self.valid_until)
-        return self
 
 
 class TemplateRequest(GalleryRequest):

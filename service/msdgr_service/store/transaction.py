@@ -91,7 +91,8 @@ class Transaction:
             if not create:
                 raise no_such_gallery(name)
             self.create_gallery(name)
-        return LockedGallery(self._session, self._keyring, *rows[0], step=step)
+        gallery, _, version, options = rows[0]
+        return LockedGallery(self._session, self._keyring, gallery, name, version, options, step)
 
     def subject_ids(self, subjects: Iterable[int]) -> dict[int, str]:
         """Map internal ids to `subject_id`s. Erased subjects are left out."""

@@ -57,6 +57,8 @@ class Contents:
         self.suspended_by_admin: list[records.SubjectAccess] = []
         self._has_snapshots = False
         self._last_audited = 0
+        self._last_changes: dict[str, BlockState] = {}  # by pseudonym: the latest enrolment or erasure
+        self._erased_people: set[str] = set()
         try:
             for item in self._items():
                 self._note(item)
@@ -65,6 +67,9 @@ class Contents:
                 "The export has a record that is invalid, or that this version of msdgr cannot read. "
                 "Nothing was restored."
             ) from None
+        # Release 0.1.0 blocked no ids, so only its audit trail tells whom a list must not bring back.
+        without_block = self._erased_people - {each.pseudonym for each in self.blocks}
+        self.blocks += [self._last_changes[each] for each in sorted(without_block)]
 
     def _note(self, item: records.AnyRecord | SubjectCopy) -> None:
         match item:
@@ -97,6 +102,16 @@ class Contents:
             case records.AuditEntry():
                 # An export is audited just before it is written, so its newest entry has its time.
                 self._last_audited = max(self._last_audited, to_microseconds(item.entry.time))
+                self._note_erasure_or_enrolment(item.entry)
+
+    def _note_erasure_or_enrolment(self, entry: Entry) -> None:
+        if entry.subject and entry.outcome == "done" and entry.action in ("erase_person", "enroll"):
+            name, erases = entry.subject.pseudonym, entry.action == "erase_person"
+            # The entries come newest first.
+            state = BlockState(pseudonym=name, blocked=erases, changed_at=to_microseconds(entry.time))
+            self._last_changes.setdefault(name, state)
+            if erases:
+                self._erased_people.add(name)
 
     @property
     def is_erasures_file(self) -> bool:

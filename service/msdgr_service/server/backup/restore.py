@@ -29,6 +29,7 @@ from msdgr_service.store.database.times import to_microseconds
 from msdgr_service.store.galleries.snapshots import Snapshot
 from msdgr_service.store.installation import Installation
 from msdgr_service.store.steps import Step, run_steps
+from msdgr_service.store.store import Store
 from msdgr_service.store.tidying import delete_expired_snapshots, remove_deleted_galleries
 from msdgr_service.store.transaction import Transaction
 
@@ -70,6 +71,7 @@ def merge_export(
     try:
         run_steps(store, _erasing_steps(merge, galleries))
         remove_deleted_galleries(store)
+        run_steps(store, _blocked_steps(merge, store))
         run_steps(store, access_steps(merge, store))
         with store.transaction() as transaction:
             transaction.access_states.note_restored(contents.written_at or to_microseconds(store.clock.now()))
@@ -103,6 +105,17 @@ def _erasing_steps(merge: Merge, galleries: set[int]) -> Iterator[Step]:
     erased = sorted(contents.erased, key=galleries.__contains__)
     yield from (partial(merge.erase, ids) for ids in _batches(erased, IDS_PER_STEP))
     yield from (partial(merge.lapse, record) for record in contents.lapsed)
+
+
+def _blocked_steps(merge: Merge, store: Store) -> Iterator[Step]:
+    """Yield a step for each subject whose id is blocked. In a rebuilt database, nothing else names them."""
+    with store.read_transaction() as reading:
+        steps = [
+            partial(merge.erase_if_blocked, gallery.name, subject_id)
+            for gallery in (reading.galleries() if merge.contents.blocks else ())
+            for subject_id in reading.blocks.among(each.profile.subject_id for each in gallery.all_subjects())
+        ]
+    yield from steps
 
 
 def _adding_steps(merge: Merge, moves: dict[str, list[str]]) -> Iterator[Step]:

@@ -97,6 +97,14 @@ class Merge:
             if transaction.blocks.merge(state):
                 self.report.note("Blocks of erased ids", "restored" if state.blocked else "lifted")
 
+    def erase_if_blocked(self, name: str, subject_id: str, transaction: Transaction) -> None:
+        """Erase an imported subject whose id is blocked. A list enrolled them before the block was here."""
+        gallery = transaction.lock(name)
+        subject = gallery.find(subject_id)
+        if subject and subject.profile.is_imported and subject_id in transaction.blocks:
+            self._remove(transaction, gallery, subject)
+            self.report.subjects["erased"] += 1
+
     def key(self, record: records.ApiKey, transaction: Transaction) -> None:
         key = record.key
         if transaction.keys.restore(key, record.digest):

@@ -1,6 +1,7 @@
 """The calls that `msdgr import` makes, on both ports and both databases."""
 
 import hashlib
+from datetime import timedelta
 
 import pytest
 
@@ -172,3 +173,15 @@ def test_no_call_takes_a_mistyped_year_or_a_first_day_after_the_last(rest, call)
     ):
         assert cause in refused(rest.call, call, subject_id="ann", **images, **fields).detail
     assert rest.subject("ann") == before
+
+
+def test_a_leaver_is_erased_after_the_given_days_by_a_clock_that_is_trusted(site, monkeypatch):
+    client, leaver = site(), {"subject_id": "ann", "list_name": "staff"}
+    put(client, "ann", face(5), list_name="staff")
+    client.call("RemoveLeaver", **leaver)
+    clock = client.service.clock
+    now = clock.now()
+    for later, code in ((now + timedelta(29), "exists"), (None, "exists"), (now + timedelta(30), None)):
+        monkeypatch.setattr(clock, "trusted_now", lambda later=later: later)
+        assert outcome(client.call, "RemoveLeaver", erase=True, after_days=30, **leaver) == code
+    assert client.names() == []

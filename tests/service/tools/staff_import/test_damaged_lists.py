@@ -90,6 +90,7 @@ def access(site):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_nobody_gains_access_through_a_damaged_list(site, damage):
     (site.folder / "stranger.png").write_bytes(face(3))
@@ -230,3 +231,12 @@ def test_leavers_are_erased_after_some_days(site, monkeypatch):
     assert site.sync(listing("ann"), *flags, "--dry-run")["erased"] == ["bob"]
     assert "erased" not in site.sync(listing("ann"), *flags)  # The server counts the days itself.
     assert outcome(site.rest.subject, "bob") is None
+
+
+def test_a_list_bars_its_subject_whose_id_has_been_blocked(site, monkeypatch):
+    site.sync(listing("ann", "bob"))
+    check = Client.check_import
+    blocking = lambda *given, **fields: check(*given, **fields).model_copy(update={"blocked": ["bob"]})  # noqa: E731
+    monkeypatch.setattr(Client, "check_import", blocking)
+    assert site.sync(listing("ann", "bob"), status=1)["left"] == ["bob"]
+    assert (site.codes(), site.reason("bob")) == ({"bob": "blocked"}, "suspended")

@@ -20,7 +20,19 @@ def _split_expired_events_by_camera() -> None:
     op.bulk_insert(table, kept)
 
 
+def block_erased_people() -> None:
+    """Block the ids that release 0.1.0 erased. If one was enrolled again, its block counts as lifted then."""
+    erased_at = "max(CASE WHEN action = 'erase_person' THEN time END)"
+    op.execute(f"""
+        INSERT INTO blocks (pseudonym, blocked, changed_at)
+        SELECT subject, {erased_at} = max(time), max(time) FROM audit
+        WHERE action IN ('erase_person', 'enroll') AND subject IS NOT NULL AND body LIKE '%"outcome":"done"%'
+        GROUP BY subject HAVING {erased_at} IS NOT NULL ON CONFLICT DO NOTHING
+    """)
+
+
 def upgrade() -> None:
+    block_erased_people()
     _split_expired_events_by_camera()
     op.create_table(
         "site",
