@@ -79,6 +79,7 @@ def test_the_container_s_health_check_tells_a_server_from_none(service):
     assert (status(service.rest.base_url.port), status(free_port())) == (0, 1)
 
 
+@pytest.mark.slow
 def test_the_health_check_finds_a_server_that_listens_on_ipv6(tmp_path):
     try:
         socket.create_server(("::1", 0), family=socket.AF_INET6).close()

@@ -81,6 +81,7 @@ def test_a_lock_lapses_although_the_subject_keeps_trying(new_services, request, 
     assert [outcome(door.verify, face(9), "ann") for _ in range(2)] == [None, "locked"]
 
 
+@pytest.mark.slow
 def test_a_full_queue_is_refused_expired_work_is_dropped_and_a_stop_drains(tmp_path):
     with local_service(tmp_path, MSDGR_WORKERS="1", MSDGR_QUEUE="1") as service, ThreadPoolExecutor() as pool:
         rest, rpc = Rest(service, "door"), Grpc(service, "door")
@@ -106,6 +107,7 @@ def test_a_full_queue_is_refused_expired_work_is_dropped_and_a_stop_drains(tmp_p
         assert Rest(service, "door").names() == ["ann", "bob"]
 
 
+@pytest.mark.slow
 def test_open_streams_are_limited_and_a_stop_ends_them(tmp_path):
     with local_service(tmp_path, MSDGR_STREAMS="1") as service, ExitStack() as stack:
         rpc, frames = Grpc(service, "door"), queue.Queue()
@@ -136,6 +138,7 @@ def test_the_bodies_under_way_share_one_allowance_of_memory(new_services):
 
 
 @pytest.mark.parametrize("mutual", [False, True])
+@pytest.mark.slow
 def test_tls_guards_both_ports(tmp_path, mutual):
     authority, other = trustme.CA(), trustme.CA()
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(

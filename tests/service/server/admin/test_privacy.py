@@ -88,6 +88,7 @@ def test_days_are_those_of_the_site_s_time_zone(new_services):
         assert (west.identify(face(person))["match"], east.identify(face(person))["match"]) == (True, False)
 
 
+@pytest.mark.slow
 def test_erasure_dates_and_the_retention_period_are_kept_unasked(tmp_path):
     with local_service(tmp_path) as service:
         client = Rest(service, "door")

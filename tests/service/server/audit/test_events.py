@@ -384,6 +384,7 @@ def stalled_grpc_reader(service, stack):
     stack.callback(channel.unary_stream("/msdgr.v1.Matcher/WatchEvents")(request, 300, metadata).cancel)
 
 
+@pytest.mark.slow
 def test_readers_who_stop_reading_hold_up_no_door_no_other_key_and_no_shutdown(new_services, tmp_path):
     # These fill every buffer on the way to a reader, because each character takes 12 bytes in JSON.
     long = {"key_name": "𝄞" * 2000}

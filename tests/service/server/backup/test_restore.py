@@ -270,6 +270,7 @@ def test_an_interrupted_restore_is_finished_by_running_it_again(site, exported, 
     assert target.subjects() == source.subjects()
 
 
+@pytest.mark.slow
 def test_doors_are_answered_while_the_command_restores(site, tmp_path):
     source, target = site(), site()
     fill(source.service, "crowd", face(39), 100)
@@ -295,6 +296,7 @@ def test_doors_are_answered_while_the_command_restores(site, tmp_path):
     assert len(sizes) > 1  # Calls began and ended at several stages of the restore.
 
 
+@pytest.mark.slow
 def test_deletes_do_not_wait_for_an_export_and_are_scrubbed_after_it(new_services, tmp_path, monkeypatch):
     client, naps = Direct(services := new_services()), []
     for person in (1, 3, 9):
