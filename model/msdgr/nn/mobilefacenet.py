@@ -56,12 +56,27 @@ class Activation(nn.Module):
             slopes = ((maps, self.linear - self.absolute), (maps.relu(), 2 * self.absolute))
             below, above = (F.conv2d(x, slope.view(-1, 1, 1, 1), groups=len(slope)) for x, slope in slopes)
             return below + above
-        if not torch.is_grad_enabled():
-            shape = (-1, 1, 1)
-            return maps.abs().mul_(self.absolute.view(shape)).addcmul_(maps, self.linear.view(shape))
+        # Slopes of another precision than the maps would make torch copy every map.
+        linear, absolute = self.linear.to(maps.dtype), self.absolute.to(maps.dtype)
+        if not (torch.is_grad_enabled() and (maps.requires_grad or linear.requires_grad)):
+            return maps.abs().mul_(absolute.view(-1, 1, 1)).addcmul_(maps, linear.view(-1, 1, 1))
         two_slopes: Callable[..., Tensor] = _TwoSlopes.apply
-        bent = two_slopes(maps.permute(0, 2, 3, 1), self.linear, self.absolute)
+        bent = two_slopes(maps.permute(0, 2, 3, 1), linear, absolute)
         return bent.permute(0, 3, 1, 2)
+
+
+class Filter(nn.Conv2d):
+    """A 3×3 convolution of each channel by itself."""
+
+    def __init__(self, channels: int, stride: int) -> None:
+        super().__init__(channels, channels, 3, stride, 1, groups=channels)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.stride[0] == 1 or not torch.is_autocast_enabled("cpu"):
+            return super().forward(input)
+        # With a stride, a CPU computes the gradient ten times faster in 32 bits than in 16.
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(input.float()).to(input.dtype)
 
 
 class Block(nn.Module):
@@ -122,7 +137,7 @@ class Bottleneck(Block):
         self.expand = nn.Linear(inputs, width)
         self.filter = nn.Sequential(Activation(width))
         if stride:
-            self.filter.extend([nn.Conv2d(width, width, 3, stride, 1, groups=width), Activation(width)])
+            self.filter.extend([Filter(width, stride), Activation(width)])
         self.project = nn.Linear(width, outputs)
         self.project.weight.data.mul_(0.3)
 

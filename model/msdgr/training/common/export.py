@@ -3,7 +3,7 @@
 import copy
 import logging
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -26,9 +26,16 @@ def _is_halved(name: str, size: int) -> bool:
     return size >= SMALLEST_HALVED and not name.endswith("running_var")
 
 
-def _is_in_bytes(name: str, size: int) -> bool:
-    """A head that reads a whole map is half of a network's weights, and loses nothing in 8 bits."""
-    return name == "backbone.head.weight" and size > 10**6
+def _in_bytes_among(weights: Mapping[str, Tensor], every_matrix: bool) -> set[str]:
+    """Return the names of the weights to store in 8 bits.
+
+    A head that reads a whole map is half of a network's weights, and loses nothing by that.
+    """
+    if every_matrix:
+        return {name for name, values in weights.items() if values.ndim == 2}
+    return {
+        name for name, values in weights.items() if name == "backbone.head.weight" and values.numel() > 10**6
+    }
 
 
 def _in_bytes(matrix: Tensor) -> tuple[Tensor, Tensor]:
@@ -54,11 +61,16 @@ def _tidied(model: onnx.ModelProto, weights: Collection[str]) -> onnx.ModelProto
     return model
 
 
-def export(net: nn.Module, shape: Sequence[int | None], outputs: Sequence[str], path: Path) -> None:
-    """Write a network whose input is pixels. In `shape`, None stands for an axis of any size."""
+def export(
+    net: nn.Module, shape: Sequence[int | None], outputs: Sequence[str], path: Path, small: bool = False
+) -> None:
+    """Write a network whose input is pixels. In `shape`, None stands for an axis of any size.
+
+    With `small`, every matrix is stored in 8 bits.
+    """
     example = torch.zeros([2, *(size or 64 for size in shape)], dtype=torch.uint8, device="cpu")
     free = [axis for axis, size in enumerate([None, *shape]) if size is None]
-    onnx.save(exported(net, {"pixels": example}, outputs, free=free), path)
+    onnx.save(exported(net, {"pixels": example}, outputs, free=free, small=small), path)
 
 
 def exported(
@@ -66,10 +78,12 @@ def exported(
     examples: dict[str, Tensor],
     outputs: Sequence[str],
     free: Sequence[int] = (0,),
+    small: bool = False,
 ) -> onnx.ModelProto:
     """Return `net` as an ONNX model. Its own weights are first rounded in the same way as the model's."""
+    in_bytes = _in_bytes_among(net.state_dict(), small)
     for name, values in net.eval().state_dict().items():
-        if _is_in_bytes(name, values.numel()):
+        if name in in_bytes:
             values.copy_(torch.mul(*_in_bytes(values)))
         elif _is_halved(name, values.numel()):
             values.copy_(values.half())
@@ -96,7 +110,7 @@ def exported(
     casts = []
     for stored in list(graph.initializer):
         values, name = numpy_helper.to_array(stored), stored.name
-        if _is_in_bytes(name, values.size):
+        if name in in_bytes:
             numbers, steps = _in_bytes(weights[name])
             stored.CopyFrom(numpy_helper.from_array(numbers.numpy(), name + BYTES))
             graph.initializer.append(numpy_helper.from_array(steps.numpy(), name + STEPS))

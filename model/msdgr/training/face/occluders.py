@@ -93,7 +93,7 @@ class Occluders:
         elif kind < 0.72:
             layer = self._scenery.thing(rng, WIDE_SIDE, rng.uniform(50, 110))
         else:
-            layer = np.dstack([self._fill(rng), _filled(_any_outline(rng))])
+            layer = np.dstack([self.fill(rng), _filled(_any_outline(rng))])
         layer[..., 3] = cv2.GaussianBlur(layer[..., 3], (3, 3), rng.uniform(0.2, 1))
         return layer
 
@@ -127,9 +127,9 @@ class Occluders:
         ]
         right, left = (np.array(side) * [sign, 1] + [middle, 0] for sign in (1, -1))
         outline = np.vstack([[nose, top], right, [nose, chin], left[::-1]])
-        return np.dstack([self._fill(rng), _filled(outline + rng.normal(0, 1.2, outline.shape))])
+        return np.dstack([self.fill(rng), _filled(outline + rng.normal(0, 1.2, outline.shape))])
 
-    def _fill(self, rng: Generator) -> Pixels:
+    def fill(self, rng: Generator) -> Pixels:
         kind = rng.random()
         if kind < 0.35:
             return self._scenery.patch(rng, WIDE_SIDE)

@@ -1,0 +1,50 @@
+"""A network that sees one patch of an aligned face, and gives a feature in the whole face's space."""
+
+import copy
+import math
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from msdgr.capture.geometry import FACE_SIDE
+from msdgr.nn.mobilefacenet import LAST_MAP, MobileFaceNet
+
+GREY = 127.5
+CELL = FACE_SIDE // LAST_MAP[0]
+# Each patch's outline in an aligned face, as (x, y). The upper patch ends at a mask's edge.
+OUTLINES = {
+    "upper": ((0, 0), (111, 0), (111, 67), (82, 67), (56, 61), (30, 67), (0, 67)),
+    "half": ((0, 0), (55, 0), (55, 111), (0, 111)),
+    "eyes": ((0, 36), (111, 36), (111, 63), (0, 63)),
+    "lower": ((0, 70), (44, 70), (56, 60), (68, 70), (111, 70), (111, 111), (0, 111)),
+}
+
+
+class PatchNetwork(nn.Module):
+    """A copy of the whole face's backbone. Its input is cut to the patch, and is grey outside the outline."""
+
+    inside: Tensor
+
+    def __init__(self, whole: MobileFaceNet, outline: str) -> None:
+        super().__init__()
+        corners = np.array(OUTLINES[outline], np.int32)
+        # The cut starts at a cell's edge, so each cell of the last map keeps its place in the face.
+        (left, top), (right, bottom) = corners.min(0) // CELL * CELL, (corners.max(0) // 8 + 1) * 8
+        self._rows, self._columns = slice(int(top), int(bottom)), slice(int(left), int(right))
+        inside = cv2.fillPoly(np.zeros((FACE_SIDE, FACE_SIDE), np.uint8), [corners], 1)
+        self.register_buffer("inside", torch.tensor(inside[self._rows, self._columns, None] > 0), False)
+        rows, columns = (
+            slice(a.start // CELL, math.ceil(a.stop / CELL)) for a in (self._rows, self._columns)
+        )
+        self.backbone = copy.deepcopy(whole).requires_grad_(True)
+        self.backbone.usual_cells = whole.usual_cells[rows, columns].clone()
+        by_cell = whole.head.weight.detach().unflatten(1, LAST_MAP)
+        self.backbone.head.weight = nn.Parameter(by_cell[:, rows, columns].flatten(1).clone())
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """Turn aligned faces (batch, 112, 112, 3) into features (batch, features) of length 1."""
+        patch = torch.where(self.inside, pixels[:, self._rows, self._columns].float(), GREY)
+        return F.normalize(self.backbone(patch)[-1].float())
