@@ -113,8 +113,8 @@ def admitted(
         GalleryPack(pack.extractor, 0, pack.calibration), [Sample((probe,), BOX, 1, 1, "")], [0]
     )
     with services.store.reading(name) as gallery:
-        found = Searcher(services, key, gallery, capture, DEFAULTS["fpir"]).find(capture, at_least=1)
-    findings = [each for each in found.findings if not members_only or key.admits(each.profile)]
+        found = Searcher(services.indexes, key, gallery, "face", DEFAULTS["fpir"]).find(capture, at_least=1)
+    findings = [each for each in found if not members_only or key.admits(each.profile)]
     at, reason = decide_search(findings, Attempt(key, services.now()))[0]
     return int(findings[at].profile.subject_id) if reason == Reason.MATCHED else None
 

@@ -19,7 +19,7 @@ from msdgr_service.grpc import matcher_pb2 as pb  # or generate your own from pr
 
 # The stream decides on each frame alone, and each is another chance for a stranger. So the error rate
 # of a visit is divided by its number of frames.
-VISIT_FPIR, VISIT_SECONDS, FRAMES_A_SECOND = 0.01, 4, 5
+VISIT_FPIR, VISIT_SECONDS, FRAMES_A_SECOND = 0.001, 4, 5
 FRAME_FPIR = VISIT_FPIR / (VISIT_SECONDS * FRAMES_A_SECOND)
 RETRIED = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.RESOURCE_EXHAUSTED)
 # A frame's answer opens nothing if it comes later than this.

@@ -1,8 +1,4 @@
-"""ORL's subjects 1 and 2 are different men who look alike. These tests use all ten photos of each.
-
-At the loose default rate of a gallery of one, the second is sometimes taken for the first.
-docs/reference/thresholds.md states that limit and its remedy, and both are tested here.
-"""
+"""ORL's subjects 1 and 2 are different men who look alike. These tests use all ten photos of each."""
 
 import numpy as np
 import pytest
@@ -32,16 +28,15 @@ def test_no_pair_of_their_photos_matches_at_the_default_rate_of_verify(scores):
     assert max(scores[0, :, 1].max(), scores[1, :, 0].max()) < THRESHOLD
 
 
-def test_at_a_rate_of_one_in_a_hundred_many_of_their_pairs_match_falsely(pack, scores):
-    """The stated rate is an average over strangers. It does not hold for one pair who look alike."""
-    most = {"face-2": 0.25, "face-3": 0.45}[pack.id]
-    assert 0.01 < np.mean(scores[1, :, 0] >= threshold_for(0.01)) <= most
+def test_few_of_their_pairs_match_even_at_a_rate_of_one_in_a_hundred(scores):
+    """The stated rate is an average over strangers, so one pair who look alike may exceed it."""
+    assert np.mean(scores[1, :, 0] >= threshold_for(0.01)) <= 0.1
 
 
-def test_a_stricter_rate_keeps_the_lookalike_out_of_a_gallery_of_one_and_lets_the_subject_in(rest):
+def test_by_default_a_gallery_of_one_keeps_the_lookalike_out_and_lets_the_subject_in(rest):
     rest.enroll("one", face(1))
     for person, named in ((1, "one"), (2, None)):
-        answers = [rest.identify(face(person, photo), fpir=1e-4, explain=False) for photo in PHOTOS[1:]]
+        answers = [rest.identify(face(person, photo), explain=False) for photo in PHOTOS[1:]]
         assert [answer["subject_id"] for answer in answers] == [named] * 9
 
 

@@ -107,7 +107,7 @@ def grow(pack: Pack, people: People, folder: Path, size: int, smaller: Path | No
     probes = [[template] for pair in people.searches for template in pair]
 
     def scores(rows: Iterable[int], stack: Stack) -> np.ndarray:
-        return score_table([probes[row] for row in rows], stack, layout, calibration.kinds).calibrated(
+        return score_table([probes[row] for row in rows], stack, layout, calibration.clusters).calibrated(
             calibration
         )
 

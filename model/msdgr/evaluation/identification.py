@@ -16,10 +16,9 @@ from msdgr.evaluation.pooled import pooled_scores, probes_of, references_of
 from msdgr.evaluation.population import CHUNK, Population
 from msdgr.evaluation.scorers import Scorer
 from msdgr.matching.calibration import threshold_for
+from msdgr.matching.cohort import COHORT_SIZE, Cohort
 from msdgr.matching.graph import Stack
-from msdgr.matching.matcher import score_table
-from msdgr.matching.resemblance import GALLERY_SAMPLE, Resemblance
-from msdgr.matching.search import SHORTLIST, match_subjects, search_threshold
+from msdgr.matching.search import SHORTLIST, match_subjects
 from msdgr.packs.pack import Pack
 
 # Takes some probes' rows, and returns their scores against a gallery: (probes, subjects).
@@ -62,10 +61,17 @@ class Gallery:
         """Score each subject by its best image."""
         return lambda probes: np.maximum.reduceat(scorer(probes, self.rows), self.starts, axis=1)
 
+    def cohort(self, people: Population) -> Cohort:
+        """Return a sample of the subjects, as the service takes one. Their images must have been captured."""
+        subjects = np.random.default_rng(0).permutation(len(self.starts))[:COHORT_SIZE]
+        templates = [people.views[row][0] for row in self.rows[self.starts[subjects]]]
+        return Cohort(Stack.of(templates), subjects.tolist())
+
     def pooled_scorer(self, pack: Pack, people: Population) -> GalleryScorer:
         """Score each subject as `/verify` does, with pooled images. All of them must have been captured."""
         references = references_of(pack, people, np.split(self.rows, self.starts[1:]))
-        return lambda probes: pooled_scores(probes_of(pack, people, probes), references)
+        cohort = self.cohort(people)
+        return lambda probes: pooled_scores(probes_of(pack, people, probes), references, cohort)
 
 
 def _tables(scores: GalleryScorer, probes: Ints) -> Iterator[tuple[Ints, Floats]]:
@@ -142,7 +148,6 @@ class Served:
     people: Population
     probes: Ints
     gallery: Gallery
-    resemblance: Resemblance
     captured: Flags
     shortlisted: Flags  # whether the true subject was in the shortlist
     first: Flags  # whether it came first in FAPSM's order
@@ -163,7 +168,7 @@ class Served:
         gallery = Gallery.of(people, enrolled[people.captured[enrolled]])
         stack = Stack.of([people.views[row][0] for row in gallery.rows])
         subjects, owner = len(gallery.person), np.repeat(np.arange(len(gallery.person)), gallery.counts)
-        alike = resemblance_of(pack, people, gallery.rows[gallery.starts])
+        cohort = gallery.cohort(people)
         person, family = people.person[_first_frames(probes)], people.family[_first_frames(probes)]
         marks = np.zeros((len(probes), 4), bool)
         named, as_stranger, at_size = np.zeros((3, len(probes), len(fpirs)), bool)
@@ -173,29 +178,28 @@ class Served:
             nearness = (probe.vectors.astype(np.float32) @ stack.embeddings.T).max(0)
             nearest = np.sort(np.argsort(-np.maximum.reduceat(nearness, gallery.starts))[:SHORTLIST])
             listed = np.flatnonzero(np.isin(owner, nearest))
-            found = match_subjects(probe, stack.take(listed), owner[listed].tolist())
+            shortlist, owners = stack.take(listed), owner[listed].tolist()
+            found = match_subjects(probe.against(cohort), shortlist, owners)
             mate, scores = gallery.person[nearest] == person[row], found.scores
             votes = found.votes(pack.calibration.fapsm)
             marks[row] = True, mate.any(), mate[votes.argmax()], mate[found.raw.argmax()]
-            strangers = scores[gallery.family[nearest] != family[row]]
-            others = int((gallery.family != family[row]).sum())
-            crowding = Resemblance.in_search(scores, subjects)
+            unrelated, strangers = gallery.family != family[row], scores
+            if not (in_cohort := unrelated[list(cohort.owners)]).all():
+                without_family = probe.against(cohort.take(np.flatnonzero(in_cohort)))
+                strangers = match_subjects(without_family, shortlist, owners).scores
+            strangers, others = strangers[unrelated[nearest]], int(unrelated.sum())
             for column, fpir in enumerate(fpirs):
-                threshold = search_threshold(fpir, subjects, scores, alike)
+                threshold = threshold_for(fpir, subjects)
                 named[row, column] = _is_named(scores >= threshold, mate, votes)
                 # Only the true subject gets the other gallery's threshold. Strangers reach their own
                 # gallery's threshold at the stated rate, whatever its size.
-                stated = threshold_for(fpir, size or subjects)
-                needed = np.where(mate, max(alike.raised(stated), crowding.raised(stated)), threshold)
+                needed = np.where(mate, threshold_for(fpir, size or subjects), threshold)
                 at_size[row, column] = _is_named(scores >= needed, mate, votes)
-                as_stranger[row, column] = (
-                    strangers >= search_threshold(fpir, others, strangers, alike)
-                ).any()
+                as_stranger[row, column] = (strangers >= threshold_for(fpir, others)).any()
         captured, shortlisted, first, without = marks.T
         return cls(
-            pack, people, probes, gallery, alike,
-            captured, shortlisted, first, without, named, as_stranger, at_size,
-        )  # fmt: skip
+            pack, people, probes, gallery, captured, shortlisted, first, without, named, as_stranger, at_size
+        )
 
     @cached_property
     def family(self) -> Ints:
@@ -210,14 +214,10 @@ class Served:
         """Return the FNIR to expect at one of the `fpirs`, in a gallery of `size` such people."""
         return share(~self.named_at_size[:, column], self.family)
 
-    def threshold(self, fmr: float) -> float:
-        """Return the threshold that `/verify` uses in this gallery."""
-        return self.resemblance.raised(threshold_for(fmr))
-
     def verified(self, fmrs: Sequence[float]) -> list[tuple[Estimate, Estimate]]:
         """Verify each probe against each subject, and return FMR and FNMR at each stated rate."""
         people, gallery, parts = self.people, self.gallery, []
-        thresholds = np.array([self.threshold(fmr) for fmr in fmrs])
+        thresholds = np.array([threshold_for(fmr) for fmr in fmrs])
         for rows, table in _tables(gallery.pooled_scorer(self.pack, people), self.probes):
             passed, mate = table >= thresholds[:, None, None], people.person[rows, None] == gallery.person
             tried = (people.family[rows, None] != gallery.family) & np.isfinite(table)
@@ -232,11 +232,3 @@ class Served:
 def _is_named(passed: Flags, mate: Flags, votes: Floats) -> bool:
     """Return whether the true subject has the most votes among those who reach their threshold."""
     return bool((passed & mate)[np.where(passed, votes, -np.inf).argmax()])
-
-
-def resemblance_of(pack: Pack, people: Population, enrolled: Ints) -> Resemblance:
-    """Measure how much a gallery's people resemble each other. `enrolled` has one captured row for each."""
-    sample = [people.views[row] for row in np.random.default_rng(0).permutation(enrolled)[:GALLERY_SAMPLE]]
-    calibration, stack = pack.calibration.pairs, Stack.of([views[0] for views in sample])
-    table = score_table([views[:1] for views in sample], stack, pack.manifest.layout, calibration.kinds)
-    return Resemblance.in_gallery(table.calibrated(calibration), len(sample[0]))

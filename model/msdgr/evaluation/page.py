@@ -14,6 +14,8 @@ from msdgr.evaluation import plots
 from msdgr.evaluation.intervals import Estimate
 from msdgr.evaluation.report import WORST, Figures, Part, Report
 
+GROUPS_ACROSS = 4
+
 
 def percent(share: float) -> str:
     return f"{100 * share:.2f}" if share >= 0.01 else f"{100 * share:.2g}"
@@ -65,19 +67,22 @@ def _main_parts(report: Report) -> list[tuple[str, Part]]:
 
 
 def _table(parts: list[tuple[str, Part]]) -> dict[str, list[str]]:
-    """Return each figure's label, with its value in each part. The first part decides the rows."""
+    """Return each figure's label, with its value in each part. A figure that no part has is left out."""
     columns = [dict(lines(part.figures)) for _, part in parts]
-    return {
-        name: [in_words(column.get(name)) for column in columns]
-        for name, value in columns[0].items()
-        if value is not None
-    }
+    names = (name for column in columns for name, value in column.items() if value is not None)
+    return {name: [in_words(column.get(name)) for column in columns] for name in names}
 
 
 def summary(report: Report) -> str:
-    """Return the figures as text for a terminal. Bare probes and each cover have a column of their own."""
-    parts = _main_parts(report)
-    header = [["", *(name for name, _ in parts)]] if len(parts) > 1 else []
+    """Return the figures as text for a terminal. Each cover has a column, and the groups a table below."""
+    tables = [_main_parts(report)]
+    groups = list(report.groups.items())
+    tables += [groups[start : start + GROUPS_ACROSS] for start in range(0, len(groups), GROUPS_ACROSS)]
+    return "\n\n".join(_as_text(parts, named=len(parts) > 1 or bool(groups)) for parts in tables)
+
+
+def _as_text(parts: list[tuple[str, Part]], named: bool) -> str:
+    header = [["", *(name for name, _ in parts)]] if named else []
     rows = header + [[name, *cells] for name, cells in _table(parts).items()]
     widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
     return "\n".join("".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -7,9 +7,10 @@ import numpy as np
 
 from msdgr.arrays import Floats, Ints
 from msdgr.evaluation.population import CHUNK, Population
+from msdgr.matching.cohort import Cohort, Strangers
 from msdgr.matching.graph import Stack
 from msdgr.matching.matcher import score_table
-from msdgr.matching.pooling import Probe, References, allow_for_pooling
+from msdgr.matching.pooling import Probe, References
 from msdgr.matching.search import best_of_each
 from msdgr.packs.pack import Pack
 
@@ -48,8 +49,13 @@ def references_of(pack: Pack, people: Population, subjects: Sequence[Ints]) -> R
     return References.pooled(stack, listed, pack.manifest.layout, pack.calibration.pairs)
 
 
-def pooled_scores(probes: Sequence[Probe | None], references: References) -> Floats:
-    """Return the scores (probes, subjects). A probe that is None scores minus infinity."""
+def pooled_scores(
+    probes: Sequence[Probe | None], references: References, cohort: Cohort | None = None
+) -> Floats:
+    """Return the scores (probes, subjects). A probe that is None scores minus infinity.
+
+    The owners in `cohort` are the subjects' numbers in `references`.
+    """
     scores = np.full((len(probes), len(references.counts)), -np.inf, np.float32)
     starts = references.counts.cumsum() - references.counts
     # `score_table` needs pools that all have the same number of views.
@@ -62,9 +68,14 @@ def pooled_scores(probes: Sequence[Probe | None], references: References) -> Flo
         for start in range(0, len(listed), CHUNK):
             rows, owners, pools = zip(*listed[start : start + CHUNK], strict=True)
             layout, calibration = owners[0].layout, owners[0].calibration
-            table = score_table([pool.views for pool in pools], references.pools, layout, calibration.kinds)
-            spreads = np.outer([pool.spread for pool in pools], references.spreads)
-            lowered = allow_for_pooling(table.calibrated(calibration), spreads, calibration)
+            views, spreads = [pool.views for pool in pools], np.array([pool.spread for pool in pools])
+            correction = None
+            if cohort:
+                others = score_table(views, cohort.templates, layout, calibration.clusters)
+                strangers = Strangers.of(others, spreads, cohort.owners, calibration)
+                correction = strangers.correction(references.subject.tolist())
+            table = score_table(views, references.pools, layout, calibration.clusters)
+            lowered = table.calibrated(calibration, np.outer(spreads, references.spreads), correction)
             tries = np.outer([probe.tries for probe in owners], references.counts)
             best = best_of_each(np.maximum.reduceat(lowered, starts, axis=1), tries)
             for row, each in zip(rows, best, strict=True):

@@ -1,14 +1,14 @@
 """Labelled templates, and the scores of all their pairs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from msdgr.arrays import Flags, Ints
+from msdgr.matching.crowding import Clusters
 from msdgr.matching.graph import Stack
-from msdgr.matching.kinds import Kinds
 from msdgr.matching.layout import Layout
 from msdgr.matching.matcher import ScoreTable, score_table
 from msdgr.matching.template import Template
@@ -60,14 +60,9 @@ def all_pairs(
     probes: Sequence[Sequence[Template]],
     references: Sequence[Template],
     layout: Layout,
-    kinds: Kinds | None = None,
+    clusters: Clusters | None = None,
 ) -> ScoreTable:
     """Do what `score_table` does, a few probes at a time, to limit memory."""
     stack = Stack.of(references)
-    parts = [
-        score_table(probes[start : start + CHUNK], stack, layout, kinds)
-        for start in range(0, len(probes), CHUNK)
-    ]
-    return ScoreTable(
-        *(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(ScoreTable))
-    )
+    starts = range(0, len(probes), CHUNK)
+    return ScoreTable.joined([score_table(probes[at : at + CHUNK], stack, layout, clusters) for at in starts])

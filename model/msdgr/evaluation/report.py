@@ -141,7 +141,7 @@ class Evaluation:
                 for column, fpir in enumerate(FPIRS)
             },
             "at_stated_fmr": {
-                asked: {"threshold": served.threshold(asked), "fmr": fmr, "fnmr": fnmr}
+                asked: {"threshold": threshold_for(asked), "fmr": fmr, "fnmr": fnmr}
                 for asked, (fmr, fnmr) in verified.items()
             },
         }

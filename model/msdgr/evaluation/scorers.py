@@ -48,7 +48,7 @@ def scorer(pack: Pack, views: Views, name: ScoreName = "full") -> Scorer:
     def scores(probes: Ints, references: Ints) -> Floats:
         ours = [found[row] for row in probes]
         if name == "full":
-            return score_table(ours, stack.take(references), layout, calibration.kinds).calibrated(
+            return score_table(ours, stack.take(references), layout, calibration.clusters).calibrated(
                 calibration
             )
         cosines = (

@@ -1,9 +1,10 @@
-"""Fits a calibration. The graph's share is chosen on validation people, and the rest is fitted on others."""
+"""Fits a calibration. The shares are chosen on validation people, and the rest is fitted on others."""
 
 import itertools
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, lsq_linear, minimize
@@ -12,9 +13,11 @@ from msdgr.arrays import Flags, Floats, Ints
 from msdgr.errors import SetupError
 from msdgr.evaluation.metrics import Scores
 from msdgr.evaluation.population import Population, all_pairs
-from msdgr.matching.calibration import Calibration, fuse
-from msdgr.matching.kinds import Kinds
+from msdgr.fitting.crowding import alike_groups
+from msdgr.matching.calibration import Calibration
+from msdgr.matching.crowding import Clusters
 from msdgr.matching.layout import Layout
+from msdgr.matching.matcher import ScoreTable
 
 log = logging.getLogger(__name__)
 
@@ -23,91 +26,111 @@ TOP = 1e-3  # the spread reaches from the impostors' mean to this share of their
 FITTED_PAIRS, FEW_PAIRS = 1_000_000, 5000
 # The table ends where fewer impostor pairs than this lie above it.
 FEWEST_ABOVE = 50
+# Pairs of plain photos count this many times as much, because every flaw is measured from their level.
+PLAIN_WEIGHT = 8
 MOST_PAIRS, ROWS = 20_000_000, 512
-SHARES = (0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1.0)
+GRAPH_SHARES = (0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1.0)
+PATCH_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8)
 
 
 @dataclass(frozen=True)
 class Pairs:
     """Scored pairs of photos. Each array's first axis is the pair."""
 
-    shared_score: Floats
-    graph_score: Floats
-    terms: Floats
+    table: ScoreTable
     same: Flags
-    group: Ints  # pairs are in one group if they are of one kind of face, and share the same flaw or none
+    group: Ints  # pairs are in one group if they are of people who are alike, and share the same flaw or none
     equal_flaws: Flags  # whether both photos have the same flaw, or neither has one
+    plain: Flags  # whether neither photo is covered or spoiled
 
     @classmethod
-    def among(cls, groups: Sequence[Population], layout: Layout, kinds: Kinds | None, most: int) -> "Pairs":
+    def among(
+        cls, groups: Sequence[Population], layout: Layout, clusters: Clusters | None, most: int
+    ) -> "Pairs":
         """Score each usable pair within each population. Keep a random `most` or so of the impostors."""
         share = 2 * most / sum(len(group.views) ** 2 for group in groups)
         rng, parts = np.random.default_rng(0), []
+        tables = []
         for number, group in enumerate(groups):
             templates, same, different = [views[0] for views in group.views], group.same, group.different
             flaw = np.zeros(len(templates), int) if group.flaw is None else group.flaw
             for start in range(0, len(templates), ROWS):
                 rows, columns = slice(start, start + ROWS), slice(start, None)
-                table = all_pairs(group.views[rows], templates[columns], layout, kinds)
+                table = all_pairs(group.views[rows], templates[columns], layout, clusters)
                 drawn = different[rows, columns] & (rng.random(table.view.shape, np.float32) < share)
                 kept = np.triu(same[rows, columns] | drawn) & (1 - table.terms[..., 1] >= LEAST_SHARED)
-                wanted = (table.shared_score, table.graph_score, table.terms, same[rows, columns])
+                tables.append(table.take(kept))
                 equal = flaw[rows, None] == flaw[columns]
                 numbers = number + len(groups) * flaw[rows, None] * equal
-                parts.append([column[kept] for column in (*wanted, numbers, equal)])
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def raw(self, graph_share: tuple[float, float]) -> Floats:
-        return fuse(self.shared_score, self.graph_score, self.terms, graph_share)
+                plain = group.plain[rows, None] & group.plain[columns]
+                parts.append([column[kept] for column in (same[rows, columns], numbers, equal, plain)])
+        return cls(ScoreTable.joined(tables), *map(np.concatenate, zip(*parts, strict=True)))
 
 
-def choose_graph_share(people: Population, layout: Layout, kinds: Kinds | None) -> tuple[float, float]:
-    """Return the graph's shares, with nothing and with everything hidden, that give the highest TAR."""
-    pairs = Pairs.among([people], layout, kinds, most=300_000)
-    same, terms = pairs.same, pairs.terms
+class Shares(NamedTuple):
+    """The shares of the raw score, as `Calibration` describes them."""
 
-    def accepted(share: tuple[float, float]) -> float:
-        raw = pairs.raw(share)
-        standard = fit_tail(raw[~same], terms[~same], share, kinds).score(raw, terms)
-        return Scores(standard[same], standard[~same]).tar_at(1e-3)
+    graph: tuple[float, float]
+    patch: float = 0
 
-    rates = {share: accepted(share) for share in itertools.combinations_with_replacement(SHARES, 2)}
-    log.info("TAR at FMR 0.1%% by the graph's share: %s", {k: round(v, 4) for k, v in rates.items()})
-    return max(rates, key=rates.__getitem__)
+
+def choose_shares(
+    people: Population, layout: Layout, clusters: Clusters | None, graph: tuple[float, float] | None = None
+) -> Shares:
+    """Return the shares that give the highest TAR. The graph's comes first, unless it is given."""
+    pairs = Pairs.among([people], layout, clusters, most=300_000)
+    same, terms = pairs.same, pairs.table.terms
+
+    def accepted(shares: Shares) -> float:
+        raw = pairs.table.raw(*shares)
+        scores = fit_tail(raw[~same], terms[~same], shares, clusters).score(raw, terms)
+        rate = Scores(scores[same], scores[~same]).tar_at(1e-3)
+        log.info("TAR at FMR 0.1%% is %.4f with %s", rate, shares)
+        return rate
+
+    if graph is None:
+        graph = max(map(Shares, itertools.combinations_with_replacement(GRAPH_SHARES, 2)), key=accepted).graph
+    return (
+        max((Shares(graph, each) for each in PATCH_SHARES), key=accepted) if layout.patches else Shares(graph)
+    )
 
 
 def fit_calibration(
-    people: Population, layout: Layout, graph_share: tuple[float, float], kinds: Kinds | None
+    people: Population, layout: Layout, shares: Shares, clusters: Clusters | None
 ) -> Calibration:
     """Fit a calibration on the impostor pairs among `people`.
 
-    With `kinds`, only pairs of the same kind are used, because the people at one door are often alike.
-    An altered photo has the kind of its original. Otherwise all blurred faces would be one kind.
+    With `clusters`, only people who are alike are paired, because those are the hardest ordinary strangers.
     """
     groups = [people]
-    if kinds:
-        kind = kinds.reach(np.array([views[0].embedding for views in people.views], np.float32)).argmax(1)
-        kind = kind[people.original]
-        groups = [people.take(np.flatnonzero(kind == each)) for each in np.unique(kind)]
-    pairs = Pairs.among(groups, layout, kinds, MOST_PAIRS)
+    if clusters:
+        group = alike_groups(people, clusters)
+        groups = [people.take(np.flatnonzero(group == each)) for each in np.unique(group)]
+    pairs = Pairs.among(groups, layout, clusters, MOST_PAIRS)
     impostors = ~pairs.same
     log.info("calibrating on %d impostor pairs", impostors.sum())
-    raw, terms = pairs.raw(graph_share)[impostors], pairs.terms[impostors]
-    # Strangers with different flaws match least often. In the table they would make all others look safer.
-    return fit_tail(raw, terms, graph_share, kinds, pairs.group[impostors], pairs.equal_flaws[impostors])
+    raw, terms = pairs.table.raw(*shares)[impostors], pairs.table.terms[impostors]
+    group, plain = pairs.group[impostors], pairs.plain[impostors]
+    # Each group gets about the same weight. Without that, rare groups and flaws would hardly count.
+    sizes = np.bincount(2 * group + plain)[2 * group + plain]
+    weights = np.where(plain, PLAIN_WEIGHT, 1) / (sizes + FEW_PAIRS)
+    # Strangers with flaws often score lower. In the table, they would make plain photos look safer.
+    return fit_tail(
+        raw, terms, shares, clusters, weights, plain if clusters else pairs.equal_flaws[impostors]
+    )
 
 
 def fit_tail(
     raw: Floats,
     terms: Floats,
-    graph_share: tuple[float, float],
-    kinds: Kinds | None = None,
-    group: Ints | None = None,
+    shares: Shares,
+    clusters: Clusters | None = None,
+    weights: Floats | None = None,
     in_table: Flags | None = None,
 ) -> Calibration:
     """Fit a calibration on impostors' raw scores (n,) and conditions (n, conditions).
 
-    Each `group` gets about the same weight in the level and the spread. `in_table` selects the pairs
+    `weights` says how much each pair counts in the level and the spread. `in_table` selects the pairs
     that the table of scores is made from.
     """
     if len(raw) < 10:
@@ -116,10 +139,8 @@ def fit_tail(
         )
     rng = np.random.default_rng(0)
     rows = rng.permutation(len(raw))[:FITTED_PAIRS]
-    if group is not None and group.any():
-        # Without these weights, rare kinds and flaws would hardly count.
-        chances = 1 / (np.bincount(group)[group] + FEW_PAIRS)
-        rows = rng.choice(len(raw), len(rows), p=chances / chances.sum())
+    if weights is not None:
+        rows = rng.choice(len(raw), len(rows), p=weights / weights.sum())
     some_raw, some_terms = raw[rows].astype(np.float64), terms[rows].astype(np.float64)
     level = fit_level(some_raw, some_terms)
     log_spread = _top_quantile(some_raw - some_terms @ level, some_terms)
@@ -127,13 +148,14 @@ def fit_tail(
     standard = standard if in_table is None else standard[in_table]
     tail, slope = tail_of(standard, max(np.log10(len(standard) / FEWEST_ABOVE), 1.5))
     return Calibration(
-        graph_share=graph_share,
+        graph_share=shares.graph,
+        patch_share=shares.patch,
         least_shared=LEAST_SHARED,
         level=tuple(level.round(6)),
         log_spread=tuple(log_spread.round(6)),
         tail=tail,
         slope=slope,
-        kinds=kinds,
+        clusters=clusters,
     )
 
 

@@ -27,6 +27,8 @@ from msdgr.matching.layout import Layout
 # A Gaussian would need about 0.7. Real impostors need more, because some people look alike.
 DEVIATIONS_PER_FACTOR_OF_TEN = 1.2
 LOWEST_USEFUL_SCORE = 1.25
+# Few people cannot show where the feature space is crowded. So the prior allows for that, and for the camera.
+CAUTION = 1.5
 
 
 def supported_by(family: Ints) -> float:
@@ -49,7 +51,7 @@ def fit_on_few(people: Population, layout: Layout, graph_share: float) -> Calibr
     deepest = supported_by(people.family[np.unique(people.original)])
     pairs = Pairs.among([people], layout, None, MOST_PAIRS)
     impostors, shares = ~pairs.same, (graph_share, graph_share)
-    raw, terms = pairs.raw(shares)[impostors], pairs.terms[impostors]
+    raw, terms = pairs.table.raw(shares)[impostors], pairs.table.terms[impostors]
     rows = np.random.default_rng(0).permutation(len(raw))[: FITTED_PAIRS // 4]
     some_raw, some_terms = raw[rows].astype(np.float64), terms[rows].astype(np.float64)
     level = fit_level(some_raw, some_terms)
@@ -63,6 +65,7 @@ def fit_on_few(people: Population, layout: Layout, graph_share: float) -> Calibr
         # Strangers with different flaws match least often, and would make all others look safer.
         tail=tail_of(standard[pairs.equal_flaws[impostors]], deepest)[0],
         slope=round(1 / DEVIATIONS_PER_FACTOR_OF_TEN, 4),
+        caution=CAUTION,
     )
 
 

@@ -50,7 +50,7 @@ def refit(pack: Pack, people: Population) -> Refit:
     people, before = people.take(np.flatnonzero(people.captured)), pack.calibration.pairs
     families, deepest, impostors = len(np.unique(people.family)), 0.0, 0
     if families > 1:
-        pairs = Pairs.among([people], pack.manifest.layout, before.kinds, MOST_PAIRS)
+        pairs = Pairs.among([people], pack.manifest.layout, before.clusters, MOST_PAIRS)
         impostors = int((~pairs.same).sum())
         deepest = supported_score(impostors, families)
     if deepest < LOWEST_USEFUL_SCORE:
@@ -58,10 +58,12 @@ def refit(pack: Pack, people: Population) -> Refit:
             f"{families} people and {impostors} impostor pairs are too few. Calibrating needs "
             "at least 15 people and 1,000 pairs, such as 15 people with 4 images each."
         )
-    raw = pairs.raw(before.graph_share)
-    tail, slope = tail_of(before.standardised(raw[~pairs.same], pairs.terms[~pairs.same]), deepest)
-    after = Calibration.model_validate(dict(before) | {"tail": tail, "slope": _slope(tail, slope, before)})
-    scores = [each.score(raw, pairs.terms) for each in (before, after)]
+    raw, terms = pairs.table.raw(before.graph_share, before.patch_share), pairs.table.terms
+    tail, slope = tail_of(before.standardised(raw[~pairs.same], terms[~pairs.same]), deepest)
+    # The table now holds what the site's own cameras do, so it needs no caution for unknown ones.
+    changes = {"tail": tail, "slope": _slope(tail, slope, before), "caution": 0}
+    after = Calibration.model_validate(dict(before) | changes)
+    scores = [each.score(raw, terms) for each in (before, after)]
     stated = {fmr: threshold_for(fmr) for fmr in (10.0**-n for n in range(1, int(after.measured_up_to) + 1))}
     fapsm, rank_1 = refit_fapsm(pack.calibration.fapsm, pack.manifest.layout, people, after)
     return Refit(

@@ -1,32 +1,36 @@
 """Turns a raw score into −log10 of the chance that an impostor reaches it, whatever the two images show.
 
-Impostors score higher when both images hide the same parts, when both are poor, and among some
-kinds of people. So the raw score is first measured against the level and spread that impostors
-have under the pair's conditions, and only then looked up in one table of the impostors' tail.
+Impostors score higher when both images hide the same parts, when both are poor, and where the feature
+space is crowded. So the raw score is first measured against the level and spread that impostors have
+under the pair's conditions. It is then corrected for the camera, and looked up in a table of their tail.
 """
 
 import math
 from functools import cached_property
-from typing import Self
+from statistics import NormalDist
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import ConfigDict, Field, NonNegativeFloat, model_validator
 
 from msdgr.arrays import Flags, Floats
+from msdgr.matching.crowding import Clusters
 from msdgr.matching.graph import Stack
-from msdgr.matching.kinds import Kinds
 from msdgr.matching.layout import Frozen, Layout
+from msdgr.matching.patches import PatchPairs
 
 CONDITIONS = 6
 # An iris that is less smooth than usual gets no advantage, because a sensor's noise could be the cause.
 USUAL_SMOOTHNESS = 0.15
 
 
-def conditions(probes: Stack, references: Stack, layout: Layout, kinds: Kinds | None = None) -> Floats:
-    """Describe each pair by what raises impostors' scores: hidden parts, poor quality and kind.
+def conditions(
+    probes: Stack, references: Stack, layout: Layout, clusters: Clusters | None, patches: PatchPairs
+) -> Floats:
+    """Describe each pair by what raises impostors' scores: hidden parts, poor quality and crowding.
 
-    The result is (probes, references, conditions). There are 6 conditions, then those that `kinds` adds,
-    and one more for irises. The order of a pair's images does not matter.
+    The result is (probes, references, conditions). There are 6 conditions, then those that `clusters` adds,
+    then one for irises or two for patches. The order of a pair's images does not matter.
     """
     ours, theirs = probes.seen, references.seen
     shared = (ours * layout.importance) @ theirs.T
@@ -40,10 +44,12 @@ def conditions(probes: Stack, references: Stack, layout: Layout, kinds: Kinds | 
         poor + other_poor,
         poor * other_poor,
     ]
-    if kinds:
-        terms += kinds.conditions(probes.embeddings, references.embeddings)
+    if clusters:
+        terms += clusters.conditions(probes.embeddings, references.embeddings)
     if layout.wraps:
         terms.append(smoothness(probes, layout)[:, None] + smoothness(references, layout))
+    if layout.patches:
+        terms += [patches.total_weight, (patches.weight * patches.in_both).sum(-1)]
     return np.stack(terms, -1)
 
 
@@ -62,20 +68,32 @@ def smoothness(irises: Stack, layout: Layout) -> Floats:
     return (mean - USUAL_SMOOTHNESS).clip(0)
 
 
+class Correction(NamedTuple):
+    """The mean and the standard deviation of strangers' scores, where the calibration expects 0 and 1."""
+
+    mean: Floats | float
+    spread: Floats | float = 1.0
+
+
 class Calibration(Frozen):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     graph_share: tuple[float, float]  # of the raw score, with all shown and with nothing shown
     least_shared: float  # with less node weight than this shown by both, there is no evidence
     level: tuple[float, ...]  # impostors' mean raw score, by condition
     log_spread: tuple[float, ...]  # from that mean to their top 0.1%, by condition
     tail: tuple[tuple[float, float], ...]  # (standardised raw score, calibrated score), rising
     slope: float  # of that table past its end
-    kinds: Kinds | None = None
+    clusters: Clusters | None = Field(None, validation_alias="kinds", serialization_alias="kinds")
+    patch_share: Annotated[float, Field(ge=0, lt=1)] = 0  # of the raw score, where patches count in full
+    # By how many deviations an unknown camera may raise strangers' scores. A gallery can show otherwise.
+    caution: NonNegativeFloat = 1.0
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        count = CONDITIONS + (1 + len(self.kinds.flaw_directions) if self.kinds else 0)
-        if len(self.level) != len(self.log_spread) or len(self.level) not in (count, count + 1):
-            raise ValueError(f"level and log_spread need {count} values, or for irises {count + 1}")
+        count = CONDITIONS + (1 + len(self.clusters.flaw_directions) if self.clusters else 0)
+        if len(self.level) != len(self.log_spread) or len(self.level) not in range(count, count + 3):
+            raise ValueError(f"level and log_spread need {count} values, or up to two more")
         if len(self.tail) < 2 or (np.diff(self.tail, axis=0) <= 0).any() or self.slope <= 0:
             raise ValueError("the tail must rise")
         return self
@@ -102,7 +120,7 @@ class Calibration(Frozen):
 
     def standardised(self, raw: Floats, terms: Floats) -> Floats:
         level, log_spread, _ = self._arrays
-        terms = terms[..., : len(level)]  # An iris calibration may leave out the smoothness.
+        terms = terms[..., : len(level)]  # A calibration may leave out the smoothness, or the patches.
         standard: Floats = (raw - terms @ level) / np.exp(terms @ log_spread)
         return standard
 
@@ -110,8 +128,29 @@ class Calibration(Frozen):
         enough: Flags = 1 - terms[..., 1] >= self.least_shared
         return enough
 
-    def score(self, raw: Floats, terms: Floats) -> Floats:
-        standard = self.standardised(raw, terms)
+    @cached_property
+    def _normal(self) -> tuple[float, float]:
+        """The median of impostors' standardised scores, and the step that stands for one deviation."""
+        steps, scores = self._arrays[2]
+        median, above = np.interp(-np.log10([0.5, NormalDist().cdf(-1)]), scores, steps).tolist()
+        return median, max(above - median, 1e-6)
+
+    def deviations(self, raw: Floats, terms: Floats, spreads: Floats | float = 1) -> Floats:
+        """Return how many standard deviations each raw score lies above impostors' median.
+
+        `spreads` says by how much pooling has widened impostors' scores.
+        """
+        standard, (median, step) = self.standardised(raw, terms), self._normal
+        deviations: Floats = (np.minimum(standard, standard / spreads) - median) / step
+        return deviations
+
+    def score(
+        self, raw: Floats, terms: Floats, spreads: Floats | float = 1, correction: Correction | None = None
+    ) -> Floats:
+        """Return the calibrated scores. Without a gallery's `correction`, the cautious one applies."""
+        (mean, spread), (median, step) = correction or Correction(self.caution), self._normal
+        # Pooling removes noise, so it raises what a camera adds to every photo too.
+        standard = median + step * (self.deviations(raw, terms, spreads) - mean * spreads) / spread
         steps, scores = self._arrays[2]
         calibrated = np.interp(standard, steps, scores) + self.slope * np.maximum(standard - steps[-1], 0)
         return np.where(self.has_evidence(terms), calibrated, 0)
@@ -120,15 +159,6 @@ class Calibration(Frozen):
 def graph_shares(terms: Floats, graph_share: tuple[float, float]) -> Floats:
     """Return the graph's share of each pair's raw score. It depends on how much of the pair is hidden."""
     return graph_share[0] + (graph_share[1] - graph_share[0]) * terms[..., 1]
-
-
-def fuse(
-    shared_scores: Floats, graph_scores: Floats, terms: Floats, graph_share: tuple[float, float]
-) -> Floats:
-    """Return the raw scores: a weighted mean of the shared scores and the graph scores."""
-    share = graph_shares(terms, graph_share)
-    raw: Floats = (1 - share) * shared_scores + share * graph_scores
-    return raw
 
 
 def all_of(scores: list[float]) -> float:

@@ -65,7 +65,8 @@ def region_evidence(comparisons: Comparisons, row: int, layout: Layout) -> Float
     stranger reaches the same score.
     """
     pairs = comparisons.pairs
-    weight = (pairs.weight[row] * pairs.kept[row]) @ layout.membership
+    by_node, nodes = pairs.weight[row] * pairs.kept[row], len(layout.membership)
+    weight = np.append(by_node[:nodes] @ layout.membership, by_node[nodes:])
     distance = comparisons.region_scores[row] - comparisons.graph_score[row]
     raw = comparisons.raw[row] + distance * np.sqrt(weight / max(weight.sum(), 1e-12))
     evidence = comparisons.calibration.score(raw, comparisons.terms[row])
@@ -82,23 +83,25 @@ def explain(
 ) -> Explanation:
     """Explain one comparison. `locate` gives each node of a template as x, y and radius in its image.
 
-    Give `score` if the decision lowered the comparison's score, for example because it was the best of
-    several. The regions' evidence is then lowered in the same proportion.
+    Give `score` if the decision changed the comparison's score, for example with a gallery's correction.
+    The regions' evidence then changes in the same proportion. A patch is listed only if it counted.
     """
     evidence = region_evidence(comparisons, row, layout).astype(float)
-    if score is not None and score < comparisons.score[row]:
+    if score is not None and comparisons.score[row] > 0:
         evidence *= score / comparisons.score[row]
     ours, theirs = (
         starmap(Circle, locate(template).round(2).tolist())
         for template in (comparisons.views[row], reference)
     )
     pairs = comparisons.pairs
-    scales = [scale.name for scale in layout.scales for _ in range(scale.nodes)]
-    nodes = [node for scale in layout.scales for node in range(scale.nodes)]
-    names = [layout.regions[region] for region in layout.region_of_node]
+    patches, last = [patch.name for patch in layout.patches], layout.scales[-1]
+    counts = {scale.name: scale.nodes for scale in layout.scales} | {last.name: last.nodes + len(patches)}
+    scales = [name for name, count in counts.items() for _ in range(count)]
+    nodes = [node for count in counts.values() for node in range(count)]
+    names = [layout.regions[region] for region in layout.region_of_node] + patches
     values = (array[row].tolist() for array in (pairs.similarity, pairs.weight, pairs.kept))
     regions = zip(
-        layout.regions,
+        (*layout.regions, *patches),
         comparisons.region_scores[row].tolist(),
         comparisons.region_visible[row].tolist(),
         comparisons.contributions[row].tolist(),
@@ -106,7 +109,11 @@ def explain(
         strict=True,
     )
     return Explanation(
-        list(map(NodePair, scales, nodes, ours, theirs, *values, names)),
-        [Region(*region) for region in regions],
+        [
+            pair
+            for pair in map(NodePair, scales, nodes, ours, theirs, *values, names)
+            if pair.kept or pair.region not in patches
+        ],
+        [region for region in starmap(Region, regions) if region.visible or region.name not in patches],
         round(float(comparisons.raw[row] - comparisons.contributions[row].sum()), 6) + 0.0,
     )

@@ -1,7 +1,7 @@
 """FAPSM: each patch names a subject, and the patches that are likely right vote.
 
 Equation numbers are those of Zhang and Kakadiaris, "Fully Associative Patch-based 1-to-N Matcher
-for Face Recognition". A patch is one of the layout's regions.
+for Face Recognition". The voters are the layout's regions, and then its patches.
 """
 
 from functools import cached_property
@@ -46,12 +46,12 @@ class Fapsm(Frozen):
         return (gaussian_kernel(z, samples, self.sigma) if self.samples else z) @ weights
 
     def scores(self, patch_scores: Floats, base: Floats) -> Floats:
-        """Add the patches' votes (Eq.
+        """Add the patches' votes to the base scores (Eq. 8 and 14).
 
-        8 and 14) to the base scores. The patches' scores are (..., subjects, patches), and the others (...,
-        subjects).
+        `patch_scores` is (..., subjects, patches), and `base` is (..., subjects). Only the patches that
+        these weights were fitted for vote.
         """
-        named, z = local_matches(patch_scores)
+        named, z = local_matches(patch_scores[..., : len(self.patch_weights)])
         y = self.reliability(z)
         votes = np.where((y >= self.threshold) & (z > 0), y * self.patch_weights, 0)
         ballots = named[..., None, :] == np.arange(base.shape[-1])[:, None]

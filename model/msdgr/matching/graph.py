@@ -6,20 +6,34 @@ Equation numbers are those of the MS-DGR paper.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from msdgr.arrays import Flags, Floats, Ints, unit
 from msdgr.matching.layout import Layout
-from msdgr.matching.template import Template, as_records
+from msdgr.matching.template import Template, as_records, header_of
 
 VISIBLE = 0.5
+
+
+def without_hidden(visibility: Floats) -> Floats:
+    return visibility * (visibility >= VISIBLE)
 
 
 def unit_sum(parts: Floats) -> Floats:
     """Scale (templates, regions, features) in place, so that each template's parts add up to length 1."""
     parts /= np.linalg.norm(parts.sum(1), axis=-1).clip(1e-12)[:, None, None]
     return parts
+
+
+def _patches(given: Sequence[NDArray[Any] | None]) -> Floats | None:
+    """Join some templates' patches. Those that have none get zeros."""
+    example = next((each for each in given if each is not None), None)
+    if example is None:
+        return None
+    return unit(np.array([0 * example if each is None else each for each in given], np.float32))
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,7 @@ class Stack:
     visibility: Floats
     utility: Floats
     parts: Floats | None = None  # (templates, regions, features); each template's parts add up to length 1
+    patches: Floats | None = None  # (templates, patches, features), each of length 1, or 0 if it is missing
 
     @classmethod
     def of(cls, templates: Sequence[Template]) -> "Stack":
@@ -43,13 +58,35 @@ class Stack:
             None
             if templates[0].parts is None
             else unit_sum(np.array([t.parts for t in templates], np.float32)),
+            _patches([template.patches for template in templates]),
         )
 
     @classmethod
     def of_stored(cls, stored: Sequence[bytes], pack_id: str) -> "Stack":
         """Read templates in the form that `Template.to_bytes` writes."""
-        records = as_records(stored)
-        if records["pack_id"].tobytes() != pack_id.encode() * len(stored):
+        rows: dict[bytes, list[int]] = {}
+        for row, each in enumerate(stored):
+            rows.setdefault(header_of(each), []).append(row)
+        stacks = [cls._of_records(as_records([stored[row] for row in own]), pack_id) for own in rows.values()]
+        if len(stacks) == 1:
+            return stacks[0]
+        # Some have no patches, or another release of safetensors laid their arrays out in another order.
+        patches = [
+            row for each in stacks for row in ([None] * len(each) if each.patches is None else each.patches)
+        ]
+        joined = cls(
+            np.concatenate([each.embeddings for each in stacks]),
+            tuple(map(np.concatenate, zip(*(each.nodes for each in stacks), strict=True))),
+            np.concatenate([each.visibility for each in stacks]),
+            np.concatenate([each.utility for each in stacks]),
+            None if stacks[0].parts is None else np.concatenate([each.parts for each in stacks]),
+            _patches(patches),
+        )
+        return joined.take(np.concatenate(list(rows.values())).argsort())
+
+    @classmethod
+    def _of_records(cls, records: NDArray[np.void], pack_id: str) -> "Stack":
+        if records["pack_id"].tobytes() != pack_id.encode() * len(records):
             raise ValueError("templates from different packs cannot be compared")
         names = records.dtype.names or ()
         scales = sum(name.startswith("nodes") for name in names)
@@ -59,6 +96,7 @@ class Stack:
             records["visibility"].astype(np.float32) / 255,
             records["utility"][:, 0].copy(),
             unit_sum(records["parts"].astype(np.float32)) if "parts" in names else None,
+            unit(records["patches"].astype(np.float32)) if "patches" in names else None,
         )
 
     def __len__(self) -> int:
@@ -66,13 +104,13 @@ class Stack:
 
     def take(self, rows: Ints) -> "Stack":
         nodes = tuple(scale[rows] for scale in self.nodes)
-        parts = None if self.parts is None else self.parts[rows]
-        return Stack(self.embeddings[rows], nodes, self.visibility[rows], self.utility[rows], parts)
+        parts, patches = (None if each is None else each[rows] for each in (self.parts, self.patches))
+        return Stack(self.embeddings[rows], nodes, self.visibility[rows], self.utility[rows], parts, patches)
 
     @cached_property
     def seen(self) -> Floats:
         """Visibility, with hidden nodes at zero."""
-        return self.visibility * (self.visibility >= VISIBLE)
+        return without_hidden(self.visibility)
 
 
 @dataclass(frozen=True)

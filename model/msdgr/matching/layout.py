@@ -23,6 +23,16 @@ class Scale(Frozen):
     reach: PositiveFloat  # R of Eq. 2, in the network's input pixels
 
 
+class Patch(Frozen):
+    """A part of the face that has its own network. It is one more node of the last scale, and one region."""
+
+    name: str
+    file: str  # the network
+    mirrored: bool = False  # whether the network is shown the face's mirror image
+    regions: tuple[str, ...]  # the regions that lie inside it
+    circle: tuple[float, float, PositiveFloat]  # the x, y and radius that it is drawn with
+
+
 class Layout(Frozen):
     """A list with one entry for each node gives the first scale's nodes, then the second's, and so on."""
 
@@ -33,6 +43,7 @@ class Layout(Frozen):
     regions: tuple[str, ...]
     region_of_node: tuple[int, ...]
     importance_of_node: tuple[Annotated[float, Field(ge=0, le=1)], ...]
+    patches: tuple[Patch, ...] = Field((), exclude_if=lambda patches: not patches)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -41,6 +52,8 @@ class Layout(Frozen):
             raise ValueError(f"each of the {nodes} nodes needs one region and one importance")
         if set(self.region_of_node) != set(range(len(self.regions))):
             raise ValueError("each node needs a listed region, and each region a node")
+        if not all(patch.regions and set(patch.regions) < set(self.regions) for patch in self.patches):
+            raise ValueError("each patch needs some of the listed regions, and not all of them")
         return self
 
     @cached_property
@@ -65,3 +78,11 @@ class Layout(Frozen):
     def region_importance(self) -> Floats:
         """(regions,): the total importance of each region's nodes, never 0."""
         return np.maximum(self.importance @ self.membership, 1e-12)
+
+    @cached_property
+    def patch_nodes(self) -> tuple[Floats, Floats]:
+        """Two arrays (nodes, patches), whose columns average the nodes inside a patch, and outside it."""
+        names = np.array(self.regions)[list(self.region_of_node)]
+        inside = np.array([np.isin(names, patch.regions) for patch in self.patches]).T
+        weights = [self.importance[:, None] * side for side in (inside, ~inside)]
+        return weights[0] / weights[0].sum(0), weights[1] / weights[1].sum(0)

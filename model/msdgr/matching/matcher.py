@@ -1,58 +1,89 @@
 """Compares a probe with references, and gives node pairs, raw scores and calibrated scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
 from msdgr.arrays import Flags, Floats, Ints
-from msdgr.matching.calibration import Calibration, conditions, fuse, graph_shares
+from msdgr.matching.calibration import Calibration, Correction, conditions, graph_shares
+from msdgr.matching.crowding import Clusters
 from msdgr.matching.graph import NodePairs, Stack, all_graph_scores, pair_nodes
-from msdgr.matching.kinds import Kinds
 from msdgr.matching.layout import Layout
+from msdgr.matching.patches import pair_patches
 from msdgr.matching.shared import shared_by_region, shared_scores
 from msdgr.matching.template import Template, require_one_pack
 
 
 @dataclass(frozen=True)
 class ScoreTable:
-    """The scores of many pairs. Each array's first two axes are the probe and the reference."""
+    """The scores of many pairs. Each array's first axes are the probe and the reference, or the pair."""
 
     shared_score: Floats
-    graph_score: Floats
+    graph_score: Floats  # without the patches
+    patch_score: Floats
+    patch_weight: Floats  # 0 to 1: how much the patches count
     terms: Floats  # the pair's conditions
     view: Ints  # which of the probe's views matched best
 
-    def raw(self, graph_share: tuple[float, float]) -> Floats:
-        return fuse(self.shared_score, self.graph_score, self.terms, graph_share)
+    @classmethod
+    def joined(cls, tables: Sequence["ScoreTable"]) -> "ScoreTable":
+        return cls(*(np.concatenate([getattr(each, f.name) for each in tables]) for f in fields(cls)))
 
-    def calibrated(self, calibration: Calibration) -> Floats:
-        return calibration.score(self.raw(calibration.graph_share), self.terms)
+    def take(self, pairs: Any) -> "ScoreTable":
+        """Return the pairs that a NumPy index chooses."""
+        return ScoreTable(*(getattr(self, f.name)[pairs] for f in fields(self)))
+
+    def raw(self, graph_share: tuple[float, float], patch_share: float = 0) -> Floats:
+        """Return the raw scores: a weighted mean of the shared score, the graph score and the patches'."""
+        graph, patches = graph_shares(self.terms, graph_share), patch_share * self.patch_weight
+        without_patches = (1 - graph) * self.shared_score + graph * self.graph_score
+        raw: Floats = (1 - patches) * without_patches + patches * self.patch_score
+        return raw
+
+    def calibrated(
+        self, calibration: Calibration, spreads: Floats | float = 1, correction: Correction | None = None
+    ) -> Floats:
+        raw = self.raw(calibration.graph_share, calibration.patch_share)
+        return calibration.score(raw, self.terms, spreads, correction)
 
 
 def score_table(
-    probes: Sequence[Sequence[Template]], references: Stack, layout: Layout, kinds: Kinds | None = None
+    probes: Sequence[Sequence[Template]], references: Stack, layout: Layout, clusters: Clusters | None = None
 ) -> ScoreTable:
     """Score every probe against every reference.
 
     A probe is given as its views: one for a face, and one for each tilt of an iris. For each reference,
     the view whose graph matches best is used.
     """
-    views = Stack.of([view for probe in probes for view in probe])
-    shape = (len(probes), -1, len(references))
-    graph = all_graph_scores(views, references, layout).reshape(shape)
-    best = graph.argmax(1)
+    table = stack_table(Stack.of([view for probe in probes for view in probe]), references, layout, clusters)
+    if len(probes[0]) == 1:
+        return table
+    best = table.graph_score.reshape(len(probes), -1, len(references)).argmax(1)
     rows, columns = np.ogrid[: len(probes), : len(references)]
-    shared = shared_scores(views, references, layout).reshape(shape)
-    terms = conditions(views, references, layout, kinds).reshape(*graph.shape, -1)
+    return replace(table.take((rows * len(probes[0]) + best, columns)), view=best)
+
+
+def stack_table(probes: Stack, references: Stack, layout: Layout, clusters: Clusters | None) -> ScoreTable:
+    """Score every template of one stack against every template of another."""
+    patches = pair_patches(probes, references, layout)
     return ScoreTable(
-        shared[rows, best, columns], graph[rows, best, columns], terms[rows, best, columns], best
+        shared_scores(probes, references, layout),
+        all_graph_scores(probes, references, layout),
+        patches.score(),
+        patches.total_weight,
+        conditions(probes, references, layout, clusters, patches),
+        np.zeros((len(probes), len(references)), np.int16),
     )
 
 
 @dataclass(frozen=True)
 class Comparisons:
-    """One probe against several references. Each array's first axis is the reference."""
+    """One probe against several references. Each array's first axis is the reference.
+
+    The pack's patches come after its other nodes, and after its other regions.
+    """
 
     views: Sequence[Template]  # the probe's view that was used for each reference
     global_score: Floats  # the cosine of the whole global features
@@ -89,26 +120,43 @@ def compare_stack(
     views, columns = Stack.of(probe), np.arange(len(stack))
     chosen = all_graph_scores(views, stack, layout).argmax(0) if probe[1:] else np.zeros_like(columns)
     pairs = pair_nodes(views.take(chosen) if probe[1:] else views, stack, layout)
-    cosines, graph = (views.embeddings @ stack.embeddings.T)[chosen, columns], pairs.score()
-    terms = conditions(views, stack, layout, calibration.kinds)[chosen, columns]
-    share, weight = graph_shares(terms, calibration.graph_share)[:, None], pairs.weight * pairs.kept
-    by_node = share * pairs.similarity * weight / np.maximum(weight.sum(1, keepdims=True), 1e-12)
-    shared, contributions = cosines, by_node @ layout.membership
+    patches = pair_patches(views, stack, layout)
+    terms = conditions(views, stack, layout, calibration.clusters, patches)[chosen, columns]
+    cosines = (views.embeddings @ stack.embeddings.T)[chosen, columns]
+
+    # Each node's share of the raw score. The patches take theirs first, and the shared score gets the rest.
+    patch_shares = calibration.patch_share * patches.weight[chosen, columns]
+    patch_scores, counted = patches.similarity[chosen, columns] * (patch_shares > 0), patch_shares > 0
+    rest, weight = 1 - patch_shares.sum(1, keepdims=True), pairs.weight * pairs.kept
+    graph_share = rest * graph_shares(terms, calibration.graph_share)[:, None]
+    total = weight.sum(1, keepdims=True).clip(1e-12)
+    contributions = (graph_share * pairs.similarity * weight / total) @ layout.membership
+
+    shared, shared_share = cosines, rest - graph_share
+    raw = contributions.sum(1) + (patch_shares * patch_scores).sum(1)
     if (by_region := shared_by_region(views, stack, layout)) is not None:
         shared = by_region[chosen, columns].sum(1)
-        contributions += (1 - share) * by_region[chosen, columns]
-    raw = fuse(shared, graph, terms, calibration.graph_share)
+        contributions += shared_share * by_region[chosen, columns]
+    raw += shared_share[:, 0] * shared
+
+    region_scores, region_visible = regions_of(pairs, layout)
+    pairs = NodePairs(
+        np.hstack([pairs.similarity, patch_scores]),
+        np.hstack([pairs.weight, patch_shares * total / graph_share.clip(1e-12)]),
+        np.hstack([pairs.kept, counted]),
+    )
     return Comparisons(
         [probe[view] for view in chosen.tolist()],
         cosines,
         shared,
-        graph,
+        pairs.score(),
         raw,
         calibration.score(raw, terms),
         calibration.has_evidence(terms),
         pairs,
-        *regions_of(pairs, layout),
-        contributions,
+        np.hstack([region_scores, patch_scores]),
+        np.hstack([region_visible, counted]),
+        np.hstack([contributions, patch_shares * patch_scores]),
         terms,
         calibration,
     )

@@ -6,17 +6,19 @@ docs/reference/thresholds.md explains how the stated rate is kept.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
-from msdgr.arrays import Flags, Floats, Ints
-from msdgr.matching.calibration import Calibration, conditions, fuse
-from msdgr.matching.graph import VISIBLE, Stack, all_graph_scores, unit_sum
+from msdgr.arrays import Flags, Floats, Ints, unit
+from msdgr.matching.calibration import Calibration, Correction
+from msdgr.matching.cohort import Cohort, Strangers
+from msdgr.matching.graph import VISIBLE, Stack, unit_sum
 from msdgr.matching.layout import Layout
-from msdgr.matching.shared import region_weights, shared_scores
+from msdgr.matching.matcher import ScoreTable, score_table, stack_table
+from msdgr.matching.shared import region_weights
 from msdgr.matching.template import Template
 
 # Two photos are pooled only if they reach this score, as one pair of strangers in 1,000 does. A higher
@@ -24,8 +26,8 @@ from msdgr.matching.template import Template
 POOLING_SCORE = 3.0
 # Averaging raises strangers' scores too, so `_average` works out a correction, and raises it to this power.
 # With these values, pools of strangers match each other about as often as their single photos do.
-# A calibration with kinds makes part of the correction by itself.
-SPREAD_POWER, SPREAD_POWER_WITH_KINDS = 0.75, 0.5
+# A calibration with clusters makes part of the correction by itself.
+SPREAD_POWER, SPREAD_POWER_WITH_CLUSTERS = 0.75, 0.5
 # Subjects' templates are compared with each other in batches of about this many.
 BATCH = 32
 
@@ -47,6 +49,7 @@ class Probe:
     pools: tuple[ProbePool, ...]
     layout: Layout
     calibration: Calibration
+    strangers: Strangers | None = None  # how each pool scores against the gallery, if there is one
 
     @classmethod
     def of(cls, frames: Sequence[Sequence[Template]], layout: Layout, calibration: Calibration) -> "Probe":
@@ -67,6 +70,17 @@ class Probe:
     def tries(self) -> float:
         """How many chances these frames give an impostor, where one frame gives 1."""
         return sum(pool.tries for pool in self.pools)
+
+    def against(self, cohort: Cohort | None) -> "Probe":
+        """Return the probe with its scores against a gallery's cohort, which then correct its matches."""
+        if cohort is None:
+            return self
+        layout, clusters = self.layout, self.calibration.clusters
+        table = ScoreTable.joined(
+            [score_table([pool.views], cohort.templates, layout, clusters) for pool in self.pools]
+        )
+        spreads = np.array([pool.spread for pool in self.pools])
+        return replace(self, strangers=Strangers.of(table, spreads, cohort.owners, self.calibration))
 
     @property
     def vectors(self) -> Floats:
@@ -111,20 +125,6 @@ class References:
         return np.bincount(self.subject)
 
 
-def allow_for_pooling(scores: Floats, spreads: Floats, calibration: Calibration) -> Floats:
-    """Lower the calibrated scores of pools, so that impostors reach them as rarely as with single photos.
-
-    `spreads` is the product of the two pools' spreads. Where it is 1, the score is returned unchanged.
-    """
-    if (spreads <= 1).all():
-        return scores
-    steps, table = np.array(calibration.tail).T
-    standard = np.interp(scores, table, steps) + np.maximum(scores - table[-1], 0) / calibration.slope
-    standard /= spreads
-    lowered = np.interp(standard, steps, table) + np.maximum(standard - steps[-1], 0) * calibration.slope
-    return np.where(spreads > 1, np.minimum(lowered, scores), scores)
-
-
 def _weights(stack: Stack, layout: Layout) -> Floats:
     """(templates,): how much each photo counts in a pool, by its quality and by how much it shows."""
     weights: Floats = np.sqrt(stack.utility.clip(0.02)) * (stack.seen @ layout.importance).clip(0.02)
@@ -133,9 +133,8 @@ def _weights(stack: Stack, layout: Layout) -> Floats:
 
 def _pair_scores(stack: Stack, layout: Layout, calibration: Calibration) -> Floats:
     """(templates, templates): the calibrated score of every pair."""
-    terms = conditions(stack, stack, layout, calibration.kinds)
-    cosines, graph = shared_scores(stack, stack, layout), all_graph_scores(stack, stack, layout)
-    return calibration.score(fuse(cosines, graph, terms, calibration.graph_share), terms)
+    table = stack_table(stack, stack, layout, calibration.clusters)
+    return table.calibrated(calibration, correction=Correction(0))
 
 
 def _groups(matches: Flags) -> list[list[int]]:
@@ -191,6 +190,8 @@ def _average(
             by_region = shares[..., None] * region_weights(stack, layout)[rows]
             by_region /= by_region.sum(1, keepdims=True)
             pools.parts[chosen] = unit_sum(np.einsum("pnr,pnrd->prd", by_region, stack.parts[rows]))
+        if stack.patches is not None and pools.patches is not None:
+            pools.patches[chosen] = unit(np.einsum("pn,pnkd->pkd", shares, stack.patches[rows]))
         # The small constant gives a direction to a node that no photo shows.
         by_node = shares[..., None] * (stack.seen[rows] + 1e-4)
         by_node /= by_node.sum(1, keepdims=True)
@@ -206,7 +207,7 @@ def _average(
         visibility = np.einsum("pn,pnk->pk", shares, stack.visibility[rows])
         pools.visibility[chosen] = np.maximum(visibility, VISIBLE * stack.seen[rows].any(1))
         pools.utility[chosen] = (shares * stack.utility[rows]).sum(1)
-    return pools, gains ** (SPREAD_POWER_WITH_KINDS if calibration.kinds else SPREAD_POWER)
+    return pools, gains ** (SPREAD_POWER_WITH_CLUSTERS if calibration.clusters else SPREAD_POWER)
 
 
 def _direction(vectors: Floats) -> tuple[Floats, Floats]:
@@ -265,5 +266,5 @@ def _as_template(pools: Stack, row: int, shown_on: Template) -> Template:
         pools.visibility[row],
         shown_on.transform,
         min(float(pools.utility[row]), 1),
-        None if pools.parts is None else pools.parts[row],
+        *(None if each is None else each[row] for each in (pools.parts, pools.patches)),
     )

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from msdgr.arrays import Floats
-from msdgr.matching.calibration import threshold_for
 from msdgr.matching.fapsm import Fapsm
 from msdgr.matching.graph import Stack
 from msdgr.matching.matcher import Comparisons, compare_stack
-from msdgr.matching.pooling import Probe, References, allow_for_pooling
-from msdgr.matching.resemblance import Resemblance
+from msdgr.matching.pooling import Probe, References
 from msdgr.matching.template import Template, require_one_pack
 
 SHORTLIST = 64  # how many subjects a search compares in full
@@ -53,12 +51,12 @@ class Matches:
         return fapsm.scores(self.region_scores, self.raw)
 
 
-def match_person(probe: Probe, references: Sequence[Template]) -> Match:
-    """Compare a probe with one person's templates."""
+def match_person(probe: Probe, references: Sequence[Template], owner: Hashable = None) -> Match:
+    """Compare a probe with one person's templates. `owner` is what the probe's cohort calls that person."""
     if not references:
         raise ValueError("a person needs at least one template to be compared")
     require_one_pack([probe.pools[0].views[0], *references])
-    return match_subjects(probe, Stack.of(references), [0] * len(references)).match(0)
+    return match_subjects(probe, Stack.of(references), [owner] * len(references)).match(0)
 
 
 def match_subjects(probe: Probe, templates: Stack, owners: Iterable[Hashable]) -> Matches:
@@ -69,15 +67,16 @@ def match_subjects(probe: Probe, templates: Stack, owners: Iterable[Hashable]) -
     """
     numbers: dict[Hashable, int] = {}
     subject = np.array([numbers.setdefault(owner, len(numbers)) for owner in owners])
-    singles = References.unpooled(templates, subject)
+    singles, names = References.unpooled(templates, subject), list(numbers)
 
-    def pooled(chosen: Iterable[int]) -> Matches:
+    def pooled(chosen: Sequence[int]) -> Matches:
         rows = [np.flatnonzero(subject == each).tolist() for each in chosen]
-        return _compare(probe, References.pooled(templates, rows, probe.layout, probe.calibration))
+        references = References.pooled(templates, rows, probe.layout, probe.calibration)
+        return _compare(probe, references, [names[each] for each in chosen])
 
     if len(numbers) <= CONTENDERS and len(numbers) < len(templates):
         return pooled(range(len(numbers)))
-    first = _compare(probe, singles)
+    first = _compare(probe, singles, names)
     leading = np.argsort(-first.scores, kind="stable")[:CONTENDERS]
     if not (contenders := leading[singles.counts[leading] > 1].tolist()):
         return first
@@ -91,12 +90,14 @@ def match_subjects(probe: Probe, templates: Stack, owners: Iterable[Hashable]) -
     return Matches(scores, raw, regions, match)
 
 
-def _compare(probe: Probe, references: References) -> Matches:
+def _compare(probe: Probe, references: References, owners: Sequence[Hashable]) -> Matches:
     """Compare every pool of frames with every pool of templates, and keep each subject's best pair."""
     calibration, counts = probe.calibration, references.counts
     found = [compare_stack(pool.views, references.pools, probe.layout, calibration) for pool in probe.pools]
     spreads = np.outer([pool.spread for pool in probe.pools], references.spreads)
-    table = allow_for_pooling(np.array([each.score for each in found]), spreads, calibration)
+    raw, terms = np.array([each.raw for each in found]), np.array([each.terms for each in found])
+    correction = probe.strangers and probe.strangers.correction([owners[each] for each in references.subject])
+    table = calibration.score(raw, terms, spreads, correction)
     ranked = np.where([each.evidence for each in found], table, -1)
     rows = np.lexsort((-ranked.max(0), references.subject))[counts.cumsum() - counts]
     pools = ranked.argmax(0)[rows]
@@ -110,9 +111,8 @@ def _compare(probe: Probe, references: References) -> Matches:
             float(scores[number]), found[pool], row, probe.pools[pool].frames, members[int(cosines.argmax())]
         )
 
-    raw = np.array([each.raw for each in found]) / spreads.astype(np.float32)
     regions = np.array([each.region_scores for each in found])
-    return Matches(scores, raw[pools, rows], regions[pools, rows], match)
+    return Matches(scores, (raw / spreads)[pools, rows], regions[pools, rows], match)
 
 
 def best_of_each(scores: Floats, tries: Floats) -> Floats:
@@ -123,13 +123,3 @@ def best_of_each(scores: Floats, tries: Floats) -> Floats:
     capped = scores.astype(np.float64).clip(1e-12, 12)
     chances = -np.expm1(tries * np.log1p(-(10**-capped)))
     return np.where(tries == 1, scores, np.abs(np.log10(chances)) + np.maximum(scores - 12, 0))
-
-
-def search_threshold(fpir: float, searched: int, scores: Floats, gallery: Resemblance) -> float:
-    """Return the score that a subject must reach in a search among `searched` subjects.
-
-    The threshold is raised if the gallery's people resemble each other, or if this search's
-    runners-up score higher than strangers should. The larger raise applies.
-    """
-    stated = threshold_for(fpir, searched)
-    return max(gallery.raised(stated), Resemblance.in_search(scores, searched).raised(stated))

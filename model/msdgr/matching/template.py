@@ -13,8 +13,8 @@ from safetensors.numpy import load, save
 
 from msdgr.arrays import Floats
 
-# Version 2 adds `parts`. A template without them is still written as version 1.
-VERSION = 2
+# Version 2 adds `parts`, and version 3 adds `patches`. A template is written in the lowest that holds it.
+VERSION = 3
 _TYPES = {"U8": "u1", "I8": "i1", "F16": "<f2", "F32": "<f4"}
 
 
@@ -31,6 +31,8 @@ class Template:
     utility: float  # the cosine to expect against the same person's other images
     # (regions, features): the global feature as a sum over regions, up to a factor. Some packs have none.
     parts: NDArray[np.int8] | None = None
+    # (patches, features): only directions count. A patch whose network was not run is all zeros.
+    patches: NDArray[np.int8] | None = None
 
     def __post_init__(self) -> None:
         count = sum(len(scale) for scale in self.nodes)
@@ -41,8 +43,7 @@ class Template:
             (self.transform, np.float32, (2, 3)),
             *((scale, np.int8, (len(scale), scale.shape[-1])) for scale in self.nodes),
         ]
-        if self.parts is not None:
-            expected.append((self.parts, np.int8, (len(self.parts), self.embedding.size)))
+        expected += [(rows, np.int8, (len(rows), self.embedding.size)) for rows in self._optional().values()]
         for array, dtype, shape in expected:
             if array.dtype != dtype or array.shape != shape or not np.isfinite(array).all():
                 raise ValueError(f"a template needs finite {dtype.__name__}{shape} here")
@@ -51,6 +52,10 @@ class Template:
 
     def __repr__(self) -> str:
         return f"Template(pack_id={self.pack_id!r})"  # Biometric values stay out of logs.
+
+    def _optional(self) -> dict[str, NDArray[np.int8]]:
+        arrays = {"parts": self.parts, "patches": self.patches}
+        return {name: array for name, array in arrays.items() if array is not None}
 
     @classmethod
     def rounded(
@@ -63,26 +68,26 @@ class Template:
         transform: Floats,
         utility: float,
         parts: Floats | None = None,
+        patches: Floats | None = None,
     ) -> "Template":
         """Make a template from a network's exact values."""
-        peaks = [np.abs(scale).max(1, keepdims=True).clip(1e-9) for scale in nodes]
         return cls(
             pack_id,
             embedding.astype(np.float16),
-            tuple(
-                (127 * scale / peak).round().astype(np.int8) for scale, peak in zip(nodes, peaks, strict=True)
-            ),
+            tuple(map(in_bytes, nodes)),
             places.astype(np.float16),
             (255 * visibility).round().astype(np.uint8),
             transform.astype(np.float32),
             float(np.float32(utility)),
-            None if parts is None else (127 * parts / np.abs(parts).max().clip(1e-9)).round().astype(np.int8),
+            None if parts is None else in_bytes(parts, axis=None),
+            None if patches is None else in_bytes(patches),
         )
 
     def to_bytes(self) -> bytes:
         """Return a safetensors file, which declares each array's name, type and shape."""
+        version = 3 if self.patches is not None else 2 if self.parts is not None else 1
         arrays = {
-            "version": np.array([1 if self.parts is None else VERSION], np.uint8),
+            "version": np.array([version], np.uint8),
             "pack_id": np.frombuffer(self.pack_id.encode(), np.uint8),
             "embedding": self.embedding,
             "places": self.places,
@@ -90,7 +95,7 @@ class Template:
             "transform": self.transform,
             "utility": np.array([self.utility], np.float32),
             **{f"nodes{index}": scale for index, scale in enumerate(self.nodes)},
-            **({} if self.parts is None else {"parts": self.parts}),
+            **self._optional(),
         }
         return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
 
@@ -110,21 +115,26 @@ class Template:
                 arrays["transform"],
                 arrays["utility"].item(),
                 arrays.get("parts"),
+                arrays.get("patches"),
             )
         except (SafetensorError, KeyError, TypeError) as error:
             raise ValueError("these bytes are not a template") from error
 
 
+def in_bytes(values: Floats, axis: int | None = 1) -> NDArray[np.int8]:
+    """Round values to 8 bits, with the largest along `axis` at 127."""
+    rounded: Floats = (127 * values / np.abs(values).max(axis, keepdims=True).clip(1e-9)).round()
+    return rounded.astype(np.int8)
+
+
+def header_of(stored: bytes) -> bytes:
+    """Return the start of a stored template, which says where each of its arrays lies."""
+    return stored[: 8 + int.from_bytes(stored[:8], "little")]
+
+
 def as_records(stored: Sequence[bytes]) -> NDArray[np.void]:
-    """Read stored templates of one pack into one record array. That is much faster than opening each."""
-    header = stored[0][: 8 + int.from_bytes(stored[0][:8], "little")]
-    if not all(each.startswith(header) for each in stored):
-        # Another release of safetensors may have laid the same arrays out in another order.
-        stored = [Template.from_bytes(each).to_bytes() for each in stored]
-        header = stored[0][: 8 + int.from_bytes(stored[0][:8], "little")]
-        if not all(each.startswith(header) for each in stored):
-            raise ValueError("templates from different packs cannot be compared")
-    records = np.frombuffer(b"".join(stored), _record_type(header))
+    """Read templates that have one header into a record array. That is much faster than opening each."""
+    records = np.frombuffer(b"".join(stored), _record_type(header_of(stored[0])))
     if (version := records["version"].max()) not in range(1, VERSION + 1):
         raise ValueError(f"a template has version {version}; upgrade msdgr to read it")
     return records

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +22,9 @@ from msdgr.capture.face.quality import measure, with_cover
 from msdgr.capture.face.yunet import YuNet
 from msdgr.capture.quality import Assessment
 from msdgr.errors import Code, MsdgrError
-from msdgr.matching.template import Template
+from msdgr.matching.graph import without_hidden
+from msdgr.matching.patches import needs
+from msdgr.matching.template import Template, in_bytes
 from msdgr.packs.extractor import Box, Extractor, Sample, UnusableFace, result_or_error
 from msdgr.packs.liveness import LivenessModel
 from msdgr.packs.manifest import EMBEDDED, Manifest
@@ -100,6 +102,14 @@ class FaceExtractor(Extractor):
             else None
         )
         self._liveness: LivenessModel | None = None
+        self._patch_networks = {name: self._load(name) for name in {p.file for p in manifest.layout.patches}}
+        self._every_patch = True
+
+    def for_probes(self) -> "FaceExtractor":
+        """Return an extractor that shares these networks, and runs only the patch that a face needs."""
+        faster = copy.copy(self)
+        faster._every_patch = False
+        return faster
 
     def with_liveness(self, model: LivenessModel) -> "FaceExtractor":
         """Return an extractor that shares these networks, and whose samples keep what `model` scores."""
@@ -208,7 +218,22 @@ class FaceExtractor(Extractor):
     def templates_of(self, aligned: Pixels, backs: Sequence[Floats]) -> list[Template]:
         """Return the templates of aligned faces (n, 112, 112, 3). `backs` lead from each to its image."""
         rows = zip(*self.network.outputs(aligned), strict=True)
-        return [self._template(outputs, back) for outputs, back in zip(rows, backs, strict=True)]
+        templates = [self._template(outputs, back) for outputs, back in zip(rows, backs, strict=True)]
+        return self._with_patches(templates, aligned) if self._patch_networks else templates
+
+    def _with_patches(self, templates: list[Template], aligned: Pixels) -> list[Template]:
+        layout = self.manifest.layout
+        visibility = np.array([template.visibility for template in templates]) / 255
+        wanted = (needs(without_hidden(visibility), layout) > 0) | self._every_patch
+        features = np.zeros((*wanted.shape, templates[0].embedding.size), np.float32)
+        for column, patch in enumerate(layout.patches):
+            if (rows := wanted[:, column]).any():
+                faces = aligned[rows, :, ::-1] if patch.mirrored else aligned[rows]
+                features[rows, column] = self._patch_networks[patch.file](faces)
+        return [
+            replace(template, patches=in_bytes(own)) if own.any() else template
+            for template, own in zip(templates, features, strict=True)
+        ]
 
     def template_of(self, aligned: Pixels, back: Floats) -> Template:
         """Return the template of one aligned face."""
@@ -224,7 +249,11 @@ class FaceExtractor(Extractor):
 
     def locate(self, template: Template) -> Floats:
         back = template.transform.astype(np.float64)
-        return np.column_stack([geometry.apply(back, template.places), self._radii * geometry.scale_of(back)])
+        patches = [patch.circle for patch in self.manifest.layout.patches]
+        circles = np.vstack([np.column_stack([template.places, self._radii]), *patches])
+        return np.column_stack(
+            [geometry.apply(back, circles[:, :2]), circles[:, 2] * geometry.scale_of(back)]
+        )
 
     def _template(self, outputs: Sequence[Floats], back: Floats) -> Template:
         """Make a template from the network's outputs for one face."""

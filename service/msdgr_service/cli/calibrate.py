@@ -29,14 +29,15 @@ def _check_destination(out: Path, original: Path) -> None:
 
 def _print_refit(found: "Refit") -> None:
     from msdgr.evaluation.page import percent
+    from msdgr_service.server.decisions.rates import DEFAULTS
 
-    rate = found.supported_fmr
+    rate, fpir = found.supported_fmr, DEFAULTS["fpir"]
     print(f"{found.people} people and {found.impostor_pairs:,} pairs support an fmr down to {rate:.2g}.")
-    subjects = int(0.01 / rate + 1e-9)
+    subjects = int(fpir / rate + 1e-9)
     print(
-        f"That is enough for an fpir of 0.01 with up to {subjects:,} subjects."
+        f"That is enough for an fpir of {fpir} with up to {subjects:,} subjects."
         if subjects
-        else "That is not enough for an fpir of 0.01.",
+        else f"That is not enough for an fpir of {fpir}.",
         "Answers at stricter rates are marked as extrapolated.",
     )
     for fmr, measured in found.fmr_before.items():

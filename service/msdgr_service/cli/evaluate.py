@@ -10,6 +10,7 @@ from msdgr.packs.pack import Pack
 from msdgr_service.cli.common.liveness import ForLiveness, WhichLivenessModel, evaluate_liveness
 from msdgr_service.cli.common.measuring import CACHE, Cache, Jobs, LabelledFace, NoCache
 from msdgr_service.cli.common.options import AsJson, Encoding, WhichDevice, WhichModality, WhichPack, flag
+from msdgr_service.common.files import private_file
 
 
 def evaluate(
@@ -78,8 +79,11 @@ def evaluate(
         loaded, [photo.path for photo in listed.photos], face, None if no_cache else cache, jobs
     )
     found = report.evaluate(loaded, listed, captures, score, grouped, templates, gallery_size)
-    (out / "report.json").write_text(found.to_json())
-    (out / "report.html").write_text(page.page(found), "utf-8", "replace")
+    # The report shows faces and names people.
+    for name, text in (("report.json", found.to_json()), ("report.html", page.page(found))):
+        (out / name).unlink(missing_ok=True)
+        with private_file(out / name) as file:
+            file.write(text.encode(errors="replace"))
     if as_json:
         print(found.to_json(), end="")
         return

@@ -4,7 +4,7 @@ To add a rule, add a `Reason`, give `decide` the facts that the rule needs, and 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -80,14 +80,41 @@ class Finding:
     frames: frozenset[int]  # the frames that gave the score, and the others that show the same person
 
 
-def decide_search(findings: Sequence[Finding], attempt: Attempt) -> list[tuple[int, Reason]]:
+def decide_faces(
+    searches: Mapping[int, Sequence[Finding]], attempt: Attempt
+) -> dict[int, list[tuple[int, Reason]]]:
+    """Decide the search of each face in one image. Only the face that is most like a subject is them."""
+    decided: dict[int, list[tuple[int, Reason]]] = {}
+    named: set[str] = set()
+    while waiting := [face for face in searches if face not in decided]:
+        reasons = {face: decide_search(searches[face], attempt, named) for face in waiting}
+        recognised = {
+            face: searches[face][own[0][0]]
+            for face, own in reasons.items()
+            if own and own[0][1] != Reason.NO_MATCH
+        }
+        if not recognised:
+            return decided | reasons
+        best = max(recognised, key=lambda face: recognised[face].score)
+        decided[best] = reasons[best]
+        named.add(recognised[best].profile.subject_id)
+    return decided
+
+
+def decide_search(
+    findings: Sequence[Finding], attempt: Attempt, named: Container[str] = ()
+) -> list[tuple[int, Reason]]:
     """Return each finding's position and reason. The first of them is the decision of the search.
 
     Those who may pass come first, then those who are recognised but may not pass, and then the others.
+    The subjects in `named` are other faces of the same image.
     """
     reasons = [decide(each.score, each.threshold, each.profile, attempt) for each in findings]
     for at, each in enumerate(findings):
-        if reasons[at] != Reason.NOT_LIVE and any(_overrules(other, each, attempt) for other in findings):
+        overruled = each.profile.subject_id in named or any(
+            _overrules(other, each, attempt) for other in findings
+        )
+        if overruled and reasons[at] != Reason.NOT_LIVE:
             reasons[at] = Reason.NO_MATCH
     return sorted(
         enumerate(reasons), key=lambda pair: (pair[1] != Reason.MATCHED, pair[1] == Reason.NO_MATCH)

@@ -167,7 +167,7 @@ class IdentifyRequest(DoorRequest):
     image: Annotated[Images, Field(description="One image, or up to 20 frames of one person")]
     modality: Modality = "face"
     top_k: Annotated[int, Field(ge=1, le=100)] = 5
-    fpir: Annotated[Rate | None, Field(description="Default: the key's, else the gallery's, else 0.01")] = (
+    fpir: Annotated[Rate | None, Field(description="Default: the key's, else the gallery's, else 0.001")] = (
         None
     )
     explain: bool = True

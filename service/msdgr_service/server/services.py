@@ -13,7 +13,6 @@ from msdgr_service.server.index.faiss_index import FaissBackend
 from msdgr_service.server.index.follower import Indexes
 from msdgr_service.server.index.purge import Purge
 from msdgr_service.server.index.redis_index import RedisBackend
-from msdgr_service.server.index.resemblances import Resemblances
 from msdgr_service.server.packs.loaded import Packs
 from msdgr_service.store.installation import Installation
 from msdgr_service.store.shared_redis import SharedRedis
@@ -40,7 +39,6 @@ class Services(Installation):
         self.limits = Limits(self.redis, counts or MemoryCounts())
         self.lockout = Lockout(settings.lockout_after, timedelta(minutes=settings.lockout_minutes))
         self.purge = Purge(self.store, self.indexes)
-        self.resemblances = Resemblances()
         # Build the in-memory index now. An index in Redis catches up in the background instead, so that
         # the server can start while Redis is unreachable.
         if isinstance(backend, FaissBackend):

@@ -5,10 +5,11 @@ import pytest
 
 from msdgr.arrays import unit
 from msdgr.evaluation.population import Population, all_pairs
-from msdgr.fitting.calibration import fit_calibration, fit_tail
+from msdgr.fitting.calibration import Shares, fit_calibration, fit_tail
+from msdgr.fitting.crowding import with_flaws
 from msdgr.fitting.fapsm import fit_kernel, fit_linear, fit_patch_weights
-from msdgr.fitting.kinds import with_flaws
-from msdgr.matching.kinds import Kinds
+from msdgr.matching.calibration import Correction
+from msdgr.matching.crowding import Clusters
 from tests.model.matching.worked import LAYOUT, template
 
 
@@ -38,11 +39,11 @@ def test_a_fitted_calibration_keeps_its_rate_for_bare_and_covered_pairs_alike():
         terms[:, :3] = hidden[:, None] ** [0, 1, 2]
         return rng.normal(0.3 * hidden, 0.05 * np.exp(hidden)), terms
 
-    fitted = fit_tail(*impostors(rng.choice([0, 0.6], 300_000)), (0.5, 0.5))
+    fitted = fit_tail(*impostors(rng.choice([0, 0.6], 300_000)), Shares((0.5, 0.5)))
     for hidden in (0, 0.6):
-        assert np.mean(fitted.score(*impostors(np.full(200_000, hidden))) >= 3) == pytest.approx(
-            1e-3, rel=0.3
-        )
+        assert np.mean(
+            fitted.score(*impostors(np.full(200_000, hidden)), correction=Correction(0)) >= 3
+        ) == pytest.approx(1e-3, rel=0.3)
 
 
 def strangers_and_blurred_copies(seed, count=400, features=512):
@@ -62,17 +63,19 @@ def strangers_and_blurred_copies(seed, count=400, features=512):
 
 def test_strangers_who_share_a_flaw_match_at_the_stated_rate():
     fitted_on, others = strangers_and_blurred_copies(0), strangers_and_blurred_copies(1)
-    plain = Kinds(features=512, vectors=np.zeros((1, 2, 512), "<f2").tobytes(), rest=(0.01,))
-    flawed = Kinds.model_validate_json(with_flaws(plain, fitted_on).model_dump_json())
+    plain = Clusters(features=512, vectors=np.zeros((1, 2, 512), "<f2").tobytes(), rest=(0.01,))
+    flawed = Clusters.model_validate_json(with_flaws(plain, fitted_on).model_dump_json())
     assert flawed.flaw_directions[0, 0] > 0.98
     assert "flaws" not in plain.model_dump_json()
 
-    def times_the_stated_rate(kinds):
-        calibration = fit_calibration(fitted_on, LAYOUT, (0, 0), kinds)
+    def times_the_stated_rate(clusters):
+        calibration = fit_calibration(fitted_on, LAYOUT, Shares((0, 0)), clusters)
         for flaw in (0, 1):
             people = others.take(np.flatnonzero(others.flaw == flaw))
-            table = all_pairs(people.views, [views[0] for views in people.views], LAYOUT, kinds)
-            yield np.mean(table.calibrated(calibration)[people.different] >= 3) / 1e-3
+            table = all_pairs(people.views, [views[0] for views in people.views], LAYOUT, clusters)
+            yield (
+                np.mean(table.calibrated(calibration, correction=Correction(0))[people.different] >= 3) / 1e-3
+            )
 
     # Without the direction, the blurred strangers make all the false matches.
     sharp, blurred = times_the_stated_rate(plain)

@@ -23,6 +23,7 @@ CALIBRATION = Calibration(
     log_spread=(np.log(0.2), 0, 0, 0, 0, 0),
     tail=((0, 0.3), (1, 3), (2, 5)),
     slope=1.5,
+    caution=0,
 )
 
 

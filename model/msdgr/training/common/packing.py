@@ -13,9 +13,9 @@ from torch import nn
 from msdgr.errors import SetupError
 from msdgr.evaluation.folders import read_folder
 from msdgr.evaluation.population import Population
-from msdgr.fitting.calibration import choose_graph_share, fit_calibration
+from msdgr.fitting.calibration import choose_shares, fit_calibration
 from msdgr.fitting.fapsm import Shortlists, choose_fapsm
-from msdgr.matching.kinds import Kinds
+from msdgr.matching.crowding import Clusters
 from msdgr.nn.network import Network
 from msdgr.packs.manifest import FILE_NAME, PACK_ID, Manifest, seal
 from msdgr.packs.pack import CALIBRATION_FILE, PackCalibration
@@ -103,8 +103,9 @@ def fit_pack_calibration(
     validation: Population,
     calibration: Population,
     graph_share: tuple[float, float] | None = None,
-    kinds: Kinds | None = None,
+    clusters: Clusters | None = None,
     margin: float = 1,
+    caution: float = 1,
 ) -> None:
     """Fit a pack's calibration. Settings are chosen on `validation`, and rates are measured on `calibration`.
 
@@ -112,9 +113,9 @@ def fit_pack_calibration(
     """
     manifest = Manifest.read(folder)
     layout = manifest.layout
-    fitted = fit_calibration(
-        calibration, layout, graph_share or choose_graph_share(validation, layout, kinds), kinds
-    ).widened(margin)
+    shares = choose_shares(validation, layout, clusters, graph_share)
+    fitted = fit_calibration(calibration, layout, shares, clusters).widened(margin)
+    fitted = fitted.model_copy(update={"caution": caution})
     fapsm = choose_fapsm(*(Shortlists.of(people, layout, fitted) for people in (calibration, validation)))
     PackCalibration(pairs=fitted, fapsm=fapsm).write(folder)
     # The best 10% of plain captures get a quality of 1. A quality of 0 stands for a tenth of their utility,

@@ -10,8 +10,8 @@ from msdgr.arrays import Pixels
 from msdgr.capture import geometry
 from msdgr.evaluation.captures import with_progress
 from msdgr.evaluation.population import Population
-from msdgr.fitting.kinds import fit_kinds, with_flaws
-from msdgr.matching.kinds import Kinds
+from msdgr.fitting.crowding import fit_clusters, with_flaws
+from msdgr.matching.crowding import Clusters
 from msdgr.packs.face import FaceExtractor
 from msdgr.training.common.degrade import blend, compressed, spoil
 from msdgr.training.common.packing import fit_pack_calibration
@@ -19,29 +19,24 @@ from msdgr.training.face.batches import Lessons
 from msdgr.training.face.photos import FaceSet
 from msdgr.training.face.views import FaceViews
 
-POOR_SHARE = 0.25
+# Crowding explains only part of the difference between groups. This margin is for the hardest of them.
+MARGIN = 1.1
 
 
 def fit_face_pack_calibration(
     folder: Path, extractor: FaceExtractor, train: FaceSet, lessons: Lessons, validation: FaceViews,
-    calibration: FaceViews, known: Kinds | None,
+    calibration: FaceViews, known: Clusters | None, graph_share: tuple[float, float] | None = None,
 ) -> None:  # fmt: skip
-    """Fit and write the calibration. `known` is used if the training people are too few to find kinds."""
+    """Fit and write the calibration. The training people are the reference population, one photo each.
+
+    `known` is used if they are too few to find clusters.
+    """
     chosen_on, fitted_on = population(extractor, validation), population(extractor, calibration, flaws=True)
-    # The copies with flaws are left out. Kinds that were fitted on them let more blurred strangers match.
-    unflawed = fitted_on.take(np.arange(len(calibration.faces) + len(calibration.faces.bare)))
-    kinds = kinds_among(train, lessons, chosen_on, unflawed) or known
-    fit_pack_calibration(folder, chosen_on, fitted_on, kinds=kinds and with_flaws(kinds, fitted_on))
-
-
-def kinds_among(train: FaceSet, lessons: Lessons, *others: Population) -> Kinds | None:
-    """Find kinds among two photos of each training person and poor captures, which form their own kinds."""
-    first_two = np.arange(len(train)) - np.searchsorted(train.person, train.person) < 2
-    templates = sorted(
-        (views[0] for people in others for views in people.views), key=lambda each: each.utility
+    firsts = np.unique(train.person, return_index=True)[1]
+    clusters = fit_clusters(lessons.photos.numpy(force=True)[firsts]) or known
+    fit_pack_calibration(
+        folder, chosen_on, fitted_on, graph_share, clusters and with_flaws(clusters, fitted_on), MARGIN
     )
-    poor = [each.embedding for each in templates[: int(POOR_SHARE * len(templates))]]
-    return fit_kinds(np.vstack([lessons.photos.numpy(force=True)[first_two], *poor]))
 
 
 def _worse(views: FaceViews, index: int) -> Pixels:
@@ -97,8 +92,10 @@ def population(extractor: FaceExtractor, views: FaceViews, flaws: bool = False) 
     def seen(row: int) -> Pixels:
         return faces.aligned(photo[row]) if row < len(faces) else ALTERATIONS[flaw[row]](views, photo[row])
 
+    # Not every stored template has all of its patches, so two in three get only the one that they need.
+    extractors = (extractor, *[extractor.for_probes()] * 2)
     templates = [
-        [extractor.template_of(seen(row), np.eye(2, 3))]
+        [extractors[row % 3].template_of(seen(row), np.eye(2, 3))]
         for row in with_progress(range(len(photo)), "Making templates to calibrate on")
     ]
     plain = (np.arange(len(photo)) < len(faces)) & (faces.cover[photo] == 0)

@@ -109,7 +109,7 @@ def train_face_pack(job: Job, recipe: Recipe) -> None:
         licence="That of the training data, and of each model that taught this pack or is part of it",
     )
     extractor = FaceExtractor(job.out, seal(manifest, job.out, files), job.device)
-    known = Pack(job.start_from, device="cpu").calibration.pairs.kinds if job.start_from else None
+    known = Pack(job.start_from, device="cpu").calibration.pairs.clusters if job.start_from else None
     fit_face_pack_calibration(job.out, extractor, train, lessons, held_out(), held_out(calibration), known)
 
 

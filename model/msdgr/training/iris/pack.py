@@ -32,6 +32,7 @@ SELF_LABELLED = 3000
 # False matches are more frequent on some sensors than on the calibration's.
 # docs/measurements/irises.md gives the figures.
 SENSOR_MARGIN = 1.15
+CAUTION = 0.5  # This is half of that for faces, because the margin already allows for part of it.
 
 
 def shape_for(job: Job, asked: str | None) -> str:
@@ -75,6 +76,7 @@ def train_iris_pack(job: Job, shape: str = "narrow", features: IrisFeatures = "n
         population(extractor, calibration),
         graph_share,
         margin=SENSOR_MARGIN,
+        caution=CAUTION,
     )
 
 

@@ -41,6 +41,7 @@ class Upload:
     face: FaceChoice = "largest"
     all_needed: bool = False  # If False, the images are frames, and those that cannot be used are skipped.
     max_faces: int | None = None  # If given with one image, each of its faces is captured, up to this many.
+    is_probe: bool = False  # A probe gets only the patch that it needs. A reference gets them all.
 
     def name_of(self, position: int) -> str:
         """Return what an error message calls the image at this position."""
@@ -54,10 +55,6 @@ class Capture:
     pack: GalleryPack
     samples: list[Sample]
     positions: list[int]  # each sample's position in the upload
-
-    @property
-    def views_per_frame(self) -> int:
-        return len(self.samples[0].views)
 
     def only(self, frames: Sequence[int]) -> "Capture":
         """Return a capture with only the samples at these indexes."""
@@ -154,6 +151,7 @@ def _extract(services: Services, extractor: Extractor, upload: Upload) -> list[F
     if isinstance(extractor, FaceExtractor):
         # Only the gallery tells whether liveness is checked. Keeping the pixels for it costs very little.
         extractor = extractor.with_liveness(services.liveness)
+        extractor = extractor.for_probes() if upload.is_probe else extractor
     if not (upload.max_faces and len(upload.images) == 1 and isinstance(extractor, FaceExtractor)):
         return [_extract_frames(extractor, upload)]
     with stage("extract"):

@@ -1,23 +1,23 @@
 """The second step: score a captured probe against one person, or against a whole gallery.
 
-This step says who the probe looks like. It does not say who may pass: policy.py does that.
+This step says who the probe looks like. It does not say who may pass: domain/who_may_pass.py does that.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from msdgr.arrays import Floats
+from msdgr.matching.cohort import Cohort
 from msdgr.matching.graph import Stack
 from msdgr.matching.pooling import Probe
 from msdgr.matching.search import SHORTLIST, Match, match_person, match_subjects
 from msdgr.matching.template import Template
 from msdgr_service.common.trace import stage
+from msdgr_service.domain.who_may_pass import Finding
 from msdgr_service.server.decisions.capturing import Capture
 from msdgr_service.server.index.follower import Indexes
 from msdgr_service.server.index.members import Members
-from msdgr_service.server.index.template_cache import TemplateCache
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.galleries.records import Subject
 
@@ -37,35 +37,24 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Hit:
-    """A subject that a search found."""
+class Hit(Finding):
+    """A subject that a search found, with what an answer and the audit trail say about them."""
 
     subject: Subject
     comparison: Comparison
     fapsm: float
-    frames: frozenset[int]  # the frames that gave the score, and the others that show the same person
-
-
-@dataclass(frozen=True)
-class Search:
-    """The scores of a gallery's shortlist, in FAPSM's order."""
-
-    searched: int = 0  # how many subjects the shortlist was chosen from
-    scores: Floats = field(default_factory=lambda: np.zeros(0))
-    hit: Callable[[int], Hit] | None = None  # decrypts the subject at a position in `scores`
-
-    def hits(self, threshold: float, at_least: int = 0) -> list[Hit]:
-        """Return every subject who reaches the threshold, and the first `at_least` whatever they score."""
-        wanted = (self.scores >= threshold) | (np.arange(len(self.scores)) < at_least)
-        return list(map(self.hit, np.flatnonzero(wanted).tolist())) if self.hit else []
 
 
 def compare_with_person(
-    capture: Capture, references: Sequence[Template], template_ids: Sequence[str] = ()
+    capture: Capture,
+    references: Sequence[Template],
+    template_ids: Sequence[str] = (),
+    cohort: Cohort | None = None,
+    subject: Subject | None = None,
 ) -> Comparison:
-    """Compare the capture with one person. `template_ids` are given if the references are enrolled."""
+    """Compare the capture with one person. The last three arguments are for a person who is enrolled."""
     with stage("match"):
-        match = match_person(pooled_frames(capture), references)
+        match = match_person(pooled_frames(capture).against(cohort), references, subject and subject.id)
     template_id = template_ids[match.reference] if template_ids else None
     return Comparison(capture, match, lambda: references[match.reference], template_id)
 
@@ -74,43 +63,49 @@ def search_gallery(
     capture: Capture,
     gallery: Gallery,
     indexes: Indexes,
-    cache: TemplateCache | None,
+    threshold: float,
     at_least: int = 0,
     among: Members | None = None,
-) -> Search:
-    """Shortlist subjects by their global features, then compare the capture with all of their templates.
+) -> list[Hit]:
+    """Return, in FAPSM's order, each subject who reaches the threshold, and the first `at_least` in any case.
 
-    With `among`, only those subjects are searched. A transaction that writes must give no `cache`, because
-    what it reads may never be committed.
+    Subjects are shortlisted by their global features, and all of their templates are then compared.
+    With `among`, only those subjects are searched.
     """
     pack = capture.pack
     with stage("match"):
         probe = pooled_frames(capture)
     with stage("shortlist"):
         shortlist = indexes.shortlist(gallery, pack.modality, probe.vectors, max(SHORTLIST, at_least), among)
+    if not shortlist.subjects:
+        return []
     with stage("read"):
-        if cache is None or not shortlist.subjects:
-            stored = gallery.shortlisted(shortlist.subjects, pack.modality)
-        else:
-            stored = cache.shortlisted(gallery, shortlist.subjects, pack.modality, shortlist.head)
+        stored = indexes.template_cache.shortlisted(
+            gallery, shortlist.subjects, pack.modality, shortlist.head
+        )
         if not stored:
-            return Search(shortlist.gallery_size)
+            return []
         stack = Stack.of_stored([each.stored for each in stored], pack.id)
+        cohort = indexes.cohorts.of(gallery, pack.modality, among)
     with stage("match"):
-        matches = match_subjects(probe, stack, (each.owner for each in stored))
+        matches = match_subjects(probe.against(cohort), stack, (each.owner for each in stored))
+        # FAPSM always puts somebody first, so it only orders the subjects. The policy decides by scores.
         votes = matches.votes(pack.calibration.fapsm)
         order = np.argsort(-votes, kind="stable")
 
-    def hit(position: int) -> Hit:
-        match = matches.match(number := int(order[position]))
+    def hit(number: int) -> Hit:
+        match = matches.match(number)
         template = stored[match.reference]
+        subject = template.subject()
+        pools = [pool.frames for pool in probe.pools if set(pool.frames) & set(match.frames)]
         comparison = Comparison(
             capture, match, lambda: Template.from_bytes(template.stored), template.template_id
         )
-        pools = [pool.frames for pool in probe.pools if set(pool.frames) & set(match.frames)]
-        return Hit(template.subject(), comparison, float(votes[number]), frozenset().union(*pools))
+        frames = frozenset().union(*pools)
+        return Hit(subject.profile, match.score, threshold, frames, subject, comparison, float(votes[number]))
 
-    return Search(shortlist.gallery_size, matches.scores[order], hit)
+    wanted = (matches.scores[order] >= threshold) | (np.arange(len(order)) < at_least)
+    return [hit(number) for number in order[wanted].tolist()]
 
 
 def pooled_frames(capture: Capture) -> Probe:

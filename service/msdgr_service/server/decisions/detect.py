@@ -14,7 +14,7 @@ GOOD_QUALITY = 0.5  # A face with a lower quality gets advice.
 
 def detect(services: Services, key: Key, request: DetectRequest) -> Detection:
     """Find the faces or the iris in an image, and rate each one. It needs the scope `match` or `enroll`."""
-    upload = Upload("image", request.modality, [request.image], max_faces=MAX_FACES)
+    upload = Upload("image", request.modality, [request.image], max_faces=MAX_FACES, is_probe=True)
     with capture_and_read(services, request.gallery, upload) as opened:
         found = opened.people["image"]
     # This call is not audited. So the thief of a door's key must not be able to try out fakes with it.

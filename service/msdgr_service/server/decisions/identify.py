@@ -1,7 +1,7 @@
 """/identify, in four steps: capture, match, decide and record."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from msdgr.packs.extractor import UnusableFace
 from msdgr.packs.liveness import LivenessResult
@@ -10,8 +10,7 @@ from msdgr_service.common.trace import stage
 from msdgr_service.domain.galleries import LivenessMode
 from msdgr_service.domain.gallery_pack import GalleryPack
 from msdgr_service.domain.keys import Key, Scope
-from msdgr_service.domain.profiles import Barred
-from msdgr_service.domain.who_may_pass import Attempt, Reason, barred, decide_for_nobody, decide_search
+from msdgr_service.domain.who_may_pass import Attempt, Reason, barred, decide_faces, decide_for_nobody
 from msdgr_service.schemas.requests import IdentifyRequest
 from msdgr_service.server.audit.record import Compared, DecisionFacts, ProbeFacts, Recorder
 from msdgr_service.server.decisions.answering import (
@@ -27,18 +26,9 @@ from msdgr_service.server.decisions.comparing import Hit
 from msdgr_service.server.decisions.liveness import Checked, check_liveness, liveness_mode
 from msdgr_service.server.decisions.looks import audited_action, share_of_rate
 from msdgr_service.server.decisions.rates import rate_for
-from msdgr_service.server.decisions.searching import Searcher, SearchResult
+from msdgr_service.server.decisions.searching import Searcher
 from msdgr_service.server.services import Services
 from msdgr_service.store.transaction import no_such_gallery
-
-
-@dataclass(frozen=True)
-class _Judged:
-    """A subject that the search found, and what the policy says about them."""
-
-    hit: Hit
-    reason: Reason
-    barred: Barred | None
 
 
 @dataclass(frozen=True)
@@ -46,30 +36,42 @@ class _Outcome:
     """The decision for one person in the images."""
 
     decision: DecisionFacts
-    candidates: Sequence[_Judged] = ()
+    candidates: Sequence[Candidate] = ()
     unusable: str | None = None
 
 
 def identify(services: Services, key: Key, request: IdentifyRequest) -> Identification | IdentifyVerdict:
     """Find out which subject of the gallery the images show, if any."""
-    upload = Upload("image", request.modality, request.image, max_faces=request.max_faces)
+    upload = Upload("image", request.modality, request.image, max_faces=request.max_faces, is_probe=True)
     with capture_and_read(services, request.gallery, upload) as opened:
         if (gallery := opened.gallery) is None:
             raise no_such_gallery(request.gallery)
         fpir = rate_for("fpir", request.fpir, key, gallery) * share_of_rate(request.look)
         mode = liveness_mode(request.liveness, key, gallery, has_iris=request.modality == "iris")
-        first, now, outcomes = opened.captures["image"], services.now(), []
-        searcher, at_least = Searcher(services, key, gallery, first, fpir), max(request.top_k, 2)
-        for person in opened.people["image"]:
-            if isinstance(person, UnusableFace):
-                outcomes.append(_unusable(request, mode, first.pack, person, searcher.nobody().threshold))
-                continue
-            checked = check_liveness(services.liveness, mode, person)
-            # A photo is not searched for, so that not even the call's duration tells whom it shows.
-            found = searcher.nobody() if checked.failed else searcher.find(checked.capture, at_least)
-            attempt = Attempt(key, now, checked.failed, request.give_up, services.clock.earliest_now())
-            outcomes.append(_decide(request, attempt, checked, found))
+        searcher = Searcher(services.indexes, key, gallery, request.modality, fpir)
+        pack, people = opened.captures["image"].pack, opened.people["image"]
+        attempt = Attempt(key, services.now(), False, request.give_up, services.clock.earliest_now())
+        checked = {
+            place: check_liveness(services.liveness, mode, person)
+            for place, person in enumerate(people)
+            if not isinstance(person, UnusableFace)
+        }
+        # A photo is not searched for, so that not even the call's duration tells whom it shows.
+        hits = {
+            place: searcher.find(each.capture, max(request.top_k, 2))
+            for place, each in checked.items()
+            if not each.failed
+        }
 
+    reasons, threshold = decide_faces(hits, attempt), searcher.threshold
+    outcomes = [
+        _unusable(request, mode, pack, person, threshold)
+        if isinstance(person, UnusableFace)
+        else _outcome(
+            request, attempt, checked[place], hits.get(place, []), reasons.get(place, []), threshold
+        )
+        for place, person in enumerate(people)
+    ]
     decisions = [outcome.decision for outcome in outcomes]
     actions = [audited_action(request, decision.reason) for decision in decisions]
     if "identify" in actions:  # A refused look is no event, so it needs no snapshot.
@@ -83,20 +85,26 @@ def identify(services: Services, key: Key, request: IdentifyRequest) -> Identifi
     return _answer(key, request, fpir, dict(zip(ids, outcomes, strict=True)))
 
 
-def _decide(request: IdentifyRequest, attempt: Attempt, checked: Checked, found: SearchResult) -> _Outcome:
-    judged = {
-        at: _Judged(found.hits[at], own_reason, barred(found.findings[at].profile, attempt))
-        for at, own_reason in decide_search(found.findings, attempt)
-    }
-    leading = list(judged.values())[:2]
-    candidates = [
-        judged[at] for at in sorted(judged, key=lambda at: (judged[at].reason != Reason.MATCHED, at))
+def _outcome(
+    request: IdentifyRequest, attempt: Attempt, checked: Checked, hits: Sequence[Hit],
+    reasons: Sequence[tuple[int, Reason]], threshold: float,
+) -> _Outcome:  # fmt: skip
+    """Describe one face's search. `reasons` is what `decide_search` says about `hits`."""
+    leading = [hits[at] for at, _ in reasons[:2]]
+    reason = reasons[0][1] if reasons else decide_for_nobody(replace(attempt, failed_liveness=checked.failed))
+    frame = described_frame(attempt.key, reason, leading[0].comparison if leading else None)
+    compared = [
+        Compared(hit.subject, hit.comparison.template_id, hit.score, barred(hit.profile, attempt))
+        for hit in leading
     ]
-    reason = leading[0].reason if leading else decide_for_nobody(attempt)
-    frame = described_frame(attempt.key, reason, leading[0].hit.comparison if leading else None)
-    facts, compared = probe_facts(checked, frame, request.image), list(map(_compared, leading))
-    decision = DecisionFacts(request.gallery, reason, found.threshold, facts, compared, request.camera)
-    return _Outcome(decision, candidates[: request.top_k])
+    facts = probe_facts(checked, frame, request.image)
+    listed = sorted(reasons, key=lambda each: (each[1] != Reason.MATCHED, each[0]))[: request.top_k]
+    return _Outcome(
+        DecisionFacts(request.gallery, reason, threshold, facts, compared, request.camera),
+        [_candidate(hits[at], own, attempt, request.explain) for at, own in listed]
+        if attempt.key.may(Scope.SCORES)
+        else [],
+    )
 
 
 def _unusable(
@@ -126,27 +134,22 @@ def _answer(
             extrapolated=decision.threshold > decision.probe.pack.calibration.pairs.measured_up_to,
             quality=decision.probe.quality,
             liveness_score=decision.probe.liveness.score if decision.probe.liveness else None,
-            candidates=[_candidate(each, request.explain) for each in outcome.candidates],
+            candidates=list(outcome.candidates),
         )
         for verdict, outcome in zip(verdicts, outcomes.values(), strict=True)
     ]
     return Identification(**dict(faces[0]), faces=faces if request.max_faces else [])
 
 
-def _compared(judged: _Judged) -> Compared:
-    comparison = judged.hit.comparison
-    return Compared(judged.hit.subject, comparison.template_id, comparison.score, judged.barred)
-
-
-def _candidate(judged: _Judged, explain: bool) -> Candidate:
-    hit, comparison = judged.hit, judged.hit.comparison
+def _candidate(hit: Hit, reason: Reason, attempt: Attempt, explain: bool) -> Candidate:
+    comparison, status = hit.comparison, barred(hit.profile, attempt)
     return Candidate(
-        subject_id=hit.subject.profile.subject_id,
+        subject_id=hit.profile.subject_id,
         template_id=str(comparison.template_id),
-        score=0.0 if judged.barred else comparison.score,
-        match=judged.reason == Reason.MATCHED,
-        reason=judged.reason,
-        barred=judged.barred,
+        score=0.0 if status else hit.score,
+        match=reason == Reason.MATCHED,
+        reason=reason,
+        barred=status,
         frame=comparison.capture.positions[comparison.match.frame],
         scores={**raw_scores(comparison), "fapsm": hit.fapsm},
         explanation=explanation_of(comparison) if explain else None,

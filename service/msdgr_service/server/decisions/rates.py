@@ -6,7 +6,7 @@ from typing import Literal
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.store.galleries.gallery import Gallery
 
-DEFAULTS = {"fmr": 1e-4, "fpir": 0.01}
+DEFAULTS = {"fmr": 1e-4, "fpir": 0.001}
 
 
 def rate_for(

@@ -2,22 +2,20 @@
 
 A key without groups searches the whole gallery. A key with groups searches twice:
 
-1. Among its members alone, with the threshold that a gallery of only them would have.
+1. Among its members alone, as in a gallery of only them.
 2. In the whole gallery, for subjects outside its groups. The policy needs them, so that it does not take
    one of them for a member. Some of thousands score high by chance, and that must not turn a member away.
    So only those are kept who reach a threshold for the whole gallery.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 
-from msdgr.matching.search import search_threshold
+from msdgr.matching.calibration import threshold_for
 from msdgr_service.common.trace import stage
 from msdgr_service.domain.keys import Key
-from msdgr_service.domain.who_may_pass import Finding
 from msdgr_service.server.decisions.capturing import Capture
-from msdgr_service.server.decisions.comparing import Hit, Search, search_gallery
-from msdgr_service.server.index.members import Members
-from msdgr_service.server.services import Services
+from msdgr_service.server.decisions.comparing import Hit, search_gallery
+from msdgr_service.server.index.follower import Indexes
 from msdgr_service.store.galleries.gallery import Gallery
 
 # A subject outside the key's groups is kept at this rate, whatever the key's own is. A stricter key would
@@ -25,61 +23,31 @@ from msdgr_service.store.galleries.gallery import Gallery
 OUTSIDER_FPIR = 0.01
 
 
-@dataclass(frozen=True)
-class SearchResult:
-    """The result of a search for one person. `hits` and `findings` are the same subjects, in one order."""
-
-    threshold: float  # for the subjects whom the key may admit
-    hits: list[Hit]
-    findings: list[Finding]
-
-
 class Searcher:
     """Makes the searches of one call. Use it only while the gallery's transaction is open."""
 
-    def __init__(self, services: Services, key: Key, gallery: Gallery, capture: Capture, fpir: float) -> None:
-        """`capture` is any of the call's captures, which all have the same pack."""
-        self._services, self._key, self._gallery, self._fpir = services, key, gallery, fpir
-        pack, views, self._members = capture.pack, capture.views_per_frame, None
-        collection = gallery.collections.get(pack.modality)
-        self.searched = collection.subjects if collection else 0  # how many subjects the rate is shared by
-        self._resemblance = self._gallery_resemblance = services.resemblances.of(gallery, pack, views)
-        if key.groups:
-            with stage("read"):
-                self._members = services.indexes.members.of(gallery, pack.modality, key.groups)
-            self.searched = len(self._members)
-            self._resemblance = services.resemblances.of(gallery, pack, views, self._members)
+    def __init__(self, indexes: Indexes, key: Key, gallery: Gallery, modality: str, fpir: float) -> None:
+        self._indexes, self._key, self._gallery, self._fpir = indexes, key, gallery, fpir
+        collection = gallery.collections.get(modality)
+        self._everybody = collection.subjects if collection else 0
+        with stage("read"):
+            self._members = indexes.members.of(gallery, modality, key.groups) if key.groups else None
+        # How many subjects share the rate, and the score that each of them must reach.
+        self.searched = self._everybody if self._members is None else len(self._members)
+        self.threshold = threshold_for(fpir, self.searched)
 
-    def find(self, capture: Capture, at_least: int) -> SearchResult:
+    def find(self, capture: Capture, at_least: int) -> list[Hit]:
         """Return those who reach their threshold, and the best `at_least` whom the key may admit."""
-        search = self._search(capture, at_least, self._members)
-        threshold = self._threshold(search)
-        outsiders = [] if self._members is None else self._outsiders(capture, self._members)
-        # FAPSM always puts somebody first, so it only orders the subjects. The policy decides by scores.
-        found = outsiders + [(hit, threshold) for hit in search.hits(threshold, at_least)]
-        findings = [Finding(hit.subject.profile, hit.comparison.score, own, hit.frames) for hit, own in found]
-        return SearchResult(threshold, [hit for hit, _ in found], findings)
-
-    def nobody(self) -> SearchResult:
-        """Return the result for a face that is not searched for."""
-        return SearchResult(self._threshold(Search()), [], [])
-
-    def _threshold(self, search: Search) -> float:
-        return search_threshold(self._fpir, self.searched, search.scores, self._resemblance)
-
-    def _outsiders(self, capture: Capture, members: Members) -> list[tuple[Hit, float]]:
-        """Return the subjects outside the key's groups who stand out, each with their threshold."""
-        search = self._search(capture, 0, None)
+        gallery, indexes, members = self._gallery, self._indexes, self._members
+        hits = search_gallery(capture, gallery, indexes, self.threshold, at_least, members)
+        if members is None:
+            return hits
         stands_out, recognised = (
-            search_threshold(fpir, search.searched, search.scores, self._gallery_resemblance)
-            for fpir in (OUTSIDER_FPIR, self._fpir)
+            threshold_for(fpir, self._everybody) for fpir in (OUTSIDER_FPIR, self._fpir)
         )
-        return [
-            (hit, recognised)
-            for hit in search.hits(stands_out)
-            if hit.subject.id not in members and not self._key.admits(hit.subject.profile)
+        outsiders = [
+            replace(hit, threshold=recognised)
+            for hit in search_gallery(capture, gallery, indexes, stands_out)
+            if hit.subject.id not in members and not self._key.admits(hit.profile)
         ]
-
-    def _search(self, capture: Capture, at_least: int, among: Members | None) -> Search:
-        indexes = self._services.indexes
-        return search_gallery(capture, self._gallery, indexes, indexes.template_cache, at_least, among)
+        return outsiders + hits

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from msdgr.errors import Code, MsdgrError
 from msdgr.matching.calibration import all_of, threshold_for
-from msdgr.matching.resemblance import Resemblance
+from msdgr.matching.cohort import Cohort
 from msdgr.matching.template import Template
 from msdgr_client.answers import Box, Explanation, IrisPart, Verdict, Verification
 from msdgr_service.common.trace import stage
@@ -40,7 +40,7 @@ class _Part:
     probe: Capture
     references: list[Template]
     template_ids: list[str]
-    resemblance: Resemblance
+    cohort: Cohort | None
 
 
 def verify(services: Services, key: Key, request: VerifyRequest) -> Verification | Verdict:
@@ -69,16 +69,17 @@ def verify(services: Services, key: Key, request: VerifyRequest) -> Verification
                 subject = gallery.subject(request.subject_id)
                 parts = [_with_subject(services, probe, gallery, subject) for probe in probes.values()]
 
-    comparisons = [compare_with_person(part.probe, part.references, part.template_ids) for part in parts]
+    comparisons = [
+        compare_with_person(part.probe, part.references, part.template_ids, part.cohort, subject)
+        for part in parts
+    ]
     if not all(comparison.match.evidence for comparison in comparisons):
         raise MsdgrError(
             Code.LOW_QUALITY,
             "The probe and the reference show too few of the same parts. Uncover more of the face or eye.",
         )
     main, iris = comparisons[0], comparisons[1] if len(comparisons) > 1 else None
-    score = all_of([comparison.score for comparison in comparisons])
-    # Every part must reach its share of the threshold, which a gallery of similar people raises.
-    threshold = len(parts) * max(part.resemblance.raised(threshold_for(fmr) / len(parts)) for part in parts)
+    score, threshold = all_of([comparison.score for comparison in comparisons]), threshold_for(fmr)
 
     attempt = Attempt(key, services.now(), checked.failed, earliest_now=services.clock.earliest_now())
     reason = decide(score, threshold, subject.profile if subject else None, attempt)
@@ -126,20 +127,19 @@ def _uploads(request: VerifyRequest) -> list[Upload]:
         ("reference_iris_image", "iris", request.reference_iris_image),
     )
     given = [Upload(name, modality, [image]) for name, modality, image in others if image is not None]
-    return [Upload("image", request.modality, request.image), *given]
+    return [Upload("image", request.modality, request.image, is_probe=True), *given]
 
 
 def _with_image(probe: Capture, reference: Capture) -> _Part:
-    return _Part(probe, [reference.samples[0].template], [], Resemblance())
+    return _Part(probe, [reference.samples[0].template], [], None)
 
 
 def _with_subject(services: Services, probe: Capture, gallery: Gallery, subject: Subject) -> _Part:
     modality = probe.pack.modality
     if not (enrolled := gallery.templates([subject], modality)):
         raise MsdgrError(Code.NOT_ENROLLED, f"The subject has no {modality} template. Enrol one first.")
-    resemblance = services.resemblances.of(gallery, probe.pack, probe.views_per_frame)
     templates, ids = [each.template for each in enrolled], [each.template_id for each in enrolled]
-    return _Part(probe, templates, ids, resemblance)
+    return _Part(probe, templates, ids, services.indexes.cohorts.of(gallery, modality))
 
 
 def _iris_part(iris: Comparison, explain: bool) -> IrisPart:

@@ -39,7 +39,7 @@ def check(
         _check_quality_and_duplicates(services, key, committed, plan, photo)
         refusal = _mismatch(plan, photo, own)
         if must_prove and not refusal:
-            refusal = _unproven(services, key, committed, photo, own)
+            refusal = _unproven(services, key, committed, plan, photo, own)
         if refusal and subject and must_prove and own:
             services.lockout.count_refused_enrolment(transaction, subject)
             return refusal
@@ -106,13 +106,13 @@ def _mismatch(plan: Plan, photo: Photo, own: list[Template]) -> MsdgrError | Non
 
 
 def _unproven(
-    services: Services, key: Key, gallery: Gallery, photo: Photo, own: list[Template]
+    services: Services, key: Key, gallery: Gallery, plan: Plan, photo: Photo, own: list[Template]
 ) -> MsdgrError | None:
     """Refuse a photo that a door would not accept as the person in `own`.
 
     Otherwise the holder of an `enroll` key could add their own face or eye, and pass as the subject.
     """
-    if own and matches_as_at_a_door(services, key, gallery, photo.capture, own):
+    if own and matches_as_at_a_door(services, key, gallery, photo.capture, plan.subject, own):
         return None
     return MsdgrError(
         Code.FORBIDDEN,

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 from msdgr.matching.calibration import threshold_for
-from msdgr.matching.resemblance import Resemblance
-from msdgr.matching.search import search_threshold
 from msdgr.matching.template import Template
 from msdgr_service.domain.keys import Key
 from msdgr_service.server.decisions.capturing import Capture
@@ -12,24 +10,19 @@ from msdgr_service.server.decisions.comparing import compare_with_person, search
 from msdgr_service.server.decisions.rates import DEFAULTS
 from msdgr_service.server.services import Services
 from msdgr_service.store.galleries.gallery import Gallery
+from msdgr_service.store.galleries.records import Subject
 
 DUPLICATE_FPIR = 1e-3
-MISMATCH_FMR = 1e-2  # This catches mistakes. It is too loose to stop somebody who tries many faces.
+# The check uses no gallery, so its score is cautious: this is the rate for strangers at the same camera.
+MISMATCH_FMR = 1e-3
 
 
 def duplicate_of(services: Services, gallery: Gallery, photo: Capture, subject_id: str) -> str | None:
     """Return the id of another subject whom the photo matches, if there is one."""
-    search = search_gallery(photo, gallery, services.indexes, cache=None)
-
-    def other_subject(resemblance: Resemblance) -> str | None:
-        threshold = search_threshold(DUPLICATE_FPIR, search.searched, search.scores, resemblance)
-        ids = (hit.subject.profile.subject_id for hit in search.hits(threshold))
-        return next((each for each in ids if each != subject_id), None)
-
-    # Measuring the gallery is slow while it is being filled, so it is done only when it can matter.
-    return other_subject(Resemblance()) and other_subject(
-        services.resemblances.of(gallery, photo.pack, photo.views_per_frame)
-    )
+    collection = gallery.collections.get(photo.pack.modality)
+    threshold = threshold_for(DUPLICATE_FPIR, collection.subjects if collection else 0)
+    ids = (hit.profile.subject_id for hit in search_gallery(photo, gallery, services.indexes, threshold))
+    return next((each for each in ids if each != subject_id), None)
 
 
 def is_mismatch(photo: Capture, own: Sequence[Template]) -> bool:
@@ -38,9 +31,14 @@ def is_mismatch(photo: Capture, own: Sequence[Template]) -> bool:
 
 
 def matches_as_at_a_door(
-    services: Services, key: Key, gallery: Gallery, photo: Capture, own: Sequence[Template]
+    services: Services,
+    key: Key,
+    gallery: Gallery,
+    photo: Capture,
+    subject: Subject | None,
+    own: Sequence[Template],
 ) -> bool:
     """Return whether the gallery's doors would accept the photo as the person in `own`."""
     fmr = min(gallery.options.fmr or DEFAULTS["fmr"], key.fmr or 1)
-    resemblance = services.resemblances.of(gallery, photo.pack, photo.views_per_frame)
-    return compare_with_person(photo, own).score >= resemblance.raised(threshold_for(fmr))
+    cohort = services.indexes.cohorts.of(gallery, photo.pack.modality)
+    return compare_with_person(photo, own, (), cohort, subject).score >= threshold_for(fmr)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from msdgr.arrays import Floats
 from msdgr_service.server.index.base import Backend, IndexBehind, nearest_subjects
+from msdgr_service.server.index.cohorts import Cohorts
 from msdgr_service.server.index.members import Members, MembersCache
 from msdgr_service.server.index.template_cache import TemplateCache
 from msdgr_service.store.galleries.changes import START, ChangeLog, LogPosition
@@ -25,7 +26,7 @@ class Shortlist:
 class Indexes:
     def __init__(self, backend: Backend, store: Store) -> None:
         self.backend, self._store, self.template_cache = backend, store, TemplateCache()
-        self.members = MembersCache(store)
+        self.members, self.cohorts = MembersCache(store), Cohorts()
         self._followed: dict[int, int] = {}  # by collection: the version that `follow` last reached
 
     def shortlist(
@@ -87,6 +88,7 @@ class Indexes:
         """Drop what the caches hold of older states. `versions` is what `Store.versions` returns."""
         self.template_cache.keep_only(versions)
         self.members.keep_only(versions)
+        self.cohorts.keep_only(versions)
         self._store.directories.refresh()
 
     def drop_orphans(self) -> None:

@@ -23,19 +23,19 @@ class Members:
     """The members of some groups who have a template of one modality. All ids are internal ids."""
 
     groups: frozenset[str]
-    first_templates: Mapping[int, int]  # by subject
+    subjects: frozenset[int]
     owners: Ints  # the subject of each template
     vectors: Floats | None = field(repr=False)  # (templates, features), unless there are too many
 
     def __len__(self) -> int:
-        return len(self.first_templates)
+        return len(self.subjects)
 
     def __contains__(self, subject: object) -> bool:
-        return subject in self.first_templates
+        return subject in self.subjects
 
     def sample(self, count: int) -> list[int]:
-        """Return one template each for up to `count` members. Their ids are random, so the sample is too."""
-        return [self.first_templates[subject] for subject in sorted(self.first_templates)[:count]]
+        """Return up to `count` members. Their ids are random, so the sample is too."""
+        return sorted(self.subjects)[:count]
 
     def nearest(self, probes: Floats, count: int) -> list[int] | None:
         """Return the `count` members nearest to any of the probes, or None if only the index can tell."""
@@ -70,7 +70,7 @@ class MembersCache:
         """Return the members of any of the groups. `gallery` must not have uncommitted changes."""
         groups = frozenset(groups)
         if (collection := gallery.collections.get(modality)) is None:
-            return Members(groups, {}, np.zeros(0, np.int64), None)
+            return Members(groups, frozenset(), np.zeros(0, np.int64), None)
         directory = self._store.directories.of(gallery)
         logs = (gallery.change_log(modality).head(), directory.position)
         state = _State(collection.id, gallery.version, logs, groups)
@@ -93,10 +93,10 @@ class MembersCache:
 
 
 def _read(gallery: Gallery, modality: str, groups: frozenset[str], subjects: Iterable[int]) -> Members:
-    # The order is falling, so that each subject's lowest template id is the last one to enter the dict.
-    owned = sorted(gallery.owned_templates(list(subjects), modality), reverse=True)
+    owned = sorted(gallery.owned_templates(list(subjects), modality))
     vectors = None
     if 0 < len(owned) <= MAX_SCANNED:
         stored = gallery.vectors([each.template for each in owned])
         vectors = np.array([stored[each.template] for each in owned], np.float32)
-    return Members(groups, dict(owned), np.array([each.subject for each in owned], np.int64), vectors)
+    owners = [each.subject for each in owned]
+    return Members(groups, frozenset(owners), np.array(owners, np.int64), vectors)

@@ -16,9 +16,12 @@ from msdgr_service.store.transaction import Transaction
 
 # The fingerprints of the calibrations that earlier releases shipped. Add one before you replace it.
 SHIPPED_EARLIER = {
-    "fa24e8d3dd8f0419",  # face-2
-    "4d61d6df5835e179",  # iris-1
-    "323863b3c0fb73f7",  # iris-gabor-1
+    "fa24e8d3dd8f0419",  # face-2 of 0.1.0 and 0.2.0
+    "4d61d6df5835e179",  # iris-1 of 0.1.0
+    "323863b3c0fb73f7",  # iris-gabor-1 of 0.1.0
+    "fa33364545e7c8e7",  # face-3 of 0.2.0
+    "d20574362b043742",  # iris-1 of 0.2.0
+    "d9b7a7f42980588c",  # iris-gabor-1 of 0.2.0
 }
 
 

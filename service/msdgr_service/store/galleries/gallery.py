@@ -140,16 +140,14 @@ class Gallery:
             after = page[-1].since
 
     def sample(self, count: int, modality: str) -> list[int]:
-        """Return one template id each for up to `count` subjects.
+        """Return up to `count` of the subjects who have a template of the modality.
 
-        The subjects with the lowest keyed hashes are chosen, so the sample is random but rarely changes.
+        Those with the lowest keyed hashes are chosen, so the sample is random but rarely changes.
         """
-        first = (
-            select(func.min(TemplateRow.id))
-            .where(TemplateRow.subject == SubjectRow.id, TemplateRow.modality == modality)
-            .scalar_subquery()
+        own = select(TemplateRow.id).where(
+            TemplateRow.subject == SubjectRow.id, TemplateRow.modality == modality
         )
-        query = select(first).select_from(SubjectRow).where(SubjectRow.gallery == self.id, first.is_not(None))
+        query = select(SubjectRow.id).where(SubjectRow.gallery == self.id, own.exists())
         return list(self._session.scalars(query.order_by(SubjectRow.lookup).limit(count)))
 
     def _subjects(self, where: ColumnElement[bool], limit: int | None = None) -> list[Subject]:

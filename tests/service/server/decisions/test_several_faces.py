@@ -55,6 +55,19 @@ def test_employees_behind_a_larger_stranger_are_named_and_each_face_is_audited(c
         assert (entry["details"]["face_count"], entry["camera"]) == (3, "Süd 1")
 
 
+@pytest.mark.parametrize("sizes", [(2, 1.3), (1.3, 2)])
+def test_of_two_faces_that_are_like_one_subject_only_the_better_one_is_named(staffed, sizes):
+    enrolled = orl(1, 1).convert("RGB")
+    better = enrolled.resize((round(enrolled.width * sizes[0]), round(enrolled.height * sizes[0])))
+    assert staffed.identify(encoded(photo(1, sizes[1])))["subject_id"] == "ann"
+    faces = staffed.identify(encoded(side_by_side(better, photo(1, sizes[1]), photo(9))), max_faces=3)[
+        "faces"
+    ]
+    from_the_left = sorted(faces, key=lambda each: each["box"]["x"])
+    assert [each["subject_id"] for each in from_the_left] == ["ann", None, "bob"]
+    assert not any(each["match"] for each in from_the_left[1]["candidates"])
+
+
 def test_only_the_largest_faces_are_decided_but_all_are_counted(staffed):
     faces = staffed.identify(crowd(), max_faces=2, explain=False)["faces"]
     assert [(each["subject_id"], each["face_count"]) for each in faces] == [(None, 3), ("ann", 3)]

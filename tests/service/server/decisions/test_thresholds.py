@@ -7,7 +7,7 @@ from PIL import ImageDraw
 from examples.orl import encoded, orl
 from msdgr.matching.calibration import threshold_for
 from tests.service.clients import refused
-from tests.support import face
+from tests.support import astronaut, face
 
 
 def alike(person, photo=1):
@@ -17,24 +17,40 @@ def alike(person, photo=1):
     return encoded(image)
 
 
-def test_a_gallery_of_lookalikes_raises_its_own_threshold_and_deleting_them_lowers_it(rest):
-    people = range(1, 25)
+def test_a_gallery_of_lookalikes_lowers_their_scores_and_deleting_them_undoes_that(rest):
+    people, strangers = range(1, 25), range(25, 37)
     for person in people:
         rest.enroll(str(person), alike(person), force=True)
-    answers = [
-        rest.verify(alike(n, 2), subject_id=str(other), fmr=0.01)
-        for n in range(25, 37)
-        for other in (1, 9, 17)
-    ]
-    (threshold,) = {answer["threshold"] for answer in answers}
-    scores = np.array([answer["score"] for answer in answers])
-    assert [answer["match"] for answer in answers] == (scores >= threshold).tolist()
-    assert np.mean(scores >= threshold) < 0.1 < np.mean(scores >= threshold_for(0.01))
-    assert rest.identify(alike(30))["threshold"] > threshold_for(0.01, len(people)) + 0.5
-    assert rest.identify(alike(3, 2))["subject_id"] == "3"
-    for person in people[2:]:
+
+    def scores(**reference):
+        return np.array([rest.verify(alike(n, 2), explain=False, **reference)["score"] for n in strangers])
+
+    two_images, in_gallery = scores(reference_image=alike(1)), scores(subject_id="1")
+    assert in_gallery.mean() < two_images.mean()
+    assert [rest.identify(alike(n, 2), explain=False)["match"] for n in strangers] == [False] * 12
+    found = rest.identify(alike(3, 2))
+    assert found["subject_id"] == "3"
+    assert found["threshold"] == pytest.approx(threshold_for(0.001, len(people)))
+    verified = rest.verify(alike(3, 2), subject_id="3")
+    assert verified["score"] == pytest.approx(found["candidates"][0]["score"], abs=1e-3)
+    for person in people[1:]:
         rest.delete(str(person))
-    assert rest.verify(face(1), subject_id="1")["threshold"] == pytest.approx(4)
+    assert scores(subject_id="1") == pytest.approx(two_images, abs=1e-3)
+
+
+def test_a_larger_gallery_of_ordinary_people_raises_a_person_s_score(rest):
+    rest.enroll("ann", encoded(astronaut()))
+    probe = encoded(astronaut().rotate(8).reduce(3))
+    alone = rest.verify(probe, subject_id="ann")["score"]
+    for person in range(1, 9):
+        rest.enroll(str(person), face(person))
+    assert rest.verify(probe, subject_id="ann")["score"] > alone + 0.2
+
+
+def test_a_stranger_from_the_same_camera_cannot_be_added_to_a_subject(rest):
+    rest.enroll("ann", face(1))
+    for person in range(2, 41):
+        assert refused(rest.enroll, "ann", face(person), dry_run=True).code == "subject_mismatch"
 
 
 def test_two_faces_that_show_different_halves_are_too_little_evidence(rest):
