@@ -109,7 +109,7 @@ def test_the_commands_make_every_call_of_the_api_with_all_of_its_fields(
     quick_msdgr("templates", "delete", template_id)
     assert rest.subject(name)["templates"] == []
 
-    issued = answer("keys", "create", "door", "--url", url)
+    issued = answer("keys", "create", "door", "--url", url, "--gallery", gallery)
     own = json.loads(quick_msdgr("keys", "own", "--json", MSDGR_API_KEY=issued["key"]).stdout)
     assert (own["scopes"], own["galleries"]) == (["match"], [gallery])
     assert own in answer("keys", "list", "--url", url)["keys"]
