@@ -109,7 +109,7 @@ class LastSeenTimes:
         with self._saving:
             with self._database.reading() as session:
                 rows = rows_of(session, _CAMERAS)
-            saved = {(row[0], row[1]): Camera(*row[:5], bool(row[5])) for row in rows}
+            saved = {(row[0], row[1]): replace(Camera(*row), heartbeats=bool(row[5])) for row in rows}
             with self._lock:
                 self._cameras = saved | {
                     name: self._cameras[name].merged(saved.get(name)) for name in self._unsaved_cameras
