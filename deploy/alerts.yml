@@ -30,6 +30,10 @@ groups:
         for: 5m
         labels: {severity: ticket}
         annotations: {summary: "The clock of {{ $labels.instance }} has jumped. Correct it, or run msdgr trust-clock if it is right"}
+      - alert: MsdgrDamagedSubjects
+        expr: max(msdgr_damaged_subjects) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "Subjects are refused because their stored data is damaged. msdgr export names them"}
       - alert: MsdgrLockouts
         expr: sum(increase(msdgr_calls_total{outcome="locked"}[15m])) > 3
         labels: {severity: ticket}

@@ -181,7 +181,7 @@ def crashed_postgresql(target: Target) -> None:
 
 
 def large_restore(target: Target) -> None:
-    target.site.run("restore", target.archive)
+    target.site.run("restore", target.archive, "--without-erasures")
 
 
 def export(target: Target) -> None:

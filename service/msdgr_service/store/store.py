@@ -11,6 +11,7 @@ from msdgr_service.store.database.connections import Database
 from msdgr_service.store.database.tables import CollectionRow, GalleryRow, SubjectRow
 from msdgr_service.store.galleries.calibrations import ParsedCalibrations
 from msdgr_service.store.galleries.changes import ChangeLog, LogPosition
+from msdgr_service.store.galleries.damage import forget_repaired
 from msdgr_service.store.galleries.deleted import IS_DELETED
 from msdgr_service.store.galleries.directory import Directories
 from msdgr_service.store.galleries.gallery import Gallery
@@ -76,6 +77,12 @@ class Store:
         query = select(GalleryRow.name, SubjectRow.id).join(SubjectRow).where(SubjectRow.erase_on <= today)
         with self.database.reading() as session:
             return [(name, subject) for name, subject in session.execute(query.where(~IS_DELETED).limit(100))]
+
+    def forget_repaired(self) -> None:
+        """Stop counting the damaged subjects who have been repaired or erased."""
+        if self.keyring.damaged:
+            with self.database.reading() as session:
+                forget_repaired(session, self.keyring)
 
     def check(self) -> None:
         """Raise an error if the database is unreachable, or our master key no longer decrypts it."""

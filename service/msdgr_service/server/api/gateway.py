@@ -148,6 +148,11 @@ class Gateway:
             ("open_streams", "Open camera streams", lambda: self._streams.used),
             ("event_readers", "Open streams of events", lambda: self._readers.used),
             ("redis_away", "1 while Redis is unreachable", lambda: services.redis_unreachable),
+            (
+                "damaged_subjects",
+                "Subjects with damaged data",
+                lambda: len(services.keyring.damaged),
+            ),
             ("clock_doubted", "1 while the clock is doubted", lambda: not services.clock.trusted_now()),
         ):
             self.metrics.add_gauge(*gauge)

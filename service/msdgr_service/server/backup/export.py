@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from msdgr_service.store.database.times import to_microseconds
 from msdgr_service.store.galleries.access_states import Access
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.installation import Installation
+from msdgr_service.store.keys.encryption import Damaged
 from msdgr_service.store.transaction import Transaction
 
 
@@ -36,6 +38,20 @@ def export(
     with installation.store.read_transaction() as reading, private_file(path) as file:
         write_records(file, passphrase, lines(reading))
     return counts
+
+
+def damage_warnings(installation: Installation) -> list[str]:
+    """Name the subjects whose damage an export has met. This has subject ids, so it must not be logged."""
+    ids = list(installation.keyring.damaged)
+    with installation.store.read_transaction() as reading:
+        found, names = reading.erasures.subjects_among(ids), reading.subject_ids(ids)
+    return [
+        f"The subject {names[number]!r} in {gallery} has a damaged template, and may lack it in the export. "
+        "Restore an export, or enrol them again with the mode replace."
+        if number in names
+        else f"The record of a subject in {gallery} is damaged, and was left out. Keep an earlier export."
+        for gallery, number in found
+    ]
 
 
 def _records(transaction: Transaction, erasures_only: bool) -> Iterator[records.AnyRecord]:
@@ -102,8 +118,10 @@ def _gallery_records(gallery: Gallery) -> Iterator[records.AnyRecord]:
         yield records.SubjectStart(
             id=subject.id, profile=subject.profile, changed_at=gallery.subject_changed_at(subject)
         )
-        for each in gallery.templates([subject]):
-            image = gallery.image(each) if each.image_kept else None
+        for each in gallery.recoverable_templates(subject):
+            image = None
+            with suppress(Damaged):
+                image = gallery.image(each) if each.image_kept else None
             yield records.StoredTemplate(
                 id=each.id, notes=each.notes, template=each.template.to_bytes(), image=image
             )

@@ -62,7 +62,9 @@ class Merge:
         waiting = set()
         for name, number in erasures.templates_among(ids):
             gallery = transaction.lock(name)
-            for enrolled in gallery.templates_by_id([number]).values():
+            if not (readable := gallery.templates_by_id([number])):
+                gallery.remove_templates([number])
+            for enrolled in readable.values():
                 if enrolled.subject.id in contents.subject_ids or enrolled.subject.id in contents.erased:
                     waiting.add(number)
                 else:

@@ -15,6 +15,7 @@ from msdgr_service.common.trace import stage
 from msdgr_service.domain.keys import Key
 from msdgr_service.server.decisions.capturing import Capture
 from msdgr_service.server.decisions.comparing import Hit, search_gallery
+from msdgr_service.server.decisions.damaged import is_nearest_to_damaged
 from msdgr_service.server.index.follower import Indexes
 from msdgr_service.store.galleries.gallery import Gallery
 
@@ -38,6 +39,10 @@ class Searcher:
 
     def find(self, capture: Capture, at_least: int) -> list[Hit]:
         """Return those who reach their threshold, and the best `at_least` whom the key may admit."""
+        hits = self._search(capture, at_least)
+        return [] if is_nearest_to_damaged(capture, self._gallery, self._indexes) else hits
+
+    def _search(self, capture: Capture, at_least: int) -> list[Hit]:
         gallery, indexes, members = self._gallery, self._indexes, self._members
         hits = search_gallery(capture, gallery, indexes, self.threshold, at_least, members)
         if members is None:

@@ -136,7 +136,7 @@ def _with_image(probe: Capture, reference: Capture) -> _Part:
 
 def _with_subject(services: Services, probe: Capture, gallery: Gallery, subject: Subject) -> _Part:
     modality = probe.pack.modality
-    if not (enrolled := gallery.templates([subject], modality)):
+    if not (enrolled := gallery.intact_templates(subject, modality)):
         raise MsdgrError(Code.NOT_ENROLLED, f"The subject has no {modality} template. Enrol one first.")
     templates, ids = [each.template for each in enrolled], [each.template_id for each in enrolled]
     return _Part(probe, templates, ids, services.indexes.cohorts.of(gallery, modality))

@@ -30,6 +30,8 @@ def apply(transaction: Transaction, key: Key, gallery: LockedGallery, plan: Plan
     else:
         subject = gallery.add_subject(plan.profile)
     gallery.remove_templates(each.id for each in plan.replaced)
+    if request.mode == "replace" and plan.photos and gallery.is_damaged(subject.id):
+        gallery.remove_templates(gallery.damaged_templates(subject, request.modality))
     by_hash = {each.notes.image_hash: each for each in plan.kept}
     for photo in plan.photos:
         by_hash[photo.image_hash] = (

@@ -97,6 +97,7 @@ def _read(gallery: Gallery, modality: str, groups: frozenset[str], subjects: Ite
     vectors = None
     if 0 < len(owned) <= MAX_SCANNED:
         stored = gallery.vectors([each.template for each in owned])
-        vectors = np.array([stored[each.template] for each in owned], np.float32)
+        owned = [each for each in owned if each.template in stored]
+        vectors = np.array([stored[each.template] for each in owned], np.float32) if owned else None
     owners = [each.subject for each in owned]
     return Members(groups, frozenset(owners), np.array(owners, np.int64), vectors)

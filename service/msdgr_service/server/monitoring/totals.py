@@ -14,7 +14,12 @@ from prometheus_client.samples import Sample
 from msdgr_service.server.monitoring.metrics import Metrics
 
 # All other samples are added up.
-LARGEST = ("msdgr_redis_away", "msdgr_clock_doubted", "msdgr_camera_last_seen_timestamp_seconds")
+LARGEST = (
+    "msdgr_damaged_subjects",
+    "msdgr_redis_away",
+    "msdgr_clock_doubted",
+    "msdgr_camera_last_seen_timestamp_seconds",
+)
 SMALLEST_SUFFIXES = ("_created", "_start_time_seconds")
 
 

@@ -104,6 +104,7 @@ def housekeeping(services: Services) -> Iterator[None]:
         ("emptying SQLite's log", services.purge.retry_scrub, SECOND),
         ("sharing when keys and cameras were seen", lambda: share_last_seen(services), LAST_SEEN_SECONDS),
         ("checking the clock", services.clock.tick, MINUTE),
+        ("checking damaged subjects", services.store.forget_repaired, MINUTE),
         ("dropping unused indexes", services.indexes.drop_orphans, MINUTE),
         ("erasing subjects", lambda: erase_due_subjects(services), SECOND),
         ("numbering events", lambda: number_queued_events(services.database), SECOND),

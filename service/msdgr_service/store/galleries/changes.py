@@ -1,6 +1,7 @@
 """Reads a collection's change log, which lists every template that was added or removed."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from msdgr.arrays import Floats
 from msdgr_service.store.database.connections import rows_of
+from msdgr_service.store.galleries.damage import open_vector
 from msdgr_service.store.keys.encryption import Keyring
 
 # A session's `info` has these once it has locked a gallery, and once it has changed one.
@@ -85,11 +87,10 @@ class ChangeLog:
     def after(self, position: LogPosition, limit: int) -> Changes:
         """Return up to `limit` changes that follow the position."""
         rows = rows_of(self.session, _AFTER, self.collection, *position, limit)
-        removed, added, cipher = [], {}, self.keyring.cipher
+        removed, added, read = [], {}, partial(open_vector, self.session, self.keyring)
         for _, template, subject, was_added, sealed, wrapped in rows:
             if not was_added:
                 removed.append(Member(subject, template))
-            elif sealed:
-                plain = cipher(subject, wrapped).open(sealed, f"vector/{template}")
+            elif sealed is not None and (plain := read(subject, wrapped, template, sealed)):
                 added[Member(subject, template)] = np.frombuffer(plain, "<f2")
         return Changes(position, LogPosition(*rows[-1][:2]) if rows else position, removed, added)

@@ -1,6 +1,7 @@
 """Reads one gallery, within one transaction."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -23,14 +24,17 @@ from msdgr_service.store.database.tables import (
     TemplateRow,
 )
 from msdgr_service.store.galleries.changes import ChangeLog, Member
+from msdgr_service.store.galleries.damage import open_template, open_vector
 from msdgr_service.store.galleries.learnt import LearntTemplates
 from msdgr_service.store.galleries.profile_log import ProfileLog
 from msdgr_service.store.galleries.records import Collection, Enrolled, Notes, Shortlisted, Subject
-from msdgr_service.store.keys.encryption import Keyring
+from msdgr_service.store.keys.encryption import Damaged, Keyring
 
 _COLLECTIONS = "SELECT modality, id, pack_id, subjects, templates FROM collections WHERE gallery = ?"
 _SHORTLISTED = """
-    SELECT t.id, s.id, s.gallery, s.since, s.sealed, k.wrapped, t.sealed_template FROM templates t
+    SELECT t.id, s.id, s.gallery, s.since, s.sealed, k.wrapped,
+        t.sealed_vector, t.sealed_notes, t.sealed_template
+    FROM templates t
     JOIN subjects s ON s.id = t.subject
     JOIN subject_keys k ON k.slot = s.key_slot
     WHERE t.modality = ? AND t.subject IN ({})
@@ -57,12 +61,22 @@ _IDS_PER_QUERY = 1000
 def subjects_where(
     session: Session, keyring: Keyring, where: ColumnElement[bool], limit: int | None = None
 ) -> list[Subject]:
-    """Return the subjects that meet the condition, with their profiles decrypted."""
+    """Return the subjects that meet the condition. Those whose profile is damaged are left out."""
     query = select(SubjectRow.id, SubjectRow.since, SubjectRow.sealed, SubjectKeyRow.wrapped)
     query = query.join(SubjectKeyRow).where(where)
     if limit:
         query = query.order_by(SubjectRow.since).limit(limit)
-    return [_subject(keyring, *row) for row in session.execute(query)]
+    rows, found = session.execute(query).all(), []
+    for row in rows:
+        try:
+            found.append(_subject(keyring, *row))
+        except Damaged as error:
+            keyring.note_damage(row.id, error)
+    if len(found) < len(rows) == limit:
+        found += subjects_where(
+            session, keyring, where & (SubjectRow.since > rows[-1].since), limit - len(found)
+        )
+    return found
 
 
 def _subject(keyring: Keyring, subject: int, since: int, sealed: bytes, wrapped: bytes) -> Subject:
@@ -156,27 +170,58 @@ class Gallery:
     def templates(
         self, subjects: Sequence[Subject], modality: str | None = None, ids: Sequence[int] | None = None
     ) -> list[Enrolled]:
-        """Return the subjects' enrolled templates, oldest first."""
+        """Return the subjects' enrolled templates, oldest first. Damaged ones are left out."""
+        return self._templates(subjects, modality, ids)[0]
+
+    def intact_templates(self, subject: Subject, modality: str) -> list[Enrolled]:
+        """Return the subject's enrolled templates, or raise `Damaged` if any of them is damaged."""
+        found, damaged = self._templates([subject], modality)
+        for error in damaged.values():
+            raise error
+        return found
+
+    def damaged_templates(self, subject: Subject, modality: str) -> list[int]:
+        return list(self._templates([subject], modality)[1])
+
+    def recoverable_templates(self, subject: Subject) -> list[Enrolled]:
+        """Return the templates that can be stored again. Their global features need not be readable."""
+        return self._templates([subject], needs_vector=False)[0]
+
+    def may_have_damage(self) -> bool:
+        return bool(self._keyring.damaged)
+
+    def is_damaged(self, subject: int) -> bool:
+        """Return whether a read has met a damaged value of the subject."""
+        return subject in self._keyring.damaged
+
+    def _templates(
+        self,
+        subjects: Sequence[Subject],
+        modality: str | None = None,
+        ids: Sequence[int] | None = None,
+        needs_vector: bool = True,
+    ) -> tuple[list[Enrolled], dict[int, Damaged]]:
         owners, row = {subject.id: subject for subject in subjects}, TemplateRow
-        query = select(row.id, row.subject, row.sealed_notes, row.sealed_template, ImageRow.template)
+        values = (row.sealed_vector, row.sealed_notes, row.sealed_template)
+        query = select(row.id, row.subject, *values, ImageRow.template)
         query = query.outerjoin_from(row, ImageRow).where(row.subject.in_(owners))
         if modality:
             query = query.where(row.modality == modality)
         if ids is not None:
             query = query.where(row.id.in_(ids))
-        found = []
-        for template, owner, notes, body, image in self._session.execute(query):
+        found, damaged = [], {}
+        for number, owner, vector, sealed_notes, body, image in self._session.execute(query):
             cipher = owners[owner].cipher
-            found.append(
-                Enrolled(
-                    template,
-                    owners[owner],
-                    Notes.model_validate_json(cipher.open(notes, f"notes/{template}")),
-                    Template.from_bytes(cipher.open(body, f"template/{template}")),
-                    image is not None,
-                )
-            )
-        return sorted(found, key=lambda enrolled: (enrolled.notes.created_at, enrolled.id))
+            try:
+                notes = Notes.model_validate_json(cipher.open(sealed_notes, f"notes/{number}"))
+                template = Template.from_bytes(cipher.open(body, f"template/{number}"))
+                found.append(Enrolled(number, owners[owner], notes, template, image is not None))
+                cipher.open(vector, f"vector/{number}")
+            except Damaged as error:
+                self._keyring.note_damage(owner, error)
+                damaged[number] = error
+        found = [each for each in found if not (needs_vector and each.id in damaged)]
+        return sorted(found, key=lambda enrolled: (enrolled.notes.created_at, enrolled.id)), damaged
 
     def image_hashes(
         self, subjects: Sequence[Subject], modality: str | None = None
@@ -186,32 +231,43 @@ class Gallery:
         found: dict[int, dict[str, bool]] = {subject: {} for subject in ciphers}
         for template, owner, kind, sealed, image in self._rows_for(list(ciphers), _NOTES):
             if modality in (None, kind):
-                notes = Notes.model_validate_json(ciphers[owner].open(sealed, f"notes/{template}"))
-                found[owner][notes.image_hash] = image is not None
+                with suppress(Damaged):
+                    notes = Notes.model_validate_json(ciphers[owner].open(sealed, f"notes/{template}"))
+                    found[owner][notes.image_hash] = image is not None
         return found
 
     def shortlisted(self, subjects: Sequence[int], modality: str) -> list[Shortlisted]:
-        """Return all templates of these subjects in one modality, decrypted but not parsed."""
-        found, query = [], _SHORTLISTED.format(",".join("?" * len(subjects)))
+        """Return all templates of these subjects in one modality, decrypted but not parsed.
+
+        A subject with any damaged value is left out.
+        """
+        found, damaged, query = [], set(), _SHORTLISTED.format(",".join("?" * len(subjects)))
         rows = rows_of(self._session, query, modality, *subjects) if subjects else []
-        for template, owner, gallery, since, profile, wrapped, body in rows:
+        for template, owner, gallery, since, profile, wrapped, *values in rows:
             # This is checked here because, as a WHERE clause, it can make SQLite scan the whole gallery.
-            if gallery == self.id:
+            if gallery != self.id:
+                continue
+            try:
                 cipher = self._keyring.cipher(owner, wrapped)
-                stored = cipher.open(body, f"template/{template}")
+                cipher.open(profile, "profile")
+                stored = open_template(cipher, template, *values)
                 found.append(Shortlisted(template, owner, since, cipher, profile, stored))
-        return sorted(found, key=lambda each: (each.since, each.id))
+            except Damaged as error:
+                self._keyring.note_damage(owner, error)
+                damaged.add(owner)
+        intact = (each for each in found if each.owner not in damaged)
+        return sorted(intact, key=lambda each: (each.since, each.id))
 
     def owned_templates(self, subjects: Sequence[int], modality: str) -> list[Member]:
         """Return the ids of these subjects' templates in one modality, without decrypting anything."""
         return [Member(*row) for row in self._rows_for(subjects, _OWNED, modality)]
 
     def vectors(self, templates: Sequence[int]) -> dict[int, Floats]:
-        """Return the global features of these templates, by their ids."""
-        cipher = self._keyring.cipher
+        """Return the global features of these templates by their ids, as far as they can be read."""
         return {
-            template: np.frombuffer(cipher(owner, wrapped).open(sealed, f"vector/{template}"), "<f2")
+            template: np.frombuffer(plain, "<f2")
             for template, owner, wrapped, sealed in self._rows_for(templates, _VECTORS)
+            if (plain := open_vector(self._session, self._keyring, owner, wrapped, template, sealed))
         }
 
     def _rows_for(self, ids: Sequence[int], query: str, *values: object) -> Iterator[Any]:

@@ -157,11 +157,16 @@ class LockedGallery(Gallery):
         image: bytes | None,
         known_id: int | None = None,
     ) -> Enrolled:
-        """Add a template. The image is stored only if the gallery keeps images."""
+        """Add a template, or repair the one with `known_id`. Its image is stored if the gallery keeps any."""
         added, first = new_id() if known_id is None else known_id, not self._has(subject.id, notes.modality)
         sealed = _sealed(subject, added, notes, template)
-        self._insert(TemplateRow, id=added, subject=subject.id, modality=notes.modality, **sealed)
-        self._log(notes.modality, subject.id, added, templates=1, subjects=first)
+        repairs = self.is_damaged(subject.id) and added in self.damaged_templates(subject, notes.modality)
+        if repairs:
+            self._session.execute(update(TemplateRow).where(TemplateRow.id == added).values(sealed))
+            self._session.execute(delete(ImageRow).where(ImageRow.template == added))
+        else:
+            self._insert(TemplateRow, id=added, subject=subject.id, modality=notes.modality, **sealed)
+        self._log(notes.modality, subject.id, added, templates=0 if repairs else 1, subjects=first)
         enrolled = Enrolled(added, subject, notes, template, image_kept=False)
         return self.keep_image(enrolled, image) if image else enrolled
 
@@ -248,7 +253,7 @@ class LockedGallery(Gallery):
             version=self.version,
             template=template,
             subject=subject,
-            added=templates > 0,
+            added=templates >= 0,
         )
         self._count(collection, templates, subjects)
 

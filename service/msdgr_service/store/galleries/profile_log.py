@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from msdgr_service.domain.profiles import Profile, Status
 from msdgr_service.store.database.connections import rows_of
 from msdgr_service.store.galleries.searchable import searchable_text
-from msdgr_service.store.keys.encryption import Keyring
+from msdgr_service.store.keys.encryption import Damaged, Keyring
 
 _HEAD = """
     SELECT version, subject FROM profile_changes WHERE gallery = ? ORDER BY version DESC, subject DESC LIMIT 1
@@ -95,7 +95,12 @@ class ProfileLog:
         for subject, since, sealed, wrapped in rows:
             if sealed is None:
                 erased.append(subject)
-            else:
+                continue
+            try:
                 plain = self.keyring.cipher(subject, wrapped).open(sealed, "profile")
+            except Damaged as error:
+                self.keyring.note_damage(subject, error)
+                erased.append(subject)
+            else:
                 changed.append(Entry.of(subject, since, plain))
         return ProfileChanges(until, changed, erased)

@@ -5,6 +5,7 @@ is encrypted with a key that is derived from one of the installation's keys.
 """
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -17,7 +18,7 @@ from msdgr_service.store.database.tables import AuditRow, ErasedRow, GalleryRow,
 from msdgr_service.store.database.times import TOLERANCE, now_in_microseconds, to_microseconds
 from msdgr_service.store.galleries.gallery import subjects_where
 from msdgr_service.store.galleries.records import Subject
-from msdgr_service.store.keys.encryption import Cipher, Keyring
+from msdgr_service.store.keys.encryption import Cipher, Damaged, Keyring
 
 HOUR = 3600 * 10**6  # in microseconds
 
@@ -50,8 +51,9 @@ class Snapshots:
         """Yield each snapshot that can still be read, with its entry's id and its subject's internal id."""
         query = select(SnapshotRow.entry, SnapshotRow.gallery, SnapshotRow.time, SnapshotRow.subject)
         for entry_id, gallery, time, subject in self._session.execute(query.execution_options(yield_per=500)):
-            if jpeg := self.get(entry_id):
-                yield entry_id, Snapshot(gallery, jpeg, time), subject
+            with suppress(Damaged):
+                if jpeg := self.get(entry_id):
+                    yield entry_id, Snapshot(gallery, jpeg, time), subject
 
     def restore(self, entry_id: str, snapshot: Snapshot, subject: int | None) -> None:
         """Add a snapshot from an export, unless it has expired, or its subject or gallery is not here."""

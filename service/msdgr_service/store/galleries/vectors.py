@@ -7,7 +7,8 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from msdgr.arrays import Floats, Ints
-from msdgr_service.store.keys.encryption import Damaged, Keyring
+from msdgr_service.store.galleries.damage import open_vector
+from msdgr_service.store.keys.encryption import Keyring
 
 BATCH = 512
 # CROSS JOIN makes SQLite read the tables in this order. It then passes through the templates in the order
@@ -32,19 +33,14 @@ class Vectors:
 def all_vectors(session: Session, keyring: Keyring) -> Iterator[Vectors]:
     """Yield every template's global feature once, in batches, and in no particular order."""
     waiting: dict[int, tuple[list[int], list[bytes]]] = {}
-    cipher = keyring.cipher
     with session.connection().exec_driver_sql(_ALL, execution_options={"stream_results": True}) as result:
         for rows in result.partitions(BATCH):
             for collection, subject, template, wrapped, sealed in rows:
+                if (feature := open_vector(session, keyring, subject, wrapped, template, sealed)) is None:
+                    continue
                 ids, features = waiting.get(collection) or waiting.setdefault(collection, ([], []))
                 ids += subject, template
-                try:
-                    features.append(cipher(subject, wrapped).open(sealed, f"vector/{template}"))
-                except Damaged:  # An export does not read this value, so it can repair it.
-                    raise Damaged(
-                        f"The template {template:016x} is damaged in the database. Go back to a backup, "
-                        "or run msdgr export and restore its file into a new database."
-                    ) from None
+                features.append(feature)
                 if len(features) == BATCH:
                     yield _batch(collection, *waiting.pop(collection))
     for collection, rest in waiting.items():

@@ -6,6 +6,7 @@ with the master key.
 
 import hashlib
 import hmac
+import logging
 import secrets
 from collections.abc import Iterator
 from itertools import chain
@@ -18,6 +19,8 @@ from msdgr.errors import SetupError
 from msdgr_service.store.database.connections import Database, insert_if_absent, rows_of
 from msdgr_service.store.database.tables import SecretRow
 from msdgr_service.store.keys.master_keys import KEY_BYTES, MasterKeys
+
+log = logging.getLogger(__name__)
 
 NONCE_BYTES = 12
 LOOKUP, PSEUDONYMS = "lookup", "pseudonyms"
@@ -54,6 +57,7 @@ class Keyring:
     def __init__(self, database: Database, source: MasterKeys) -> None:
         """Load the keys. A master key is only generated for a new database."""
         self._database, self._source = database, source
+        self.damaged: set[int] = set()  # the subjects of whom this process has met a damaged value
         with database.writing() as session:
             if not source.load():
                 if session.get(SecretRow, LOOKUP):
@@ -136,6 +140,11 @@ class Keyring:
     def cipher(self, subject: int, wrapped: bytes) -> Cipher:
         """Return the subject's cipher, given their wrapped key."""
         return Cipher(self.subject_key(subject, wrapped))
+
+    def note_damage(self, subject: int, error: Damaged) -> None:
+        if subject not in self.damaged:
+            self.damaged.add(subject)
+            log.error("a subject is refused, and msdgr export names them: %s", error)
 
     def subject_key(self, subject: int, wrapped: bytes) -> bytes:
         if found := self._try_masters(wrapped, f"key/{subject}"):

@@ -87,34 +87,6 @@ def test_an_export_moves_everything_from_sqlite_to_postgresql(
     assert Direct(new.service, key=door.key).identify(face(1, 3))["subject_id"] == "subject-0417"
 
 
-def test_a_damaged_template_is_named_at_the_start_and_an_export_repairs_it(new_services, run, tmp_path):
-    client = Direct(new_services())
-    client.enroll("ann", face(1))
-    (template,) = client.subject("ann")["templates"]
-    query(tmp_path, "UPDATE templates SET sealed_vector = zeroblob(length(sealed_vector))")
-    with pytest.raises(SetupError, match=f"{template['template_id']} is damaged.*msdgr export"):
-        new_services()
-    run("export", tmp_path / "saved")
-    repaired = Direct(new_services(data_dir=tmp_path / "new"))
-    restore(repaired.service, ACTOR, tmp_path / "saved", PASSPHRASE)
-    assert repaired.identify(face(1, 2))["subject_id"] == "ann"
-
-
-@pytest.mark.parametrize(
-    ("table", "column", "place"),
-    [
-        ("subjects", "sealed", "profile"),
-        ("templates", "sealed_notes", "notes"),
-        ("templates", "sealed_template", "template"),
-    ],
-)
-def test_any_other_damaged_value_is_an_error_that_names_it(new_services, tmp_path, table, column, place):
-    Direct(new_services()).enroll("ann", face(1))
-    query(tmp_path, f"UPDATE {table} SET {column} = zeroblob(length({column}))")
-    with pytest.raises(SetupError, match=f"{place}.* is damaged.*backup"):
-        Direct(new_services()).verify(face(1), "ann")
-
-
 def test_an_older_export_brings_back_nothing_erased_or_revoked(new_services, tmp_path, cheap_passphrases):
     client = Direct(new_services())
     site, old, erasures = client.service, tmp_path / "old", tmp_path / "erasures"
