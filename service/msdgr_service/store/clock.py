@@ -11,12 +11,13 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 from tzlocal import get_localzone_name
 
 from msdgr.errors import SetupError
 from msdgr_service.store.database.connections import Database
-from msdgr_service.store.database.tables import SiteRow
+from msdgr_service.store.database.tables import AuditRow, SiteRow
 from msdgr_service.store.database.times import MICROSECOND, TOLERANCE, from_microseconds, now_in_microseconds
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,8 @@ class Clock:
             self.zone = _zone_named(zone or site.time_zone or _machine_zone())
             if site.time_zone not in (None, self.zone.key):
                 log.warning("the time zone changes from %s to %s on all servers", site.time_zone, self.zone)
-            site.time_zone, site.trusted_time = self.zone.key, site.trusted_time or machine
+            site.time_zone = self.zone.key
+            site.trusted_time = site.trusted_time or _first_trusted_time(session, machine)
             ahead, self._offset = machine - site.trusted_time, site.trusted_time - _steady()
         self._downtime = ahead if 0 < ahead <= LONGEST_DOWNTIME else 0
 
@@ -106,6 +108,12 @@ class Clock:
         with self._database.writing() as session:
             _locked_site(session).time_zone = zone.key
         self.zone = zone
+
+
+def _first_trusted_time(session: Session, machine: int) -> int:
+    """Return the machine's time, unless an upgraded database was last used very long before it."""
+    last_used = session.scalar(select(func.max(AuditRow.time))) or machine
+    return machine if machine - last_used <= LONGEST_DOWNTIME else last_used
 
 
 def _zone_named(name: str) -> ZoneInfo:

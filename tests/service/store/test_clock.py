@@ -1,9 +1,12 @@
 """A wrong clock deletes nothing and gives no access, and all servers agree on the time zone."""
 
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from time import tzset
+from unittest.mock import patch
 
+import alembic.command
 import pytest
 import tzlocal
 
@@ -14,7 +17,7 @@ from msdgr_service.server.running.housekeeping import delete_expired, erase_due_
 from msdgr_service.store import clock
 from msdgr_service.store.audit.events import number_queued_events
 from msdgr_service.store.database import times
-from msdgr_service.store.database.connections import rows_of
+from msdgr_service.store.database.connections import Database, rows_of
 from tests.service.clients import outcome
 from tests.service.stored import command, restored
 from tests.support import face
@@ -99,6 +102,14 @@ def test_a_clock_that_is_a_year_ahead_deletes_nothing(start, time, exported, res
     assert client.service.clock.trusted_now()
     assert counts(client) | {"audit": 0} == before | {"audit": 0, "attempts": 0}
     assert client.identify(face(1, 2))["match"]
+
+
+def test_a_wrong_clock_at_the_first_start_after_an_upgrade_deletes_nothing(start, time):
+    before = counts(client := with_records_that_expire(start()))
+    sql(client, "UPDATE site SET trusted_time = NULL")
+    time.error = YEAR
+    time.run(MINUTE, start())
+    assert counts(client) == before
 
 
 def test_a_server_that_was_off_for_weeks_admits_newcomers_at_once_and_erases_within_a_day(
@@ -208,13 +219,13 @@ def test_a_new_database_keeps_the_machine_s_time_zone_until_an_admin_changes_it(
     assert zone_of(first) == zone_of(start()) == "Europe/Oslo"
 
 
-def test_the_days_of_an_upgraded_database_still_end_in_utc(start, machine_zone):
+def test_the_days_of_an_upgraded_database_still_end_in_utc(start, database_url, machine_zone):
     machine_zone("Australia/Sydney")
-    client = start()
-    for statement in (
-        "DROP TABLE site", "DROP TABLE access_states", "UPDATE alembic_version SET version_num = '0003'"
-    ):  # fmt: skip
-        sql(client, statement)
+    upgrade = alembic.command.upgrade
+    with patch.object(alembic.command, "upgrade", lambda config, _: upgrade(config, "0003")):
+        released = Database(database_url)
+    with closing(released), released.writing() as session:
+        rows_of(session, "INSERT INTO secrets VALUES ('of a database in use', ?)", b"")
     assert zone_of(start()) == "UTC"
 
 

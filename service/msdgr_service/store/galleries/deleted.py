@@ -30,7 +30,9 @@ IS_DELETED = GalleryRow.name.startswith(DELETED)
 def destroy_subjects(session: Session, ids: Sequence[int]) -> None:
     """Delete subjects who have no templates, and their keys, so that no copy of their data can be read."""
     chosen = SubjectRow.id.in_(ids)
-    session.execute(insert(ErasedRow).from_select(["id"], select(SubjectRow.id).where(chosen)))
+    # A restore may have recorded a damaged subject as erased, without being able to remove them.
+    is_recorded = select(ErasedRow.id).where(ErasedRow.id == SubjectRow.id).exists()
+    session.execute(insert(ErasedRow).from_select(["id"], select(SubjectRow.id).where(chosen, ~is_recorded)))
     slots = session.scalars(delete(SubjectRow).where(chosen).returning(SubjectRow.key_slot)).all()
     session.execute(delete(SubjectKeyRow).where(SubjectKeyRow.slot.in_(slots)))
 
