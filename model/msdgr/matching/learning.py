@@ -4,7 +4,7 @@ Two rules keep anybody from moving a subject towards their own face, step by ste
 can admit a new one. And whatever was learnt, a score stays close to that of the enrolled templates alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,17 +18,19 @@ MOST_LEARNT = 8  # for one subject
 LEAST_SCORE, MARGIN = 6.0, 2.0
 MOST_GAIN = 1.5  # how much learnt templates can add to a score
 # A face adds nothing if its cosine to one of the subject's templates is as high as this.
-NEAR_COPY = 0.9
+NEAR_COPY = 0.98
 # A face replaces a learnt one only if its highest cosine is lower by this much. So the replacements end.
 CLEARLY_MORE_VARIED = 0.05
 
 
-def admitted_by(probe: Probe, enrolled: Sequence[Template], threshold: float) -> int | None:
+def admitted_by(
+    probe: Probe, enrolled: Sequence[Template], threshold: float, owner: Hashable = None
+) -> int | None:
     """Return the place of the enrolled template that admits the probe, or None if none does.
 
     One template must do so alone, because what it admits is deleted together with it.
     """
-    scores = [match_person(probe, [template]).score for template in enrolled]
+    scores = [match_person(probe, [template], owner).score for template in enrolled]
     return int(np.argmax(scores)) if max(scores, default=0) >= max(LEAST_SCORE, threshold + MARGIN) else None
 
 
@@ -41,21 +43,23 @@ def place_for(new: Template, enrolled: Sequence[Template], learnt: Sequence[Temp
     features = np.array([each.embedding for each in (new, *learnt, *enrolled)], np.float32)
     cosines = features @ features.T
     np.fill_diagonal(cosines, -1)
-    nearest, others_nearest = cosines[0].max(), cosines[1 : 1 + len(learnt), 1:].max(1)
-    if nearest >= NEAR_COPY:
+    if (nearest := cosines[0].max()) >= NEAR_COPY:
         return None
     if len(learnt) < MOST_LEARNT:
         return len(learnt)
+    others_nearest = cosines[1 : 1 + len(learnt), 1:].max(1)
     return int(others_nearest.argmax()) if nearest < others_nearest.max() - CLEARLY_MORE_VARIED else None
 
 
-def match_with_learnt(probe: Probe, enrolled: Sequence[Template], learnt: Sequence[Template]) -> Match:
+def match_with_learnt(
+    probe: Probe, enrolled: Sequence[Template], learnt: Sequence[Template], owner: Hashable = None
+) -> Match:
     """Compare a probe with all of a subject's templates. The match numbers the enrolled ones first.
 
     They are pooled like any others, which keeps the stated rate.
     """
-    plain = match_person(probe, enrolled)
+    plain = match_person(probe, enrolled, owner)
     if not learnt or not plain.evidence:
         return plain
-    pooled = match_person(probe, [*enrolled, *learnt])
+    pooled = match_person(probe, [*enrolled, *learnt], owner)
     return replace(pooled, score=min(pooled.score, plain.score + MOST_GAIN))

@@ -1,5 +1,7 @@
 """Builds the long-lived parts of a server, which every call then uses."""
 
+from collections import deque
+from collections.abc import Callable
 from datetime import timedelta
 
 from msdgr.errors import SetupError
@@ -19,6 +21,7 @@ from msdgr_service.store.shared_redis import SharedRedis
 
 # How long to wait for Redis. Limits can be counted without it, so they give up sooner.
 LIMITS_TIMEOUT, INDEX_TIMEOUT = 0.25, 3
+FACES_TO_LEARN = 256  # When more are waiting, the oldest is dropped.
 
 
 class Services(Installation):
@@ -39,6 +42,7 @@ class Services(Installation):
         self.limits = Limits(self.redis, counts or MemoryCounts())
         self.lockout = Lockout(settings.lockout_after, timedelta(minutes=settings.lockout_minutes))
         self.purge = Purge(self.store, self.indexes)
+        self.faces_to_learn: deque[Callable[[], None]] = deque(maxlen=FACES_TO_LEARN)
         # Build the in-memory index now. An index in Redis catches up in the background instead, so that
         # the server can start while Redis is unreachable.
         if isinstance(backend, FaissBackend):

@@ -10,8 +10,9 @@ import numpy as np
 
 from msdgr.matching.cohort import Cohort
 from msdgr.matching.graph import Stack
+from msdgr.matching.learning import MOST_GAIN, match_with_learnt
 from msdgr.matching.pooling import Probe
-from msdgr.matching.search import SHORTLIST, Match, match_person, match_subjects
+from msdgr.matching.search import SHORTLIST, Match, match_subjects
 from msdgr.matching.template import Template
 from msdgr_service.common.trace import stage
 from msdgr_service.domain.who_may_pass import Finding
@@ -19,7 +20,7 @@ from msdgr_service.server.decisions.capturing import Capture
 from msdgr_service.server.index.follower import Indexes
 from msdgr_service.server.index.members import Members
 from msdgr_service.store.galleries.gallery import Gallery
-from msdgr_service.store.galleries.records import Subject
+from msdgr_service.store.galleries.records import Learnt, Subject
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,17 @@ def compare_with_person(
     template_ids: Sequence[str] = (),
     cohort: Cohort | None = None,
     subject: Subject | None = None,
+    learnt: Sequence[Learnt] = (),
 ) -> Comparison:
-    """Compare the capture with one person. The last three arguments are for a person who is enrolled."""
+    """Compare the capture with one person. The arguments after `references` are for one who is enrolled."""
+    learnt_templates = [each.template for each in learnt]
     with stage("match"):
-        match = match_person(pooled_frames(capture).against(cohort), references, subject and subject.id)
-    template_id = template_ids[match.reference] if template_ids else None
-    return Comparison(capture, match, lambda: references[match.reference], template_id)
+        probe = pooled_frames(capture).against(cohort)
+        match = match_with_learnt(probe, references, learnt_templates, subject and subject.id)
+    ids, templates = [*template_ids, *(each.template_id for each in learnt)], [*references, *learnt_templates]
+    return Comparison(
+        capture, match, lambda: templates[match.reference], ids[match.reference] if ids else None
+    )
 
 
 def search_gallery(
@@ -66,11 +72,13 @@ def search_gallery(
     threshold: float,
     at_least: int = 0,
     among: Members | None = None,
+    with_learnt: bool = False,
 ) -> list[Hit]:
     """Return, in FAPSM's order, each subject who reaches the threshold, and the first `at_least` in any case.
 
     Subjects are shortlisted by their global features, and all of their templates are then compared.
-    With `among`, only those subjects are searched.
+    With `among`, only those subjects are searched. `with_learnt` compares a subject's learnt templates too,
+    if they could lift the subject to the threshold.
     """
     pack = capture.pack
     with stage("match"):
@@ -92,20 +100,30 @@ def search_gallery(
         # FAPSM always puts somebody first, so it only orders the subjects. The policy decides by scores.
         votes = matches.votes(pack.calibration.fapsm)
         order = np.argsort(-votes, kind="stable")
+    within_reach = matches.scores >= threshold - (MOST_GAIN if with_learnt else 0)
 
     def hit(number: int) -> Hit:
         match = matches.match(number)
         template = stored[match.reference]
         subject = template.subject()
-        pools = [pool.frames for pool in probe.pools if set(pool.frames) & set(match.frames)]
         comparison = Comparison(
             capture, match, lambda: Template.from_bytes(template.stored), template.template_id
         )
+        if with_learnt and within_reach[number] and (learnt := gallery.learnt.of([subject], pack.modality)):
+            own = {
+                each.template_id: Template.from_bytes(each.stored)
+                for each in stored
+                if each.owner == subject.id
+            }
+            comparison = compare_with_person(capture, list(own.values()), list(own), cohort, subject, learnt)
+            match = comparison.match
+        pools = [pool.frames for pool in probe.pools if set(pool.frames) & set(match.frames)]
         frames = frozenset().union(*pools)
         return Hit(subject.profile, match.score, threshold, frames, subject, comparison, float(votes[number]))
 
-    wanted = (matches.scores[order] >= threshold) | (np.arange(len(order)) < at_least)
-    return [hit(number) for number in order[wanted].tolist()]
+    wanted = within_reach[order] | (np.arange(len(order)) < at_least)
+    hits = map(hit, order[wanted].tolist())
+    return [each for place, each in enumerate(hits) if place < at_least or each.score >= threshold]
 
 
 def pooled_frames(capture: Capture) -> Probe:

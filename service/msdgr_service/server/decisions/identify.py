@@ -22,7 +22,8 @@ from msdgr_service.server.decisions.answering import (
     with_snapshots,
 )
 from msdgr_service.server.decisions.capturing import Upload, capture_and_read
-from msdgr_service.server.decisions.comparing import Hit
+from msdgr_service.server.decisions.comparing import Comparison, Hit
+from msdgr_service.server.decisions.learning import learn_later
 from msdgr_service.server.decisions.liveness import Checked, check_liveness, liveness_mode
 from msdgr_service.server.decisions.looks import audited_action, share_of_rate
 from msdgr_service.server.decisions.rates import rate_for
@@ -38,6 +39,7 @@ class _Outcome:
     decision: DecisionFacts
     candidates: Sequence[Candidate] = ()
     unusable: str | None = None
+    comparison: Comparison | None = None  # with the subject whom the decision is about
 
 
 def identify(services: Services, key: Key, request: IdentifyRequest) -> Identification | IdentifyVerdict:
@@ -82,6 +84,9 @@ def identify(services: Services, key: Key, request: IdentifyRequest) -> Identifi
             recorder.identification(decision, fpir, searcher.searched, action)
             for decision, action in zip(decisions, actions, strict=True)
         ]
+    for decision_id, outcome in zip(ids, outcomes, strict=True):
+        if outcome.comparison:
+            learn_later(services, key, gallery, mode, outcome.decision, decision_id, outcome.comparison)
     return _answer(key, request, fpir, dict(zip(ids, outcomes, strict=True)))
 
 
@@ -92,7 +97,8 @@ def _outcome(
     """Describe one face's search. `reasons` is what `decide_search` says about `hits`."""
     leading = [hits[at] for at, _ in reasons[:2]]
     reason = reasons[0][1] if reasons else decide_for_nobody(replace(attempt, failed_liveness=checked.failed))
-    frame = described_frame(attempt.key, reason, leading[0].comparison if leading else None)
+    comparison = leading[0].comparison if leading else None
+    frame = described_frame(attempt.key, reason, comparison)
     compared = [
         Compared(hit.subject, hit.comparison.template_id, hit.score, barred(hit.profile, attempt))
         for hit in leading
@@ -104,6 +110,7 @@ def _outcome(
         [_candidate(hits[at], own, attempt, request.explain) for at, own in listed]
         if attempt.key.may(Scope.SCORES)
         else [],
+        comparison=comparison,
     )
 
 

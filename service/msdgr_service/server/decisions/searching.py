@@ -44,7 +44,8 @@ class Searcher:
 
     def _search(self, capture: Capture, at_least: int) -> list[Hit]:
         gallery, indexes, members = self._gallery, self._indexes, self._members
-        hits = search_gallery(capture, gallery, indexes, self.threshold, at_least, members)
+        learns = gallery.options.learn
+        hits = search_gallery(capture, gallery, indexes, self.threshold, at_least, members, learns)
         if members is None:
             return hits
         stands_out, recognised = (
@@ -52,7 +53,7 @@ class Searcher:
         )
         outsiders = [
             replace(hit, threshold=recognised)
-            for hit in search_gallery(capture, gallery, indexes, stands_out)
+            for hit in search_gallery(capture, gallery, indexes, stands_out, with_learnt=learns)
             if hit.subject.id not in members and not self._key.admits(hit.profile)
         ]
         return outsiders + hits

@@ -1,5 +1,6 @@
 """/verify, in four steps: capture, match, decide and record."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msdgr.errors import Code, MsdgrError
@@ -22,12 +23,13 @@ from msdgr_service.server.decisions.answering import (
 )
 from msdgr_service.server.decisions.capturing import Capture, Upload, capture_and_read
 from msdgr_service.server.decisions.comparing import Comparison, compare_with_person
+from msdgr_service.server.decisions.learning import learn_later
 from msdgr_service.server.decisions.liveness import Checked, check_liveness, liveness_mode
 from msdgr_service.server.decisions.rates import rate_for
 from msdgr_service.server.services import Services
 from msdgr_service.store.audit.trail import UNRECOGNISED
 from msdgr_service.store.galleries.gallery import Gallery
-from msdgr_service.store.galleries.records import Subject
+from msdgr_service.store.galleries.records import Learnt, Subject
 from msdgr_service.store.transaction import no_such_gallery
 
 PROBE_FIELDS = ("image", "iris_image")
@@ -41,6 +43,7 @@ class _Part:
     references: list[Template]
     template_ids: list[str]
     cohort: Cohort | None
+    learnt: Sequence[Learnt] = ()
 
 
 def verify(services: Services, key: Key, request: VerifyRequest) -> Verification | Verdict:
@@ -70,7 +73,7 @@ def verify(services: Services, key: Key, request: VerifyRequest) -> Verification
                 parts = [_with_subject(services, probe, gallery, subject) for probe in probes.values()]
 
     comparisons = [
-        compare_with_person(part.probe, part.references, part.template_ids, part.cohort, subject)
+        compare_with_person(part.probe, part.references, part.template_ids, part.cohort, subject, part.learnt)
         for part in parts
     ]
     if not all(comparison.match.evidence for comparison in comparisons):
@@ -98,6 +101,8 @@ def verify(services: Services, key: Key, request: VerifyRequest) -> Verification
         if subject:
             services.lockout.count(transaction, key, subject, recognised=reason not in UNRECOGNISED)
         decision_id = Recorder(transaction, key).verification(decision, shown_score, fmr, iris_facts)
+    if gallery and subject:
+        learn_later(services, key, gallery, mode, decision, decision_id, main)
 
     verdict = verdict_of(decision_id, decision)
     if not key.may(Scope.SCORES):
@@ -139,7 +144,8 @@ def _with_subject(services: Services, probe: Capture, gallery: Gallery, subject:
     if not (enrolled := gallery.intact_templates(subject, modality)):
         raise MsdgrError(Code.NOT_ENROLLED, f"The subject has no {modality} template. Enrol one first.")
     templates, ids = [each.template for each in enrolled], [each.template_id for each in enrolled]
-    return _Part(probe, templates, ids, services.indexes.cohorts.of(gallery, modality))
+    learnt = gallery.learnt.of([subject], modality) if gallery.options.learn else []
+    return _Part(probe, templates, ids, services.indexes.cohorts.of(gallery, modality), learnt)
 
 
 def _iris_part(iris: Comparison, explain: bool) -> IrisPart:

@@ -1,4 +1,4 @@
-"""The background tasks of every server: keep the indexes up to date, and delete what has expired."""
+"""The background tasks of every server: keep the indexes up to date, learn, and delete what has expired."""
 
 import logging
 import threading
@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from msdgr_service.domain.keys import local_actor
 from msdgr_service.server.admin.erasing import erase_subject
+from msdgr_service.server.decisions.learning import learn_from_doors
 from msdgr_service.server.services import Services
 from msdgr_service.store.audit.events import number_queued_events
 from msdgr_service.store.database.connections import TEMPORARY_ERRORS
@@ -103,6 +104,7 @@ def housekeeping(services: Services) -> Iterator[None]:
         ("updating the indexes", update_indexes, SECOND),
         ("emptying SQLite's log", services.purge.retry_scrub, SECOND),
         ("sharing when keys and cameras were seen", lambda: share_last_seen(services), LAST_SEEN_SECONDS),
+        ("learning from the doors", lambda: learn_from_doors(services), SECOND / 4),
         ("checking the clock", services.clock.tick, MINUTE),
         ("checking damaged subjects", services.store.forget_repaired, MINUTE),
         ("dropping unused indexes", services.indexes.drop_orphans, MINUTE),

@@ -31,9 +31,13 @@ colour (uint8[batch, 1, 16, 16, 3] pixels) => (float[batch] logit) <float[3] wei
 """
 
 
-def tinted(person, photo, is_live):
-    grey = np.asarray(ImageOps.expand(orl(person, photo).convert("RGB"), 40, (60, 60, 60)))
+def tint(image, is_live):
+    grey = np.asarray(ImageOps.expand(image, 40, (60, 60, 60)))
     return Image.fromarray((grey * ([1, 0.9, 0.8] if is_live else [0.8, 0.9, 1])).astype(np.uint8))
+
+
+def tinted(person, photo, is_live):
+    return tint(orl(person, photo), is_live)
 
 
 def live(person, photo=3):
