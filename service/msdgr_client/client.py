@@ -147,6 +147,7 @@ class Client(Connection):
         max_faces: int | None = None,
         look: int | None = None,
         give_up: bool = False,
+        faces_in_view: int | None = None,
     ) -> Identification:
         """Search a gallery for the person in `image`.
 
@@ -158,11 +159,13 @@ class Client(Connection):
         face of one image, the largest first. `liveness` is as in `verify`.
 
         `look` numbers the searches of one visit from 1, and they then share `fpir`. A refused look is no
-        event, until it is sent again with `give_up`.
+        event, until it is sent again with `give_up`. If the images are crops, `faces_in_view` gives
+        the event its `face_count`.
         """
         body = form(
             {"image": image}, gallery=gallery, modality=modality, top_k=top_k, fpir=fpir, explain=explain,
             camera=camera, liveness=liveness, max_faces=max_faces, look=look, give_up=give_up or None,
+            faces_in_view=faces_in_view,
         )  # fmt: skip
         return self._send(Call("POST", "/identify", body), Identification)
 

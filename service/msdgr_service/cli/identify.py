@@ -37,6 +37,9 @@ def identify(
     ] = None,
     look: Annotated[int | None, flag("look", "This search's number within one visit.")] = None,
     give_up: Annotated[bool, flag("give-up", "Make a refused look the visit's event.")] = False,
+    faces_in_view: Annotated[
+        int | None, flag("faces-in-view", "How many faces the camera saw, for the event.")
+    ] = None,
 ) -> None:
     """Search a gallery for the person in the images.
 
@@ -47,6 +50,7 @@ def identify(
         answer = client.identify(
             images, gallery=gallery, modality=modality, top_k=top_k, fpir=fpir, explain=explain,
             camera=camera, liveness=liveness, max_faces=max_faces, look=look, give_up=give_up,
+            faces_in_view=faces_in_view,
         )  # fmt: skip
     warn_of_skipped_frames(answer, images)
     if as_json:

@@ -419,13 +419,14 @@ class IdentifyRequest(_message.Message):
     MAX_FACES_FIELD_NUMBER: _builtins.int
     LOOK_FIELD_NUMBER: _builtins.int
     GIVE_UP_FIELD_NUMBER: _builtins.int
+    FACES_IN_VIEW_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     modality: _builtins.str
     image: _builtins.bytes
     top_k: _builtins.int
     """default: 5"""
     fpir: _builtins.float
-    """default: the key's, else the gallery's, else 0.01"""
+    """default: the key's, else the gallery's, else 0.001"""
     explain: _builtins.bool
     """default: true"""
     camera: _builtins.str
@@ -438,6 +439,8 @@ class IdentifyRequest(_message.Message):
     """this search's number within one visit, from 1"""
     give_up: _builtins.bool
     """repeat a refused look, to make it the visit's event"""
+    faces_in_view: _builtins.int
+    """how many faces the camera saw, if the images are crops"""
     @_builtins.property
     def more_images(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """up to 19 more frames of the person in image"""
@@ -457,15 +460,18 @@ class IdentifyRequest(_message.Message):
         max_faces: _builtins.int | None = ...,
         look: _builtins.int | None = ...,
         give_up: _builtins.bool | None = ...,
+        faces_in_view: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "fpir", b"fpir", "gallery", b"gallery", "give_up", b"give_up", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "top_k", b"top_k"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_faces_in_view", b"_faces_in_view", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "faces_in_view", b"faces_in_view", "fpir", b"fpir", "gallery", b"gallery", "give_up", b"give_up", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "top_k", b"top_k"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "fpir", b"fpir", "gallery", b"gallery", "give_up", b"give_up", "image", b"image", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "more_images", b"more_images", "top_k", b"top_k"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_faces_in_view", b"_faces_in_view", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "faces_in_view", b"faces_in_view", "fpir", b"fpir", "gallery", b"gallery", "give_up", b"give_up", "image", b"image", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "more_images", b"more_images", "top_k", b"top_k"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__camera: _TypeAlias = _typing.Literal["camera"]  # noqa: Y015
     _WhichOneofArgType__camera: _TypeAlias = _typing.Literal["_camera", b"_camera"]  # noqa: Y015
     _WhichOneofReturnType__explain: _TypeAlias = _typing.Literal["explain"]  # noqa: Y015
     _WhichOneofArgType__explain: _TypeAlias = _typing.Literal["_explain", b"_explain"]  # noqa: Y015
+    _WhichOneofReturnType__faces_in_view: _TypeAlias = _typing.Literal["faces_in_view"]  # noqa: Y015
+    _WhichOneofArgType__faces_in_view: _TypeAlias = _typing.Literal["_faces_in_view", b"_faces_in_view"]  # noqa: Y015
     _WhichOneofReturnType__fpir: _TypeAlias = _typing.Literal["fpir"]  # noqa: Y015
     _WhichOneofArgType__fpir: _TypeAlias = _typing.Literal["_fpir", b"_fpir"]  # noqa: Y015
     _WhichOneofReturnType__gallery: _TypeAlias = _typing.Literal["gallery"]  # noqa: Y015
@@ -486,6 +492,8 @@ class IdentifyRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__camera) -> _WhichOneofReturnType__camera | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__explain) -> _WhichOneofReturnType__explain | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__faces_in_view) -> _WhichOneofReturnType__faces_in_view | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__fpir) -> _WhichOneofReturnType__fpir | None: ...
     @_typing.overload
@@ -745,6 +753,7 @@ class IdentifyStreamRequest(_message.Message):
     MAX_FACES_FIELD_NUMBER: _builtins.int
     LOOK_FIELD_NUMBER: _builtins.int
     GIVE_UP_FIELD_NUMBER: _builtins.int
+    FACES_IN_VIEW_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     modality: _builtins.str
     image: _builtins.bytes
@@ -757,6 +766,7 @@ class IdentifyStreamRequest(_message.Message):
     max_faces: _builtins.int
     look: _builtins.int
     give_up: _builtins.bool
+    faces_in_view: _builtins.int
     @_builtins.property
     def more_images(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
     def __init__(
@@ -775,15 +785,18 @@ class IdentifyStreamRequest(_message.Message):
         max_faces: _builtins.int | None = ...,
         look: _builtins.int | None = ...,
         give_up: _builtins.bool | None = ...,
+        faces_in_view: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "fpir", b"fpir", "gallery", b"gallery", "give_up", b"give_up", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "top_k", b"top_k"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_faces_in_view", b"_faces_in_view", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "faces_in_view", b"faces_in_view", "fpir", b"fpir", "gallery", b"gallery", "give_up", b"give_up", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "top_k", b"top_k"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "fpir", b"fpir", "frame_id", b"frame_id", "gallery", b"gallery", "give_up", b"give_up", "image", b"image", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "more_images", b"more_images", "top_k", b"top_k"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_faces_in_view", b"_faces_in_view", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "faces_in_view", b"faces_in_view", "fpir", b"fpir", "frame_id", b"frame_id", "gallery", b"gallery", "give_up", b"give_up", "image", b"image", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "more_images", b"more_images", "top_k", b"top_k"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__camera: _TypeAlias = _typing.Literal["camera"]  # noqa: Y015
     _WhichOneofArgType__camera: _TypeAlias = _typing.Literal["_camera", b"_camera"]  # noqa: Y015
     _WhichOneofReturnType__explain: _TypeAlias = _typing.Literal["explain"]  # noqa: Y015
     _WhichOneofArgType__explain: _TypeAlias = _typing.Literal["_explain", b"_explain"]  # noqa: Y015
+    _WhichOneofReturnType__faces_in_view: _TypeAlias = _typing.Literal["faces_in_view"]  # noqa: Y015
+    _WhichOneofArgType__faces_in_view: _TypeAlias = _typing.Literal["_faces_in_view", b"_faces_in_view"]  # noqa: Y015
     _WhichOneofReturnType__fpir: _TypeAlias = _typing.Literal["fpir"]  # noqa: Y015
     _WhichOneofArgType__fpir: _TypeAlias = _typing.Literal["_fpir", b"_fpir"]  # noqa: Y015
     _WhichOneofReturnType__gallery: _TypeAlias = _typing.Literal["gallery"]  # noqa: Y015
@@ -804,6 +817,8 @@ class IdentifyStreamRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__camera) -> _WhichOneofReturnType__camera | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__explain) -> _WhichOneofReturnType__explain | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__faces_in_view) -> _WhichOneofReturnType__faces_in_view | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__fpir) -> _WhichOneofReturnType__fpir | None: ...
     @_typing.overload

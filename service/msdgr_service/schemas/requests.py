@@ -179,6 +179,10 @@ class IdentifyRequest(DoorRequest):
         Annotated[int, Field(ge=1, le=10**9)] | None,
         Field(description="This search's number within one visit. The visit's searches share its `fpir`"),
     ] = None
+    faces_in_view: Annotated[
+        Annotated[int, Field(ge=1, le=1000)] | None,
+        Field(description="How many faces the camera saw, if the images are crops. The event keeps it"),
+    ] = None
     give_up: Annotated[bool, Field(description="Repeat a refused `look`, to make it the visit's event")] = (
         False
     )

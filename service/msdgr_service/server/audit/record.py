@@ -129,8 +129,13 @@ class Recorder:
             details["iris"] = {**iris.probe.details(), "score": iris.score, "template_id": iris.template_id}
         return self._decision("verify", decision, details)
 
-    def identification(self, decision: DecisionFacts, fpir: float, searched: int, action: str) -> str:
-        return self._decision(action, decision, {"fpir": fpir, "searched": searched})
+    def identification(
+        self, decision: DecisionFacts, fpir: float, searched: int, action: str, faces_in_view: int | None
+    ) -> str:
+        face_count = max(decision.probe.face_count, faces_in_view or 0)
+        return self._decision(
+            action, decision, {"fpir": fpir, "searched": searched, "face_count": face_count}
+        )
 
     def _decision(self, action: str, decision: DecisionFacts, details: Mapping[str, JsonValue]) -> str:
         compared = decision.compared[:2]

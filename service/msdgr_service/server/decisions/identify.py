@@ -81,7 +81,7 @@ def identify(services: Services, key: Key, request: IdentifyRequest) -> Identifi
     with stage("audit"), services.store.transaction() as transaction:
         recorder = Recorder(transaction, key)
         ids = [
-            recorder.identification(decision, fpir, searcher.searched, action)
+            recorder.identification(decision, fpir, searcher.searched, action, request.faces_in_view)
             for decision, action in zip(decisions, actions, strict=True)
         ]
     for decision_id, outcome in zip(ids, outcomes, strict=True):

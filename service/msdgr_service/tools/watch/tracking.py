@@ -80,6 +80,7 @@ class Tracker:
     def __init__(self, pack: Pack, spotter: Spotter) -> None:
         self._pack, self._spotter = pack, spotter
         self.tracks: list[Track] = []
+        self.faces_in_view = 0  # in the zone, in the latest frame
         self._previous_time = -math.inf
 
     def update(self, pixels: Pixels, area: Zone | None, now: float) -> list[Confirmed]:
@@ -100,6 +101,9 @@ class Tracker:
                 math.dist(each.sighting.face.centre, track.face.centre) < JUMP * track.face.side
                 for each in confirmed
             )
+        # A face that is too poor to match has no track, but it may be somebody who slips in behind another.
+        certain = sum(each.face.logit > DOUBTFUL_LOGIT for each in sightings)
+        self.faces_in_view = max(certain, sum(track.seen_at == now for track in self.tracks))
         self._previous_time = now
         return confirmed
 

@@ -57,6 +57,7 @@ class Visit:
     started_at: float  # like every other time here, by the frames' clock
     date: datetime  # the start, by the calendar
     looks: int = 0  # how many looks the service has decided
+    most_faces: int = 1  # the most faces that were in view at once, with this one
     asked_at: float | None = None
     refusal: tuple[Look, Identification] | None = None  # the latest refused look
     match: Identification | None = None

@@ -113,6 +113,9 @@ class Watcher:
             visit = self._visits[each.track]
             if each.sighting.is_close and not visit.match:
                 visit.add(Shot(crop_of(each.sighting), each.sample))
+        for visit in self._visits.values():
+            if visit.track.seen_at == frame.time:
+                visit.most_faces = max(visit.most_faces, self._tracker.faces_in_view)
         self._tracker.forget(frame.time)
 
     def _now(self) -> float:
@@ -139,7 +142,7 @@ class Watcher:
                 # Looks go by the frames' time, so a slow machine still reports every visit that it sees.
                 due = visit.next_look(self._pack, self._frame_time, self._hurry)
             if due:
-                self._calls[visit] = _Call(due, self._pool.submit(self._ask, due))
+                self._calls[visit] = _Call(due, self._pool.submit(self._ask, due, visit.most_faces))
                 self._calls[visit].answer.add_done_callback(self._wake)
             elif has_ended:
                 self._end(visit)
@@ -157,11 +160,11 @@ class Watcher:
         if self._live:
             self._live.wake()
 
-    def _ask(self, look: Look) -> Identification:
+    def _ask(self, look: Look, faces_in_view: int) -> Identification:
         return self._client.identify(
             [shot.crop.jpeg for shot in look.shots], gallery=self._gallery, top_k=1, explain=False,
             camera=self._camera.label, liveness=self._camera.liveness,
-            look=look.number, give_up=look.gives_up,
+            look=look.number, give_up=look.gives_up, faces_in_view=faces_in_view,
         )  # fmt: skip
 
     def _stop_waiting(self, visit: Visit, call: _Call) -> None:

@@ -11,6 +11,7 @@ from PIL import Image, ImageFilter, ImageOps
 from examples.orl import encoded, masked, orl
 from examples.video import empty, scene, walk, write_video
 from msdgr_service.tools.watch import visits
+from tests.service.event_readers import read_events
 from tests.service.servers import free_port
 from tests.service.tools.watch.streams import HttpDoor, web_server
 from tests.support import astronaut, face
@@ -107,6 +108,12 @@ def test_the_decision_is_for_the_tracked_face_and_not_for_a_larger_one_beside_it
     large = (STRANGER if small is ANN else ANN).resize((120, 146))
     frames = [scene((small, 0.35, 0.5), (large, 0.58, 0.5))] * 5
     assert outcomes(play(frames, "--zone", "0,0,0.45,1")) == ["ann" if small is ANN else "no_match"]
+
+
+def test_a_stranger_beside_an_employee_shows_in_both_events(play, rest):
+    together = [scene((ANN, 0.3, 0.5), (STRANGER, 0.7, 0.5))] * 5
+    assert outcomes(play(together + empty(2) + standing(BOB))) == ["ann", "no_match", "bob"]
+    assert [event["face_count"] for event in read_events(rest, 3)] == [2, 2, 1]
 
 
 def test_a_passer_by_who_is_too_far_away_or_outside_the_zone_makes_no_visit(play, rest):
