@@ -16,7 +16,8 @@ class Item:
     status: dict[str, str] = field(default_factory=dict)  # the cells of the status columns, even if empty
     unset: tuple[str, ...] = ()  # the metadata fields that the row removes
     cut_off: bool = False  # The file ends in the middle of this row.
-    # If no line break follows this row: the fields whose cells would look like this if the file was cut.
+    ends_open: bool = False  # No line break follows this row, so more rows may have followed it.
+    # In that case: the fields whose cells would look like this if the file was cut.
     open_end: tuple[str, ...] = ()
     looks_cut: bool = False  # One of those cells is empty or short.
     typed_id: str = ""  # the id's cell, as it is in the file

@@ -97,14 +97,18 @@ class Plan:
                 step.doubt = "The list may be damaged, so this row gives no access."
 
     def to_erase(self, terms: Terms, today: date) -> list[SyncState]:
-        if not self.may_erase or terms.missing == "erase":
-            return self.leavers + self.former if self.may_erase else []
+        if not self.may_erase:
+            return []
+        if terms.missing == "erase":
+            return self.leavers + self.former
         days = terms.erase_after
         return [each for each in self.former if days and has_been_gone(each.left_on, days, today)]
 
 
 def make_plan(listing: Listing, states: Mapping[str, SyncState], terms: Terms) -> Plan:
-    plan = Plan(may_erase=not (listing.without_id or listing.last.cut_off or listing.last.looks_cut))
+    last = listing.last
+    may_be_short = last.cut_off or last.looks_cut or (last.ends_open and terms.missing == "erase")
+    plan = Plan(may_erase=not (listing.without_id or may_be_short))
     plan.refusals = listing.without_id + listing.blocked
     plan.groups = {group for state in states.values() for group in state.groups}
     hashes = iter(hash_photos([photo for person in listing.people for photo in person.photos]))

@@ -64,7 +64,10 @@ def _items(rows: list[Row], choices: Choices, folder: Path) -> list[Item]:
     open_fields = (fields.get(header) for header in rows[-1].open_end)
     open_end = tuple(name for name in open_fields if name in ("subject_id", *ACCESS_FIELDS))
     items[-1] = replace(
-        items[-1], open_end=open_end, looks_cut=any(_looks_cut(name, items) for name in open_end)
+        items[-1],
+        ends_open=bool(rows[-1].open_end),
+        open_end=open_end,
+        looks_cut=any(_looks_cut(name, items) for name in open_end),
     )
     return items
 

@@ -67,6 +67,9 @@ def sync_lines(sync: Sync) -> Iterator[str]:
     yield from (f"check\t{name}\tan admin's suspension still holds" for name in facts["still_suspended"])
     yield from (f"skipped\t{name}\terase_on has come" for name in facts["erasure_due"])
     if (terms.missing == "erase" or terms.erase_after) and not sync.plan.may_erase:
-        yield "Nobody was erased, because the list may be damaged, or a row has no usable subject_id."
+        yield (
+            "Nobody was erased, because somebody may be missing by mistake: the list is not trusted, "
+            "a row has no usable subject_id, or no line break follows the last row."
+        )
     if facts["unmanaged"]:
         yield f"{facts['unmanaged']} other subjects are on no list, and were not touched."

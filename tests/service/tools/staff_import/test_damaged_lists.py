@@ -78,15 +78,17 @@ DAMAGES = [slip_photos, wrong_photo, empty_columns, cut_last_cell, unknown_word,
 
 
 def access(site):
-    """Return each face that may pass now, with each door that it opens and its last day."""
+    """Return each face that may pass now, with each door that it opens on some later days."""
     states = site.rest.call("ListSyncStates")["subjects"]
     active = {name for name, status in site.field("status").items() if status == "active"}
     return {
-        (each["subject_id"], image, door, each["valid_until"])
+        (each["subject_id"], image, door, day)
         for each in states
         if each["subject_id"] in active
         for image in each["images"]
         for door in [None, *each["groups"]]
+        for day in ("2500-01-01", "2999-06-30", "3000-01-01")
+        if day <= (each["valid_until"] or "9999")
     }
 
 
@@ -240,3 +242,10 @@ def test_a_list_bars_its_subject_whose_id_has_been_blocked(site, monkeypatch):
     monkeypatch.setattr(Client, "check_import", blocking)
     assert site.sync(listing("ann", "bob"), status=1)["left"] == ["bob"]
     assert (site.codes(), site.reason("bob")) == ({"bob": "blocked"}, "suspended")
+
+
+def test_the_people_after_a_cut_are_suspended_but_not_erased(site):
+    text = listing("ann,Ann Lee", "bob,Bob Ray", columns="name")
+    site.sync(text)
+    done = site.run(text[: text.index("ee\n")], "--sync", "--missing", "erase", *ANY_NUMBER)
+    assert ("no line break" in done.stdout, site.suspended()) == (True, {"bob"})
