@@ -120,8 +120,10 @@ class Calibration(Frozen):
 
     def standardised(self, raw: Floats, terms: Floats) -> Floats:
         level, log_spread, _ = self._arrays
-        terms = terms[..., : len(level)]  # A calibration may leave out the smoothness, or the patches.
-        standard: Floats = (raw - terms @ level) / np.exp(terms @ log_spread)
+        # A calibration may leave out the smoothness or the patches, and a copy of its pack may lack patches.
+        count = min(len(level), terms.shape[-1])
+        terms = terms[..., :count]
+        standard: Floats = (raw - terms @ level[:count]) / np.exp(terms @ log_spread[:count])
         return standard
 
     def has_evidence(self, terms: Floats) -> Flags:

@@ -49,9 +49,10 @@ class Fapsm(Frozen):
         """Add the patches' votes to the base scores (Eq. 8 and 14).
 
         `patch_scores` is (..., subjects, patches), and `base` is (..., subjects). Only the patches that
-        these weights were fitted for vote.
+        these weights were fitted for vote. One that the pack lacks counts as covered.
         """
-        named, z = local_matches(patch_scores[..., : len(self.patch_weights)])
+        lacking = np.zeros((*base.shape, len(self.patch_weights)), patch_scores.dtype)
+        named, z = local_matches(np.concatenate([patch_scores, lacking], -1)[..., : len(self.patch_weights)])
         y = self.reliability(z)
         votes = np.where((y >= self.threshold) & (z > 0), y * self.patch_weights, 0)
         ballots = named[..., None, :] == np.arange(base.shape[-1])[:, None]
