@@ -195,6 +195,7 @@ class Merge:
         own = {each.id: each for each in gallery.templates([subject])} if present else {}
         for each in copy.templates:
             if each.id in own:
+                gallery.add_patches(own[each.id], each.template)
                 # If the gallery's options are later than the export's, they may have deleted the image.
                 if each.image and self.contents.changed_at(copy.gallery) >= gallery.changed_at():
                     gallery.keep_image(own[each.id], each.image)

@@ -177,6 +177,19 @@ class LockedGallery(Gallery):
         self._insert(ImageRow, template=enrolled.id, sealed=sealed)
         return replace(enrolled, image_kept=True)
 
+    def add_patches(self, enrolled: Enrolled, source: Template) -> bool:
+        """Give a template the patches of another that was made from the same face, if it has none.
+
+        Return whether it got them. Its global feature stays, so the indexes need no change.
+        """
+        own = enrolled.template
+        if own.patches is not None or source.patches is None or own.pack_id != source.pack_id:
+            return False
+        sealed = _sealed(enrolled.subject, enrolled.id, enrolled.notes, replace(own, patches=source.patches))
+        self._session.execute(update(TemplateRow).where(TemplateRow.id == enrolled.id).values(sealed))
+        self._note_change()
+        return True
+
     def remove_templates(self, ids: Iterable[int]) -> None:
         for template in ids:
             gone = delete(TemplateRow).where(TemplateRow.id == template)
