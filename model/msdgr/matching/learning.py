@@ -15,7 +15,7 @@ from msdgr.matching.template import Template
 
 MOST_LEARNT = 8  # for one subject
 # To be learnt, a face must reach this score, and must exceed its door's threshold by this margin.
-LEAST_SCORE, MARGIN = 6.0, 2.0
+LEAST_SCORE, MARGIN = 5.5, 1.5
 MOST_GAIN = 1.5  # how much learnt templates can add to a score
 # A face adds nothing if its cosine to one of the subject's templates is as high as this.
 NEAR_COPY = 0.98
