@@ -11,16 +11,16 @@ import argparse
 import logging
 from pathlib import Path
 
-from benchmarks.accuracy import ablations, faces, irises, pooling, rates, retraining
+from benchmarks.accuracy import ablations, faces, groups, irises, pooling, rates, retraining
 from benchmarks.accuracy.bench import Bench
 
 # Each section, and the options that it needs.
 SECTIONS = {
     faces.faces: ("pairs", "peer"),
     faces.searches: ("pairs", "peer"),
-    faces.shortlist: ("pairs",),
     rates.rates: ("pairs",),
-    rates.alike: (),
+    groups.groups: (),
+    groups.defaults: ("pairs",),
     pooling.pooling: ("pairs",),
     ablations.full_against_global: ("pairs",),
     ablations.face_ablations: ("pairs",),

@@ -1,6 +1,7 @@
 """What each part of the matcher gives, on the shipped networks."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,11 +14,14 @@ from benchmarks.accuracy.irises import IrisSet, under_noise
 from benchmarks.accuracy.systems import Ours
 from msdgr import Pack
 from msdgr.arrays import Floats, Ints
-from msdgr.evaluation.identification import Served, enrol_first
+from msdgr.evaluation.identification import Gallery, Served, enrol_first
 from msdgr.evaluation.intervals import share
-from msdgr.evaluation.population import all_pairs
+from msdgr.evaluation.population import Population, all_pairs
 from msdgr.evaluation.scorers import Scorer, Views, among_captured, graph_scorer, paper_scorer, scorer
 from msdgr.fitting.fapsm import Shortlists, fit_fapsm
+from msdgr.matching.cohort import Strangers
+from msdgr.matching.graph import Stack
+from msdgr.matching.matcher import score_table
 
 PEOPLE, PEOPLE_BY_PLACE, EYES = 700, 300, 80
 FACE_COVERS = ("clean", "band 50%", "drawn mask")
@@ -34,12 +38,14 @@ def variants(pack: Pack) -> dict[str, Callable[[Views], Scorer]]:
             views, type(layout)(**layout.model_dump() | {"importance_of_node": weights.tolist()})
         )
 
-    def raw(views: Views, graph_share: tuple[float, float] = pack.calibration.pairs.graph_share) -> Scorer:
+    shipped = pack.calibration.pairs.graph_share, pack.calibration.pairs.patch_share
+
+    def raw(views: Views, shares: tuple[tuple[float, float], float] = shipped) -> Scorer:
         found = [each for each in views if each]
 
         def scores(probes: Ints, references: Ints) -> Floats:
             table = all_pairs([found[row] for row in probes], [found[row][0] for row in references], layout)
-            return table.raw(graph_share)
+            return table.raw(*shares)
 
         return among_captured([bool(each) for each in views], scores)
 
@@ -47,7 +53,7 @@ def variants(pack: Pack) -> dict[str, Callable[[Views], Scorer]]:
         "the full score": partial(scorer, pack),
         "the full score before calibration": raw,
         "the global feature alone": partial(scorer, pack, name="global"),
-        **({"the shared score alone": partial(raw, graph_share=(0, 0))} if has_parts else {}),
+        **({"the shared score alone": partial(raw, shares=((0, 0), 0))} if has_parts else {}),
         "all nodes alone": partial(graph_scorer, layout=layout),
         "all nodes, without visibility": partial(graph_scorer, layout=layout, visibility=False),
         **{
@@ -109,16 +115,49 @@ def _by_place(bench: Bench, name: str, pack: Pack, places: tuple, make: Callable
 
 
 def full_against_global(bench: Bench) -> None:
+    """Add the patches and the gallery's correction one at a time. Each test's references are its gallery."""
     pack, rows = Pack(bench.face_pack), []
     sets = FaceSets(bench, Ours(pack))
     for name, test in [*((n, sets.real(n)) for n in REAL), *((f"LFW, {n}", sets.search(n)) for n in LFW)]:
-        full, whole = (test.tar(scorer(pack, test.people.views, score)) for score in ("full", "global"))
-        enrolled = enrol_first(test.people, test.references)[1]
-        served = Served.of(pack, test.people, test.probes, enrolled, ())
-        firsts = (served.first, served.first_without_fapsm)
-        rows.append([name, full, whole, ratio(full, whole), *(share(f, served.family).value for f in firsts)])
-    header = ["Test", "TAR, full score", "TAR, global cosine", "Misses, full ÷ global"]
-    bench.table("full against global", [*header, "Rank-1 with FAPSM", "Rank-1 without FAPSM"], rows)
+        people = test.people
+        full, whole = (test.tar(scorer(pack, people.views, score)) for score in ("full", "global"))
+        partial_scores = [
+            test.trials(scorer(pack, _without_patches(people.views, stripped))).tar_at(1e-3)
+            for stripped in (np.arange(len(people.views)), test.references)
+        ]
+        enrolled = enrol_first(people, test.references[people.captured[test.references]])[1]
+        served = Served.of(pack, people, test.probes, enrolled, ())
+        firsts = (share(each, served.family).value for each in (served.first, served.first_without_fapsm))
+        in_gallery = test.trials(_corrected(pack, people, Gallery.of(people, enrolled))).tar_at(1e-3)
+        rows.append([name, whole.value, *partial_scores, full.value, in_gallery, ratio(full, whole), *firsts])
+    header = ["Test", "Global cosine", "No patches", "The probe's patch only", "Full score", "In a gallery"]
+    header += ["Misses, full ÷ global", "Rank-1 with FAPSM", "Rank-1 without"]
+    bench.table("full against global", header, rows)
+
+
+def _without_patches(views: Views, rows: Ints) -> Views:
+    stripped = set(rows.tolist())
+    return [
+        [replace(view, patches=None) for view in own] if row in stripped else own
+        for row, own in enumerate(views)
+    ]
+
+
+def _corrected(pack: Pack, people: Population, gallery: Gallery) -> Scorer:
+    """Return a scorer of single pairs, with the gallery's correction."""
+    layout, calibration, cohort = pack.manifest.layout, pack.calibration.pairs, gallery.cohort(people)
+    found, person = [each for each in people.views if each], people.person[people.captured]
+    owners = gallery.person[list(cohort.owners)].tolist()
+
+    def scores(probes: Ints, references: Ints) -> Floats:
+        ours, theirs = [found[row] for row in probes], Stack.of([found[row][0] for row in references])
+        table, others = (
+            score_table(ours, s, layout, calibration.clusters) for s in (theirs, cohort.templates)
+        )
+        strangers = Strangers.of(others, np.ones(len(probes)), owners, calibration)
+        return table.calibrated(calibration, correction=strangers.correction(person[references].tolist()))
+
+    return among_captured(people.captured.tolist(), scores)
 
 
 def face_ablations(bench: Bench) -> None:

@@ -66,7 +66,7 @@ class Added(Ours):
 def recognised(sets: FaceSets, name: str) -> Estimate:
     """Return the TAR at an FMR of 0.1%."""
     if name == LFW:
-        return on_pairs(sets, "clean")[0].tar[1e-3]
+        return on_pairs(sets, "clean").tar[1e-3]
     test = sets.real(name)
     return test.tar(sets.system.scorer(test.people.views))
 

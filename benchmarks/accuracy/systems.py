@@ -29,7 +29,8 @@ class Ours:
         return [each.views for each in capture_all(self.maker, images, face)]
 
     def of_aligned(self, aligned: Pixels, into: Floats) -> tuple:
-        return attempt(lambda: self.maker.extractor.assessed(aligned, into)[:1]).views
+        """Make a probe of a face that was covered after alignment."""
+        return attempt(lambda: self.maker.extractor.for_probes().assessed(aligned, into)[:1]).views
 
     def scorer(self, views: Views) -> Scorer:
         return scorer(self.maker, views)

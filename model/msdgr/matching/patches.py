@@ -1,8 +1,8 @@
 """Compares patches: parts of a face that each have their own network, which sees nothing else.
 
 The other nodes read a map that sees the whole face, so a cover disturbs all of them. A patch beside the
-cover is not disturbed. Its feature lies in the space of the global feature. So it is added to that feature,
-and it can be compared with a template that has no patches.
+cover is not disturbed. Its feature lies in the space of the global feature. So a bare face adds the two
+together, and a template that has no patches is compared by its global feature.
 """
 
 from dataclasses import dataclass
@@ -56,19 +56,20 @@ def pair_patches(probes: Stack, references: Stack, layout: Layout) -> PatchPairs
     in_both = np.zeros(shape, bool)
     if not layout.patches:
         return PatchPairs(similarity, weight, in_both)
-    need = np.maximum(needs(probes.seen, layout)[:, None], needs(references.seen, layout))
+    our_needs, their_needs = needs(probes.seen, layout), needs(references.seen, layout)
+    need = np.maximum(our_needs[:, None], their_needs)
     for patch in np.flatnonzero(need.any((0, 1))).tolist():
-        (ours, we_have, we_show), (theirs, they_have, they_show) = (
-            _side(side, patch, layout) for side in (probes, references)
-        )
+        ours, we_have, we_show = _side(probes, patch, our_needs[:, patch], layout)
+        theirs, they_have, they_show = _side(references, patch, their_needs[:, patch], layout)
         similarity[..., patch] = ours @ theirs.T
         weight[..., patch] = need[..., patch] * np.outer(we_show, they_show) * (we_have[:, None] | they_have)
         in_both[..., patch] = np.outer(we_have, they_have)
     return PatchPairs(similarity, weight / weight.sum(-1, keepdims=True).clip(1), in_both)
 
 
-def _side(stack: Stack, patch: int, layout: Layout) -> tuple[Floats, Flags, Flags]:
+def _side(stack: Stack, patch: int, need: Floats, layout: Layout) -> tuple[Floats, Flags, Flags]:
     """Return each template's vector for a patch, whether it has the patch, and whether it shows it."""
     own = np.zeros_like(stack.embeddings) if stack.patches is None else stack.patches[:, patch]
     shown = stack.seen @ layout.patch_nodes[0][:, patch] >= LEAST_SHOWN
-    return unit(stack.embeddings + own), own.any(1), shown
+    has_it = own.any(1)
+    return unit(own + (1 - need * has_it)[:, None] * stack.embeddings), has_it, shown

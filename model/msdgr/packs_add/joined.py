@@ -11,6 +11,7 @@ import onnx
 
 from msdgr.arrays import Floats
 from msdgr.matching.graph import Stack, all_graph_scores, unit_sum
+from msdgr.matching.layout import Layout
 from msdgr.matching.shared import shared_scores
 from msdgr.packs.pack import Pack, pack_folder
 from msdgr.packs_add import editing
@@ -27,7 +28,9 @@ STRONG_BASE_WEIGHT = 256.0
 
 def joined_network(model: Model, outputs: Floats, faces: Faces, base: Pack, jobs: int | None) -> Network:
     """Weigh a model against the embedded pack `base`, and join them. `outputs` are those for `faces`."""
-    layout, offsets = base.manifest.layout, fit_offsets(outputs[faces.plain])
+    # Our patches lie in our own feature space, so the new pack cannot use them.
+    layout = Layout(**dict(base.manifest.layout) | {"patches": ()})
+    offsets = fit_offsets(outputs[faces.plain])
     # The joined network holds ours in floats, so it is fitted on that one, and not on the integer network.
     our_graph = base.manifest.file(pack_folder(base.id), "network.onnx")
     in_floats = Session(our_graph, "cpu" if base.extractor.network.device == "cpu" else "cuda")

@@ -174,6 +174,24 @@ def detector(
 
 
 @app.command()
+def patches(
+    data: Data,
+    out: Out,
+    pack: FacePack = "face",
+    minutes: Minutes = None,
+    work: Work = WORK,
+    device: WhichDevice = "auto",
+) -> None:
+    """Train the networks of a face's patches, and write a copy of a pack that has them."""
+    from msdgr.training.face.patch_pack import MINUTES, train_pack_patches
+
+    stages = _with_minutes(MINUTES, minutes)
+    with _in_one_process(device):
+        train_pack_patches(data, work / "patches", pack_folder(pack), out, stages)
+    _print_how_to_serve("face", out)
+
+
+@app.command()
 def checker(
     data: Data,
     out: Out,

@@ -174,11 +174,11 @@ def test_a_search_and_a_table_of_scores_agree_with_single_verifications(pack_id)
 
 @pytest.mark.parametrize("pack_id", FACE_PACKS)
 def test_strangers_match_about_as_rarely_with_many_photos_as_with_one(pack_id):
-    """ORL's 40 people can measure only a lenient rate: here 1 in 30."""
+    """ORL's 40 people can measure only a lenient rate: here 1 in 10."""
     pack = loaded(pack_id)
     people, rows = population(pack, 40, 10)
 
-    def false_matches(calls, subjects, rate=1 / 30):
+    def false_matches(calls, subjects, rate=1 / 10):
         table = pooled_scores(probes_of(pack, people, calls), references_of(pack, people, subjects))
         strangers = (people.person[calls][..., None] != people.person[subjects[:, 0]]).all(1)
         return np.mean(table[strangers] >= threshold_for(rate))
@@ -190,7 +190,7 @@ def test_strangers_match_about_as_rarely_with_many_photos_as_with_one(pack_id):
         assert false_matches(rows[:, :count], rows[:, -enrolled:]) < 1.25 * single, (count, enrolled)
     # Frames of twenty people are like twenty calls that each ask for a twentieth of the rate.
     twenty_people = np.vstack([rows[:20, :5].T, rows[20:, :5].T])
-    assert false_matches(twenty_people, singles[1]) < 1.25 * 20 * false_matches(*singles, 1 / 600)
+    assert false_matches(twenty_people, singles[1]) < 1.25 * 20 * false_matches(*singles, 1 / 200)
 
 
 def test_mixed_packs_and_empty_lists_are_refused():

@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 import skimage.data
+import torch
 from PIL import Image
 
 from examples.local_service import environment
@@ -87,6 +88,29 @@ def test_a_detector_is_trained_on_and_the_pack_keeps_its_templates(tmp_path, fac
     assert (
         pack.compare(pack.extract(face(39, 2)), [face_pack.extract(face(39)).template]).score[0] > THRESHOLD
     )
+
+
+def test_patches_are_trained_on_and_the_pack_keeps_its_templates(tmp_path, face_pack, monkeypatch):
+    """Writing a network takes long, so the trained weights are checked where they would be written."""
+    written = {}
+
+    def keep_the_embedded_file(net, shape, outputs, path, small):
+        aligned = face_pack.extractor.capture(face(39)).pixels[None]
+        written[path.name] = (
+            net(torch.tensor(aligned)).detach().numpy()[0] @ Session(path.read_bytes())(aligned)[0]
+        )
+
+    monkeypatch.setattr("msdgr.training.face.patch_pack.export", keep_the_embedded_file)
+    monkeypatch.setattr("msdgr.training.face.patches.PHOTOS", 6)
+    faces(tmp_path)
+    assert "mobilefacenet" in train("patches", tmp_path, "--pack", "face-2")
+    assert train("patches", tmp_path, upper=0.001, half=0.001) == 0
+    assert written.keys() == {"patch-upper.onnx", "patch-half.onnx"}
+    assert all(0.9 < cosine < 1 - 1e-6 for cosine in written.values())
+    pack = Pack(tmp_path / "pack")
+    assert pack.id == face_pack.id
+    assert pack.calibration != face_pack.calibration
+    assert tells_apart(pack)
 
 
 def test_two_processes_fine_tune_a_pack_with_nothing_but_photos(tmp_path, monkeypatch):

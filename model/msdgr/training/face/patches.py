@@ -3,7 +3,6 @@
 Its target is the whole face's feature, so a patch can be compared with templates that have no patches.
 """
 
-import logging
 from pathlib import Path
 
 import cv2
@@ -12,22 +11,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from msdgr.arrays import Pixels, unit
+from msdgr.arrays import Floats, Pixels, unit
 from msdgr.capture import geometry
 from msdgr.evaluation.folders import COVERS
 from msdgr.evaluation.metrics import Scores
 from msdgr.nn.patch import PatchNetwork
 from msdgr.nn.precision import fast
 from msdgr.training.common.degrade import blend
-from msdgr.training.common.machine import tensor, together
+from msdgr.training.common.machine import tensor
 from msdgr.training.common.run import Run
 from msdgr.training.common.soap import Soap
 from msdgr.training.face.batches import Guide, Lessons
 from msdgr.training.face.network import Centres
 from msdgr.training.face.photos import MARGIN, WIDE_SIDE, FaceSet
 from msdgr.training.face.views import FaceViews
-
-log = logging.getLogger(__name__)
 
 RATE, HEAD_RATE = 4e-4, 1e-5
 PHOTOS, BLENDS = 40, 8
@@ -53,24 +50,23 @@ def train_patch(
         (Soap(backbone.head.parameters()), HEAD_RATE),
     ]
     run, highest = Run(net, path, minutes, validation), 0.0
-    with together(net):
-        for rate in run.rates():
-            early.requires_grad_(rate < min(highest, EARLY_BLOCKS_BELOW))
-            highest = max(highest, rate)
-            photos = rng.choice(faces.bare, PHOTOS, p=chances / chances.sum())
-            # Blends of two people keep the network from learning the few people there are by heart.
-            blends = tensor(np.stack([_blended(views) for _ in range(BLENDS)]))
-            pixels = torch.cat([tensor(np.stack([_view(views, photo) for photo in photos])), blends])
-            with fast():
-                with torch.no_grad():
-                    wanted = torch.cat([targets[photos], F.normalize(lessons.guide(blends.float()).float())])
-                features = net(pixels)
-            run.descend(
-                copy=COPY_WEIGHT * (1 - (features * wanted).sum(1)).mean(),
-                margin=MARGIN_WEIGHT * centres(features[:PHOTOS], person[photos]),
-            )
-            for soap, full_rate in optimisers:
-                soap.step(full_rate * rate)
+    for rate in run.rates():
+        early.requires_grad_(rate < min(highest, EARLY_BLOCKS_BELOW))
+        highest = max(highest, rate)
+        photos = rng.choice(faces.bare, PHOTOS, p=chances / chances.sum())
+        # Blends of two people keep the network from learning the few people there are by heart.
+        blends = tensor(np.stack([_blended(views) for _ in range(BLENDS)]))
+        pixels = torch.cat([tensor(np.stack([_view(views, photo) for photo in photos])), blends])
+        with fast():
+            with torch.no_grad():
+                wanted = torch.cat([targets[photos], F.normalize(lessons.guide(blends.float()).float())])
+            features = net(pixels)
+        run.descend(
+            copy=COPY_WEIGHT * (1 - (features * wanted).sum(1)).mean(),
+            margin=MARGIN_WEIGHT * centres(features[:PHOTOS], person[photos]),
+        )
+        for soap, full_rate in optimisers:
+            soap.step(full_rate * rate)
 
 
 def _blended(views: FaceViews) -> Pixels:
@@ -126,7 +122,7 @@ class PatchValidation:
 
     @staticmethod
     @torch.no_grad()
-    def _features(network: Guide, pixels: Tensor) -> np.ndarray:
+    def _features(network: Guide, pixels: Tensor) -> Floats:
         with fast():
             features = torch.cat([network(batch.float()).float() for batch in pixels.split(16)])
         return F.normalize(features).numpy(force=True)

@@ -58,7 +58,7 @@ class Spotter:
     def __init__(self, pack: Pack, zone: Zone, min_face: int | None) -> None:
         assert isinstance(pack.extractor, FaceExtractor)
         assert pack.extractor.finder
-        self._extractor, self._finder = pack.extractor, pack.extractor.finder
+        self._extractor, self._finder = pack.extractor.for_probes(), pack.extractor.finder
         self._zone, self._min_face = zone, min_face
         # The detector can miss a face at one scale. A video lets it try another scale in each frame.
         self._scales = itertools.cycle((1, *BETWEEN_LEVELS))

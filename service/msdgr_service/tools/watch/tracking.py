@@ -24,8 +24,8 @@ from msdgr_service.tools.watch.sightings import Sighting, Spotter
 # A track ends when its face has been out of sight for this long.
 GAP_SECONDS = 1.5
 # The score that a face needs to continue a track: where the track can have moved to, and anywhere else.
-# Frames of one camera look alike. Of NUAA's frames of other people, 18% reach 3, 0.5% reach 5, and none 6.
-NEAR_SCORE, FAR_SCORE = 5.0, 6.0
+# Frames of one camera look alike. Of NUAA's frames of other people, 0.5% reach 2.3, and none 3.1.
+NEAR_SCORE, FAR_SCORE = 2.7, 3.5
 # A face can move by the first number of its own sizes at once, and by the second in each second.
 JUMP, SPEED = 0.5, 3.0
 # Thumbnails with this correlation show the same face, without a comparison of templates.

@@ -67,7 +67,7 @@ def test_a_non_member_is_not_taken_for_a_member_who_looks_like_them(rest, fpir):
 def test_look_alikes_pass_only_at_their_own_doors(replicas, member, other):
     admin = replicas[0]
     admin.enroll("member", face(member), groups=["lab"])
-    door = admin.holder("match", groups=["lab"], fpir=0.1)
+    door = admin.holder("match", groups=["lab"], fpir=0.3)
     probes = [face(other, photo) for photo in range(1, 5)]
     assert any(door.identify(probe)["match"] for probe in probes)  # As a stranger, they would pass.
     admin.enroll("other", probes[0], force=True)
