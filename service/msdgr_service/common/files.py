@@ -3,21 +3,21 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 
 @contextmanager
 def private_file(path: Path) -> Iterator[IO[bytes]]:
-    """Write a new file that only its owner can read. It appears only when it is complete and on disk.
+    """Write or replace a file that only its owner can read. It appears only when complete and on disk.
 
-    On Linux it has no name until then, so even a killed process leaves nothing behind.
+    On Linux a new file has no name until then, so even a killed process leaves nothing behind.
     """
-    try:
-        writing = _named_at_the_end(os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o600), path)
-    except (AttributeError, OSError):  # This is not Linux, or it is a file system such as NFS.
-        writing = _renamed_at_the_end(path)
+    writing = _renamed_at_the_end(path)
+    if not path.exists():  # A link cannot replace a file.
+        with suppress(AttributeError, OSError):  # This is not Linux, or it is a file system such as NFS.
+            writing = _named_at_the_end(os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o600), path)
     with writing as file:
         yield file
         file.flush()
