@@ -2,6 +2,7 @@
 
 python -m benchmarks.cameras walkers FRAMES LFW [--sheet visits.jpg] [--liveness require]
 python -m benchmarks.cameras sittings NUAA LFW [--people 0004 0007 0009]
+python -m benchmarks.cameras strangers NUAA [--enrolled 3 5]
 python -m benchmarks.cameras idle
 python -m benchmarks.cameras busy [--cameras 4]
 """
@@ -31,6 +32,9 @@ def main() -> None:
     walkers.add_argument("--sheet", type=Path, help="a picture to write, with a face for each visit")
     walkers.add_argument("--liveness", choices=["observe", "require"])
     sittings.add_argument("--people", nargs="+", default=["0004", "0007", "0009"])
+    strangers = command(accuracy.strangers)
+    strangers.add_argument("frames", type=Path)
+    strangers.add_argument("--enrolled", type=int, nargs="+", default=[3, 5], help="gallery sizes, rising")
     command(speed.idle)
     command(speed.busy).add_argument("--cameras", type=int, default=4)
     arguments = vars(parser.parse_args())

@@ -91,6 +91,32 @@ def sittings(service: Service, frames: Path, lfw: Path, enrolled: int, people: S
         print(f"  ({counts['wrong']} wrong names, and {counts['split']} visits with several results)")
 
 
+def strangers(service: Service, frames: Path, enrolled: Sequence[int]) -> None:
+    """Count the visits that open a door with default settings, when a few of NUAA's people are its staff."""
+    admin, pack, door = _admin(service), Pack("face"), DoorClient(service)
+    people = {folder.name: found for folder in sorted(frames.glob("*/")) if (found := _sittings_of(folder))}
+    # The odd places were used to choose the cautious prior, so the staff come from the even ones.
+    staff = list(people)[::2]
+    for count in enrolled:
+        for person in staff[:count]:
+            admin.enroll(person, people[person][0][0], force=True)
+        opened: dict[str, list[bool]] = defaultdict(list)
+        for person, own in people.items():
+            for sitting, files in enumerate(own):
+                kind = "the same sitting" if sitting == 0 else "other sittings"
+                for start in np.linspace(1, len(files) - VISIT_FRAMES, 3).astype(int):
+                    results = _watch(
+                        pack, door, files[start : start + VISIT_FRAMES], NUAA_FPS, min_face=NUAA_MIN_FACE
+                    )
+                    names = {each.subject_id for each in results if each.match}
+                    if person in staff[:count]:
+                        opened[f"staff, in {kind} as their photo"].append(names == {person})
+                    else:
+                        opened["strangers"].append(bool(names))
+        for who, visits in opened.items():
+            print(f"{count} enrolled: {sum(visits)} of {len(visits)} visits opened the door for {who}")
+
+
 def _admin(service: Service) -> Client:
     return Client(str(service.rest.base_url), service.key, timeout=60)
 
