@@ -31,7 +31,7 @@ def test_a_decision_id_leads_to_all_that_decided(client):
         "threshold": answer["threshold"],
         "pack_id": NEWEST["face"],
         "calibration": 1,
-        "fpir": 0.01,
+        "fpir": 0.001,
         "searched": 3,
     }
     assert wanted.items() <= entry["details"].items()
