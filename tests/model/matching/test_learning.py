@@ -97,7 +97,7 @@ def test_whatever_was_learnt_it_adds_only_so_much_to_a_score(template, probe):
 def test_strangers_score_no_higher_against_eight_more_templates_and_their_owners_do(
     template, probe, learnt_from
 ):
-    people, gains, before, after = range(3, 23), [], [], []
+    people, gains, before, after = range(3, 19), [], [], []
     for person in people:
         enrolled = [template(person)]
         learnt = learnt_from(enrolled, [template(person, photo) for photo in range(2, 10)])

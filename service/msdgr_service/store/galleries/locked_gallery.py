@@ -222,8 +222,7 @@ class LockedGallery(Gallery):
     def switch_pack(self, modality: str, pack_id: str, unstaged: Sequence[int]) -> None:
         """Replace each template with its staged one, under the same id. Delete those in `unstaged`."""
         self.remove_templates(unstaged)
-        if self.collections[modality].pack_id != pack_id:  # Learnt templates have no image to extract again.
-            self.learnt.remove_all(modality)
+        self.learnt.remove_all(modality)  # They have no image to extract again.
         before, ours = (
             self.collections[modality],
             self._all_templates().where(TemplateRow.modality == modality),

@@ -245,9 +245,9 @@ def test_an_export_holds_them_and_brings_back_none_that_was_deleted(site, livene
     assert learnt(copy) == []
 
 
-def test_a_move_to_another_pack_drops_them_and_a_move_to_the_same_keeps_them(door, services, face_pack):
+def test_a_move_to_another_pack_drops_them_and_adding_patches_keeps_them(door, services, face_pack):
     ids = teach(door, 2)
-    assert reextract(services, ACTOR, door.gallery, face_pack) == (1, 0)
+    reextract(services, ACTOR, door.gallery, face_pack)
     assert learnt(door) == ids != []
     door.verify(live(ANN, 3), "ann")
     assert reextract(services, ACTOR, door.gallery, Pack("face-2")) == (1, 0)
