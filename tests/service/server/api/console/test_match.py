@@ -129,6 +129,7 @@ def test_match_keeps_the_paint_and_undo_removes_one_stroke(screen, rest):
     screen.match(face(5, 2), "Match: five")
     screen.press("Cover the mouth")
     expect(region(screen, "Mouth")).to_contain_text("Hidden")
+    expect(region(screen, "Upper face")).to_contain_text("Alike")
     with screen.page.expect_response("**/identify") as reply:
         screen.press("Match")
     regions = reply.value.json()["candidates"][0]["explanation"]["regions"]
