@@ -60,7 +60,7 @@ def add_patches(nets: Mapping[str, PatchNetwork], manifest: Manifest, folder: Pa
     """Write the networks, which are given by outline, into a pack's folder. Return its new manifest."""
     for outline, net in nets.items():
         export(net, (FACE_SIDE, FACE_SIDE, 3), ["feature"], folder / file_of(outline), small=True)
-    layout = type(manifest.layout)(**dict(manifest.layout) | {"patches": PATCHES})
+    layout = manifest.layout.model_validate(manifest.layout.model_dump() | {"patches": PATCHES})
     return seal(manifest.model_copy(update={"layout": layout}), folder, map(file_of, nets))
 
 
