@@ -11,7 +11,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from benchmarks.accuracy import ablations, faces, groups, irises, pooling, rates, retraining
+from benchmarks.accuracy import ablations, faces, groups, irises, learning, pooling, rates, retraining
 from benchmarks.accuracy.bench import Bench
 
 # Each section, and the options that it needs.
@@ -22,6 +22,7 @@ SECTIONS = {
     groups.groups: (),
     groups.defaults: ("pairs",),
     pooling.pooling: ("pairs",),
+    learning.learning: (),
     ablations.full_against_global: ("pairs",),
     ablations.face_ablations: ("pairs",),
     retraining.face_retraining: ("pairs", "face_parts"),
