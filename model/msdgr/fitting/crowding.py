@@ -11,6 +11,7 @@ MOST_CLUSTERS, FEWEST_CLUSTERS, NEAREST, ROUNDS = 400, 40, 3, 12
 USUAL_PEOPLE, FEWEST_PEOPLE = 12, 10
 # Strangers count as alike if they are in the same one of this many groups, along this many axes.
 ALIKE_GROUPS, ALIKE_AXES = 16, 12
+FAMILIES_A_GROUP = 5  # on average, at least
 
 
 def _grouped(embeddings: Floats, count: int, fewest: int) -> Floats:
@@ -44,7 +45,9 @@ def alike_groups(people: Population, clusters: Clusters) -> Ints:
     # The population's widest axes describe what many people share, such as their origin, sex and age.
     axes = np.linalg.eigh(clusters.means.T @ clusters.means).eigenvectors[:, -ALIKE_AXES:]
     places = unit(embeddings @ axes)
-    group: Ints = (places @ unit(_grouped(places, min(ALIKE_GROUPS, len(clusters.means)), 1)).T).argmax(1)
+    # A group must hold strangers, so few families get few groups.
+    count = min(ALIKE_GROUPS, len(clusters.means), max(len(np.unique(people.family)) // FAMILIES_A_GROUP, 1))
+    group: Ints = (places @ unit(_grouped(places, count, 1)).T).argmax(1)
     return group
 
 
