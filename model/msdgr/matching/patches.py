@@ -27,7 +27,8 @@ def needs(seen: Floats, layout: Layout) -> Floats:
     inside, outside = layout.patch_nodes
     lead = seen @ inside - seen @ outside
     need: Floats = np.interp(lead, NEEDED_BETWEEN, (0, 1)).astype(np.float32)
-    return need * (np.arange(len(layout.patches)) == lead.argmax(1)[:, None])
+    need[np.arange(len(layout.patches)) != lead.argmax(1)[:, None]] = 0
+    return need
 
 
 @dataclass(frozen=True)
@@ -71,5 +72,5 @@ def _side(stack: Stack, patch: int, need: Floats, layout: Layout) -> tuple[Float
     """Return each template's vector for a patch, whether it has the patch, and whether it shows it."""
     own = np.zeros_like(stack.embeddings) if stack.patches is None else stack.patches[:, patch]
     shown = stack.seen @ layout.patch_nodes[0][:, patch] >= LEAST_SHOWN
-    has_it = own.any(1)
+    has_it: Flags = np.count_nonzero(own, 1) > 0
     return unit(own + (1 - need * has_it)[:, None] * stack.embeddings), has_it, shown

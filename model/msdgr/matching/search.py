@@ -96,7 +96,9 @@ def _compare(probe: Probe, references: References, owners: Sequence[Hashable]) -
     found = [compare_stack(pool.views, references.pools, probe.layout, calibration) for pool in probe.pools]
     spreads = np.outer([pool.spread for pool in probe.pools], references.spreads)
     raw, terms = np.array([each.raw for each in found]), np.array([each.terms for each in found])
-    correction = probe.strangers and probe.strangers.correction([owners[each] for each in references.subject])
+    correction = (
+        probe.strangers.correction([owners[each] for each in references.subject]) if probe.strangers else None
+    )
     table = calibration.score(raw, terms, spreads, correction)
     ranked = np.where([each.evidence for each in found], table, -1)
     rows = np.lexsort((-ranked.max(0), references.subject))[counts.cumsum() - counts]

@@ -18,8 +18,6 @@ CELL = FACE_SIDE // LAST_MAP[0]
 OUTLINES = {
     "upper": ((0, 0), (111, 0), (111, 67), (82, 67), (56, 61), (30, 67), (0, 67)),
     "half": ((0, 0), (55, 0), (55, 111), (0, 111)),
-    "eyes": ((0, 36), (111, 36), (111, 63), (0, 63)),
-    "lower": ((0, 70), (44, 70), (56, 60), (68, 70), (111, 70), (111, 111), (0, 111)),
 }
 
 
@@ -31,14 +29,12 @@ class PatchNetwork(nn.Module):
     def __init__(self, whole: MobileFaceNet, outline: str) -> None:
         super().__init__()
         corners = np.array(OUTLINES[outline], np.int32)
-        # The cut starts at a cell's edge, so each cell of the last map keeps its place in the face.
-        (left, top), (right, bottom) = corners.min(0) // CELL * CELL, (corners.max(0) // 8 + 1) * 8
-        self._rows, self._columns = slice(int(top), int(bottom)), slice(int(left), int(right))
+        # Every patch holds the top left corner, so each cell of the last map keeps its place in the face.
+        width, height = ((corners.max(0) // 8 + 1) * 8).tolist()
+        self._rows, self._columns = slice(0, height), slice(0, width)
         inside = cv2.fillPoly(np.zeros((FACE_SIDE, FACE_SIDE), np.uint8), [corners], 1)
         self.register_buffer("inside", torch.tensor(inside[self._rows, self._columns, None] > 0), False)
-        rows, columns = (
-            slice(a.start // CELL, math.ceil(a.stop / CELL)) for a in (self._rows, self._columns)
-        )
+        rows, columns = slice(math.ceil(height / CELL)), slice(math.ceil(width / CELL))
         self.backbone = copy.deepcopy(whole).requires_grad_(True)
         self.backbone.usual_cells = whole.usual_cells[rows, columns].clone()
         by_cell = whole.head.weight.detach().unflatten(1, LAST_MAP)

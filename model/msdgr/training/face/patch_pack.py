@@ -93,8 +93,10 @@ def train_pack_patches(data: Path, work: Path, pack: Path, out: Path, minutes: M
     # The copy is finished in the work folder, so that a run that is stopped leaves `out` empty.
     copy = shutil.copytree(pack, work / "pack", copy_function=shutil.copyfile, dirs_exist_ok=True)
     extractor = FaceExtractor(copy, add_patches(nets, manifest, copy))
-    held_out = (
+    chosen_on, fitted_on = (
         replace(views, faces=each, rng=np.random.default_rng(0)) for each in (validation, calibration)
     )
-    fit_face_pack_calibration(copy, extractor, train, lessons, *held_out, known.clusters, known.graph_share)
+    fit_face_pack_calibration(
+        copy, extractor, train, lessons, chosen_on, fitted_on, known.clusters, known.graph_share
+    )
     shutil.copytree(copy, out, dirs_exist_ok=True)
