@@ -55,7 +55,9 @@ class Explanation:
     base: float  # what a global feature without parts adds to the raw score
 
 
-def region_evidence(comparisons: Comparisons, row: int, layout: Layout) -> Floats:
+def region_evidence(
+    comparisons: Comparisons, row: int, layout: Layout, calibrate: Callable[[Floats], Floats] | None
+) -> Floats:
     """(regions,): the calibrated score of one comparison, as each of its regions sees it. 0 if it is hidden.
 
     A node's similarity alone says little, because strangers' nodes are similar too, and more so under a
@@ -69,7 +71,7 @@ def region_evidence(comparisons: Comparisons, row: int, layout: Layout) -> Float
     weight = np.append(by_node[:nodes] @ layout.membership, by_node[nodes:])
     distance = comparisons.region_scores[row] - comparisons.graph_score[row]
     raw = comparisons.raw[row] + distance * np.sqrt(weight / max(weight.sum(), 1e-12))
-    evidence = comparisons.calibration.score(raw, comparisons.terms[row])
+    evidence = calibrate(raw) if calibrate else comparisons.calibration.score(raw, comparisons.terms[row])
     return np.where(comparisons.region_visible[row], evidence, 0)
 
 
@@ -79,16 +81,14 @@ def explain(
     reference: Template,
     layout: Layout,
     locate: Callable[[Template], Floats],
-    score: float | None = None,
+    calibrate: Callable[[Floats], Floats] | None = None,
 ) -> Explanation:
     """Explain one comparison. `locate` gives each node of a template as x, y and radius in its image.
 
-    Give `score` if the decision changed the comparison's score, for example with a gallery's correction.
-    The regions' evidence then changes in the same proportion. A patch is listed only if it counted.
+    For a `Match`, give its `calibrate`, so that the regions' evidence is corrected as its score was.
+    A patch is listed only if it counted.
     """
-    evidence = region_evidence(comparisons, row, layout).astype(float)
-    if score is not None and comparisons.score[row] > 0:
-        evidence *= score / comparisons.score[row]
+    evidence = region_evidence(comparisons, row, layout, calibrate).astype(float)
     ours, theirs = (
         starmap(Circle, locate(template).round(2).tolist())
         for template in (comparisons.views[row], reference)

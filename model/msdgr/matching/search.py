@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from msdgr.arrays import Floats
+from msdgr.matching.calibration import Correction
 from msdgr.matching.fapsm import Fapsm
 from msdgr.matching.graph import Stack
 from msdgr.matching.matcher import Comparisons, compare_stack
@@ -25,6 +26,7 @@ class Match:
     row: int  # in `comparisons`
     frames: tuple[int, ...]  # the places of the pooled frames, the best frame first
     reference: int  # the place of the pooled template that is most like the probe
+    calibrate: Callable[[Floats], Floats]  # turns other raw scores into scores, with the same corrections
 
     @property
     def frame(self) -> int:
@@ -102,16 +104,21 @@ def _compare(probe: Probe, references: References, owners: Sequence[Hashable]) -
     table = calibration.score(raw, terms, spreads, correction)
     ranked = np.where([each.evidence for each in found], table, -1)
     rows = np.lexsort((-ranked.max(0), references.subject))[counts.cumsum() - counts]
-    pools = ranked.argmax(0)[rows]
-    scores = best_of_each(table[pools, rows], probe.tries * counts)
+    pools, tries = ranked.argmax(0)[rows], probe.tries * counts
+    scores = best_of_each(table[pools, rows], tries)
 
     def match(number: int) -> Match:
         pool, row = int(pools[number]), int(rows[number])
         members = references.members[row]
         cosines = references.templates.embeddings[members] @ found[pool].views[row].embedding
-        return Match(
-            float(scores[number]), found[pool], row, probe.pools[pool].frames, members[int(cosines.argmax())]
-        )
+        own = correction and Correction(*(np.asarray(each)[pool, row] for each in correction))
+
+        def calibrate(other: Floats) -> Floats:
+            single = calibration.score(other, terms[pool, row], spreads[pool, row], own)
+            return best_of_each(single, tries[number])
+
+        frames, reference = probe.pools[pool].frames, members[int(cosines.argmax())]
+        return Match(float(scores[number]), found[pool], row, frames, reference, calibrate)
 
     regions = np.array([each.region_scores for each in found])
     return Matches(scores, (raw / spreads)[pools, rows], regions[pools, rows], match)

@@ -85,5 +85,5 @@ def explanation_of(comparison: Comparison) -> Explanation:
             comparison.reference(),
             extractor.manifest.layout,
             extractor.locate,
-            match.score,
+            match.calibrate,
         )

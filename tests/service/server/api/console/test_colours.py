@@ -9,7 +9,7 @@ import pytest
 from examples.orl import encoded, masked, orl
 from msdgr import Pack
 from msdgr.picture import ALIKE, HEIGHT, UNLIKE, colour_of, draw_explanation
-from tests.support import THRESHOLD
+from tests.support import THRESHOLD, astronaut
 
 PEOPLE = range(1, 9)
 
@@ -57,4 +57,21 @@ def test_the_evidence_is_lowered_with_the_score_of_several_tries(rest):
     alone, among = rest.verify(probe, "five"), rest.verify([probe, *others], "five")
     assert among["score"] < alone["score"]
     evidence = [[each["evidence"] for each in answer["explanation"]["regions"]] for answer in (alone, among)]
-    assert evidence[1] == pytest.approx(np.array(evidence[0]) * among["score"] / alone["score"], abs=0.02)
+    assert among["score"] == pytest.approx(alone["score"] - np.log10(3), abs=0.01)
+    assert evidence[1] == pytest.approx(np.array(evidence[0]) - np.log10(3), abs=0.02)
+
+
+@pytest.mark.usefixtures("tidy_server")
+def test_a_gallery_s_correction_does_not_inflate_a_stranger_s_regions(rest):
+    for person in range(1, 13):
+        rest.enroll(str(person), encoded(orl(person, 1)))
+    probe = encoded(astronaut().reduce(2))
+    for person in range(1, 13):
+        answers = rest.verify(probe, reference_image=encoded(orl(person, 1))), rest.verify(probe, str(person))
+        alone, corrected = (
+            np.array([each["evidence"] for each in answer["explanation"]["regions"]] + [answer["score"]])
+            for answer in answers
+        )
+        assert corrected[-1] > alone[-1]
+        # The correction divides the chance of a stranger's score by ten at most.
+        assert (corrected - alone).max() < 1
