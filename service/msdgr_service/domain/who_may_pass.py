@@ -84,21 +84,21 @@ def decide_faces(
     searches: Mapping[int, Sequence[Finding]], attempt: Attempt
 ) -> dict[int, list[tuple[int, Reason]]]:
     """Decide the search of each face in one image. Only the face that is most like a subject is them."""
-    decided: dict[int, list[tuple[int, Reason]]] = {}
-    named: set[str] = set()
-    while waiting := [face for face in searches if face not in decided]:
-        reasons = {face: decide_search(searches[face], attempt, named) for face in waiting}
+    names: dict[int, str] = {}
+    while True:
+        reasons = {
+            face: decide_search(findings, attempt, {names[other] for other in names if other != face})
+            for face, findings in searches.items()
+        }
         recognised = {
             face: searches[face][own[0][0]]
             for face, own in reasons.items()
-            if own and own[0][1] != Reason.NO_MATCH
+            if face not in names and own and own[0][1] != Reason.NO_MATCH
         }
         if not recognised:
-            return decided | reasons
+            return reasons
         best = max(recognised, key=lambda face: recognised[face].score)
-        decided[best] = reasons[best]
-        named.add(recognised[best].profile.subject_id)
-    return decided
+        names[best] = recognised[best].profile.subject_id
 
 
 def decide_search(

@@ -68,6 +68,14 @@ def test_of_two_faces_that_are_like_one_subject_only_the_better_one_is_named(sta
     assert not any(each["match"] for each in from_the_left[1]["candidates"])
 
 
+def test_a_face_s_other_candidates_do_not_match_as_the_subject_whom_another_face_is(staffed):
+    staffed.enroll("twin", face(1, 3), force=True)
+    image = encoded(side_by_side(orl(1, 1).convert("RGB"), photo(1)))
+    faces = staffed.identify(image, max_faces=2, explain=False)["faces"]
+    matched = [[each["subject_id"] for each in own["candidates"] if each["match"]] for own in faces]
+    assert sorted(matched) == [["ann"], ["twin"]]
+
+
 def test_only_the_largest_faces_are_decided_but_all_are_counted(staffed):
     faces = staffed.identify(crowd(), max_faces=2, explain=False)["faces"]
     assert [(each["subject_id"], each["face_count"]) for each in faces] == [(None, 3), ("ann", 3)]
