@@ -81,7 +81,6 @@ def evaluate(
     found = report.evaluate(loaded, listed, captures, score, grouped, templates, gallery_size)
     # The report shows faces and names people.
     for name, text in (("report.json", found.to_json()), ("report.html", page.page(found))):
-        (out / name).unlink(missing_ok=True)
         with private_file(out / name) as file:
             file.write(text.encode(errors="replace"))
     if as_json:

@@ -1,6 +1,7 @@
 """`msdgr evaluate`, `calibrate` and `publish`."""
 
 import json
+import re
 import shutil
 import subprocess
 import xml.etree.ElementTree
@@ -90,6 +91,23 @@ def test_a_folder_is_measured_by_group_with_failures_as_misses_and_then_from_the
     assert HOSTILE in det
     assert "genuine" in histograms
     assert "rank" in cmc
+
+
+def test_the_summary_shows_each_group_and_only_the_owner_can_read_the_report(tmp_path, quick_msdgr):
+    write_photos(tmp_path, people=5, photos=2)
+    Image.new("L", (92, 112)).save(tmp_path / "site/p5/2.png")
+    (tmp_path / "groups.csv").write_text("subject_id,group\n" + "".join(f"p{n},g{n}\n" for n in range(1, 6)))
+    (out := tmp_path / "msdgr-report").mkdir()
+    (out / "report.html").write_text("An older report, which everybody could read.")
+    (out / "report.html").chmod(0o644)
+
+    summary = quick_msdgr("evaluate", "site", "--groups", "groups.csv", "--no-cache", "--jobs", 1).stdout
+    names = [name for row in re.findall(r"^ +(\S.*)", summary, re.MULTILINE) for name in row.split()]
+    failures = [rate for row in re.findall("not captured(.*)", summary) for rate in row.split()[::2]]
+    expected = {"everybody": 10, "g1": 0, "g2": 0, "g3": 0, "g4": 0, "g5": 50}
+    assert dict(zip(names, map(float, failures), strict=True)) == expected
+    modes = {file.name: file.stat().st_mode & 0o777 for file in out.iterdir()}
+    assert modes == {"report.html": 0o600, "report.json": 0o600}
 
 
 @pytest.mark.parametrize("way", ["full", "paper"])
