@@ -16,7 +16,9 @@ from msdgr.matching.template import Template
 MOST_LEARNT = 8  # for one subject
 # To be learnt, a face must reach this score, and must exceed its door's threshold by this margin.
 LEAST_SCORE, MARGIN = 5.5, 1.5
-MOST_GAIN = 1.5  # how much learnt templates can add to a score
+# How much learnt templates can add to a score, and take from it. If they could only add, a stranger would get
+# the better of two tries.
+MOST_GAIN, MOST_LOSS = 1.5, 0.3
 # A face adds nothing if its cosine to one of the subject's templates is as high as this.
 NEAR_COPY = 0.98
 # A face replaces a learnt one only if its highest cosine is lower by this much. So the replacements end.
@@ -62,4 +64,4 @@ def match_with_learnt(
     if not learnt or not plain.evidence:
         return plain
     pooled = match_person(probe, [*enrolled, *learnt], owner)
-    return replace(pooled, score=min(pooled.score, plain.score + MOST_GAIN))
+    return replace(pooled, score=min(max(pooled.score, plain.score - MOST_LOSS), plain.score + MOST_GAIN))

@@ -7,7 +7,14 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from msdgr.matching.learning import MOST_GAIN, MOST_LEARNT, admitted_by, match_with_learnt, place_for
+from msdgr.matching.learning import (
+    MOST_GAIN,
+    MOST_LEARNT,
+    MOST_LOSS,
+    admitted_by,
+    match_with_learnt,
+    place_for,
+)
 from msdgr.matching.pooling import Probe
 from msdgr.matching.search import match_person
 from tests.support import THRESHOLD, face
@@ -91,6 +98,13 @@ def test_whatever_was_learnt_it_adds_only_so_much_to_a_score(template, probe):
     score = match_with_learnt(stranger, enrolled, [template(9, 2)]).score
     assert score == pytest.approx(match_person(stranger, enrolled).score + MOST_GAIN)
     assert score < THRESHOLD
+
+
+def test_learnt_templates_take_only_so_much_from_a_score(template, probe):
+    owner, enrolled, learnt = probe(template(5)), [template(5)], [template(5, photo) for photo in (2, 3, 4)]
+    lowest = match_person(owner, enrolled).score - MOST_LOSS
+    assert match_person(owner, [*enrolled, *learnt]).score < lowest
+    assert match_with_learnt(owner, enrolled, learnt).score == pytest.approx(lowest)
 
 
 @pytest.mark.slow
