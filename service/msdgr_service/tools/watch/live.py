@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.frames import Decoder, Frame, Video
-from msdgr_service.tools.watch.opening import open_video
+from msdgr_service.tools.watch.open_video import open_video
 from msdgr_service.tools.watch.problems import Problem
 from msdgr_service.tools.watch.sources import LoginRefused, VideoError
 

@@ -16,7 +16,7 @@ from msdgr_client import Client, Denied, Throttled, Unavailable
 from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.frames import Video, recorded_frames
 from msdgr_service.tools.watch.live import LiveVideo
-from msdgr_service.tools.watch.opening import open_video
+from msdgr_service.tools.watch.open_video import open_video
 from msdgr_service.tools.watch.results import Result
 from msdgr_service.tools.watch.sources import VideoError
 from msdgr_service.tools.watch.watcher import Watcher

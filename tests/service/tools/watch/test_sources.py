@@ -16,11 +16,11 @@ from PIL import Image
 
 from examples.orl import encoded, orl
 from examples.video import scene, walk, write_video
-from msdgr_service.tools.watch import live, opening
+from msdgr_service.tools.watch import live
 from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.frames import Converter, recorded_frames
 from msdgr_service.tools.watch.jpegs import jpegs_in
-from msdgr_service.tools.watch.opening import open_video
+from msdgr_service.tools.watch.open_video import ffmpeg_arguments, open_video, packets_of
 from msdgr_service.tools.watch.sources import LoginRefused, VideoError
 from tests.service.servers import eventually, free_port
 from tests.service.tools.watch.streams import (
@@ -224,7 +224,7 @@ def test_a_lost_frame_of_h265_gives_a_warning_and_reordered_frames_do_not(tmp_pa
 @pytest.mark.parametrize(("system", "kind"), [("linux", "v4l2"), ("darwin", "avfoundation")])
 def test_a_usb_camera_is_asked_for_its_size(system, kind, monkeypatch):
     monkeypatch.setattr(sys, "platform", system)
-    _, chosen, options = opening.ffmpeg_arguments(Camera.checked({"source": 0, "size": "1280x720"}))
+    _, chosen, options = ffmpeg_arguments(Camera.checked({"source": 0, "size": "1280x720"}))
     assert (chosen, options["video_size"]) == (kind, "1280x720")
 
 
@@ -235,8 +235,8 @@ def test_a_usb_camera_whose_next_frame_is_not_ready_is_lost_only_if_that_lasts(m
         yield from batches.pop(0) if batches else []
         av.error.err_check(-errno.EAGAIN)
 
-    packets = opening.packets_of(SimpleNamespace(demux=demux), None)
+    packets = packets_of(SimpleNamespace(demux=demux), None)
     assert [next(packets), next(packets)] == ["first", "second"]
-    monkeypatch.setattr(opening, "READ_SECONDS", 0)
+    monkeypatch.setattr("msdgr_service.tools.watch.open_video.READ_SECONDS", 0)
     with pytest.raises(VideoError, match="no frames"):
         next(packets)
