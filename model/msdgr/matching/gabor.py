@@ -10,8 +10,8 @@ from msdgr.arrays import Flags, Floats, Ints, Pixels
 
 WAVELENGTHS = 8 * 2 ** (np.arange(5) / 2)
 ORIENTATIONS = 8
-PATCH, PITCH = 9, 2
-# A patch's 9,720 bits are far from independent, so an even sample of them is kept.
+WINDOW, PITCH = 9, 2
+# A window's 9,720 bits are far from independent, so an even sample of them is kept.
 NODE_BITS = 256
 
 
@@ -45,13 +45,13 @@ def gabor_codes(strip: Pixels, usable: Flags) -> Flags:
 
 
 def gabor_nodes(codes: Flags, places: Floats) -> Floats:
-    """(nodes, 256) of ±1, from the 9×9 patch at each place. A cosine is 1 − 2 × Hamming distance."""
+    """(nodes, 256) of ±1, from the 9×9 window at each place. A cosine is 1 − 2 × Hamming distance."""
     channels, height, width = codes.shape
     # The step shares no factor with 9 or 120, so it reaches every channel and every cell.
-    channel, row, column = np.unravel_index(np.arange(NODE_BITS) * 37, (channels, PATCH, PATCH))
+    channel, row, column = np.unravel_index(np.arange(NODE_BITS) * 37, (channels, WINDOW, WINDOW))
     x, y = places.round().astype(int).T[..., None]
-    rows = (y + (row - PATCH // 2) * PITCH).clip(0, height - 1)
-    return np.where(codes[channel, rows, (x + (column - PATCH // 2) * PITCH) % width], 1.0, -1.0)
+    rows = (y + (row - WINDOW // 2) * PITCH).clip(0, height - 1)
+    return np.where(codes[channel, rows, (x + (column - WINDOW // 2) * PITCH) % width], 1.0, -1.0)
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ class Scenes:
         faces = self._views.faces
         if self._rng.random() < 0.3:
             return continued(faces.crops[self._rng.choice(faces.whole)], self._rng)
-        return self._views.scenery.patch(self._rng, WIDE_SIDE)
+        return self._views.scenery.square(self._rng, WIDE_SIDE)
 
     def _head(self) -> Head:
         if self._rng.random() < 1 / REUSE:
@@ -103,7 +103,7 @@ class Scenes:
             zoom = rng.uniform(1.1, 3) * side / CANVAS
             into = geometry.similarity(place, np.full(2, side / 2), zoom, self._angle(0.3))
             return cv2.warpAffine(self._head().pixels, into, (side, side))
-        pixels = scenery.patch(rng, side)
+        pixels = scenery.square(rng, side)
         if rng.random() < 0.4:
             thing = scenery.thing(rng, side, rng.uniform(0.25, 1) * side)
             pixels = blend(pixels, thing[..., :3], thing[..., 3])
@@ -125,8 +125,8 @@ class Scenes:
             into = geometry.similarity(
                 head.points[5] / 2, centre, 2 * side / head.size.max(), self._angle(0.25)
             )
-            patch = head.half if kind > 0.45 else self._background(WIDE_SIDE // 2)
-            layer = cv2.warpAffine(np.dstack([patch, self._fade]), into, (CANVAS, CANVAS))
+            piece = head.half if kind > 0.45 else self._background(WIDE_SIDE // 2)
+            layer = cv2.warpAffine(np.dstack([piece, self._fade]), into, (CANVAS, CANVAS))
             # A neighbour's surroundings must not hide an earlier face.
             layer[: max(quarter[1] - 27, 0), :, 3] = layer[:, : max(quarter[0] - 27, 0), 3] = 0
             pixels = blend(pixels, layer[..., :3], layer[..., 3])
@@ -143,7 +143,7 @@ class Scenes:
 
         The refiner moves each crop to where it looks most like a face, so those crops are the hardest.
         """
-        scene = recolour(self._views.scenery.patch(self._rng, 256), self._rng)
+        scene = recolour(self._views.scenery.square(self._rng, 256), self._rng)
         pyramid = Pyramid(scene)
         found = propose(detector.proposer, pyramid, MIN_PIXELS)[:12]
         kept = found[:2]

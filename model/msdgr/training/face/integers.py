@@ -30,7 +30,7 @@ EXTENSIONS = "com.microsoft"  # ONNX Runtime's own operators, which take maps wi
 # Weights have only 7 bits. With 8, the sums would overflow on x86 processors without the VNNI instructions.
 LARGEST_WEIGHT = 63
 EXAMPLE_FACES = 192
-PATCHES = 20_000  # about how many of a layer's inputs are used to round its weights
+WINDOWS = 20_000  # about how many of a layer's inputs are used to round its weights
 MIDDLE = 128
 
 
@@ -73,11 +73,11 @@ def _rounded(weight: Tensor, inputs: Tensor, layer: _Layer, largest: int) -> Ten
 
     This is GPTQ (Frantar, Ashkboos, Hoefler and Alistarh, 2023).
     """
-    side, faces = weight.shape[-1], max(PATCHES * layer.stride**2 // inputs[0, 0].numel(), 1)
-    patches = F.unfold(inputs[:faces], side, padding=side // 2, stride=layer.stride)
-    patches = patches.transpose(0, 1).reshape(layer.groups, weight[0].numel(), -1)
-    patches = patches - patches.mean(2, keepdim=True)
-    products = (patches @ patches.mT).double()
+    side, faces = weight.shape[-1], max(WINDOWS * layer.stride**2 // inputs[0, 0].numel(), 1)
+    windows = F.unfold(inputs[:faces], side, padding=side // 2, stride=layer.stride)
+    windows = windows.transpose(0, 1).reshape(layer.groups, weight[0].numel(), -1)
+    windows = windows - windows.mean(2, keepdim=True)
+    products = (windows @ windows.mT).double()
     diagonal = products.diagonal(0, 1, 2)
     diagonal += 1e-3 * diagonal.mean(1, keepdim=True) + 1
     spread = torch.linalg.cholesky(products.inverse(), upper=True).float()

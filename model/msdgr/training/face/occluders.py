@@ -132,7 +132,7 @@ class Occluders:
     def fill(self, rng: Generator) -> Pixels:
         kind = rng.random()
         if kind < 0.35:
-            return self._scenery.patch(rng, WIDE_SIDE)
+            return self._scenery.square(rng, WIDE_SIDE)
         # Cloth: one colour, most often dull, with shading or a print.
         colour = rng.choice([20, 235, rng.uniform(0, 255)]) + rng.normal(0, rng.choice([4, 25, 60]), 3)
         cells = (*np.exp(rng.uniform(0.7, 4.3, 2)).astype(int), rng.choice([1, 3]))

@@ -41,7 +41,7 @@ class Scenery:
         ]
         return cls([blotches(3, 40) for _ in range(128)], things)
 
-    def patch(self, rng: Generator, side: int) -> Pixels:
+    def square(self, rng: Generator, side: int) -> Pixels:
         """Return a square from a random scene, at a random angle and size."""
         scene = self.scenes[rng.integers(len(self.scenes))]
         size = np.array(scene.shape[1::-1])

@@ -34,7 +34,7 @@ class FaceViews:
         kind = self.rng.random()
         if kind < 0.2:
             return np.ascontiguousarray(crop[..., :3])
-        pixels = self.scenery.patch(self.rng, WIDE_SIDE)
+        pixels = self.scenery.square(self.rng, WIDE_SIDE)
         donors = [self.faces.crops[self.rng.choice(self.faces.whole)]] if kind < 0.85 else []
         for layer in [*donors, crop]:
             inside = cv2.blur(cv2.erode(layer[..., 3], np.ones((7, 7), np.uint8)), (7, 7))

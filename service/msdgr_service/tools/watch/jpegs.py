@@ -47,7 +47,7 @@ def open_pictures(camera: Camera) -> Video | None:
             reply.close()
             pictures = itertools.chain([first], _polled(http, url, camera.fps, is_png))
         elif kind.startswith(("text/html", "image/")):
-            raise VideoError("The URL gives neither a video nor a JPEG or PNG snapshot. Check its path.")
+            raise VideoError("The URL gives neither a video nor a JPEG or PNG picture. Check its path.")
         else:
             return None
         decoder = av.CodecContext.create("png" if start.startswith(PNG) else "mjpeg", "r")
