@@ -6,7 +6,7 @@ A single test can also be marked where it stands, with `@pytest.mark.slow`.
 SLOW = (
     # Training, and making or measuring packs
     "tests/benchmarks/",
-    "tests/model/liveness/test_commands.py",
+    "tests/service/cli/test_liveness_commands.py",
     "tests/model/packs_add/",
     "tests/model/training/",
     "tests/service/cli/test_measuring.py",
