@@ -1,4 +1,4 @@
-"""Erases one subject. A delete, a person's erasure, a sync and an erasure date all do it here."""
+"""Erases one subject. A delete, a person's erasure, a sync, a date and a restore all do it here."""
 
 from msdgr_service.domain.keys import Key
 from msdgr_service.server.audit.record import Recorder
@@ -14,12 +14,26 @@ def erase_subject(
     subject: Subject,
     action: str = "delete_subject",
 ) -> list[Collection]:
-    """Erase the subject, and audit that as `action`.
+    """Erase the subject if the key may, and keep an admin's suspension of them.
 
     Return the collections to give to `Purge.after_delete`, once the transaction is committed.
     """
     key.require_groups(subject.profile.groups)
     transaction.blocks.keep_suspension(gallery.id, subject.profile)
+    remove_and_audit(transaction, key, gallery, subject, action)
+    return list(gallery.collections.values())
+
+
+def remove_and_audit(
+    transaction: Transaction,
+    key: Key,
+    gallery: LockedGallery,
+    subject: Subject,
+    action: str = "delete_subject",
+) -> None:
+    """Remove the subject, and audit that as `action`.
+
+    A restore calls only this. It repeats an erasure, and its file has the suspension that was kept then.
+    """
     gallery.remove_subject(subject)
     Recorder(transaction, key).subject_deleted(gallery.name, subject, action)
-    return list(gallery.collections.values())

@@ -16,6 +16,7 @@ from msdgr.packs.pack import PackCalibration
 from msdgr_service.domain.keys import Key
 from msdgr_service.domain.profiles import Profile
 from msdgr_service.domain.record import Record
+from msdgr_service.server.admin.erasing import remove_and_audit
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.backup import what_an_export_holds as records
 from msdgr_service.server.backup.export_reader import Contents, SubjectCopy, TemplateCopy
@@ -90,8 +91,7 @@ class Merge:
         transaction.erasures.add_lapsed(record.subject, record.changed_at)
 
     def _remove(self, transaction: Transaction, gallery: LockedGallery, subject: Subject) -> None:
-        gallery.remove_subject(subject)
-        Recorder(transaction, self.actor).subject_deleted(gallery.name, subject)
+        remove_and_audit(transaction, self.actor, gallery, subject)
         self.report.note_subject(gallery.name, subject.profile.subject_id, "erased")
 
     def blocks(self, states: list[BlockState], transaction: Transaction) -> None:
