@@ -26,7 +26,7 @@ class Shortlist:
 class Indexes:
     def __init__(self, backend: Backend, store: Store) -> None:
         self.backend, self._store, self.template_cache = backend, store, TemplateCache()
-        self.members, self.cohorts = MembersCache(store), Cohorts()
+        self.members, self.cohorts = MembersCache(store), Cohorts(self.template_cache)
         self._followed: dict[int, int] = {}  # by collection: the version that `follow` last reached
 
     def shortlist(

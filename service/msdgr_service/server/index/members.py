@@ -1,14 +1,12 @@
 """The subjects whom a key with groups may admit, prepared for a search among only them."""
 
-import threading
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
-from cachetools import LRUCache
 
 from msdgr.arrays import Floats, Ints
+from msdgr_service.server.index.versioned_cache import State, VersionedCache
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.store import Store
 
@@ -45,26 +43,15 @@ class Members:
         return list(dict.fromkeys(self.owners[np.argsort(-similarities, kind="stable")].tolist()))[:count]
 
 
-class _State(NamedTuple):
-    """What a cache entry was read from."""
-
-    collection: int
-    version: int
-    logs: Hashable  # The logs' positions tell two histories apart, after a restore from a backup.
-    groups: frozenset[str]
-
-
 def _size(members: Members) -> int:
     scanned = 0 if members.vectors is None else members.vectors.nbytes
     return min(MEMBER_BYTES * (len(members) + 1) + scanned, MAX_BYTES)
 
 
-class MembersCache:
-    """An entry is only used for the gallery version that it was read from. Any write makes it stale."""
-
+class MembersCache(VersionedCache[Members]):
     def __init__(self, store: Store) -> None:
-        self._store, self._lock = store, threading.Lock()
-        self._entries: LRUCache[_State, Members] = LRUCache(MAX_BYTES, _size)
+        super().__init__(MAX_BYTES, _size)
+        self._store = store
 
     def of(self, gallery: Gallery, modality: str, groups: Iterable[str]) -> Members:
         """Return the members of any of the groups. `gallery` must not have uncommitted changes."""
@@ -72,24 +59,12 @@ class MembersCache:
         if (collection := gallery.collections.get(modality)) is None:
             return Members(groups, frozenset(), np.zeros(0, np.int64), None)
         directory = self._store.directories.of(gallery)
-        logs = (gallery.change_log(modality).head(), directory.position)
-        state = _State(collection.id, gallery.version, logs, groups)
-        with self._lock:
-            members = self._entries.get(state)
-        if members is None:
+        state = State(collection.id, gallery.version, gallery.change_log(modality).head())
+        key = (directory.position, groups)
+        if (members := self._get(state, key)) is None:
             members = _read(gallery, modality, groups, directory.members_of(groups))
-            with self._lock:
-                self._entries[state] = members
+            self._put(state, key, members)
         return members
-
-    def keep_only(self, versions: Mapping[int, int]) -> None:
-        """Drop the stale entries. `versions` maps each collection to its gallery's current version."""
-        with self._lock:
-            for state in [each for each in self._entries if versions.get(each.collection) != each.version]:
-                del self._entries[state]
-
-    def __len__(self) -> int:
-        return len(self._entries)
 
 
 def _read(gallery: Gallery, modality: str, groups: frozenset[str], subjects: Iterable[int]) -> Members:

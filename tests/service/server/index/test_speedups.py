@@ -20,6 +20,10 @@ def with_three(services):
     return client
 
 
+def cached(client):
+    return len(client.service.indexes.template_cache), len(client.service.indexes.cohorts)
+
+
 def test_a_worker_s_libraries_keep_to_one_thread():
     with threadpool_limits(2):
         assert faiss.omp_get_max_threads() == 2
@@ -31,7 +35,7 @@ def test_a_second_search_reads_no_template_and_answers_alike(new_services, monke
     client, read, real = with_three(new_services()), [], Gallery.shortlisted
     monkeypatch.setattr(Gallery, "shortlisted", lambda *args: read.append(len(args[1])) or real(*args))
     first, second = (client.identify(face(9, 2))["candidates"] for _ in range(2))
-    assert (read, second) == ([3, 0], first)
+    assert (sum(read), second) == (3, first)
 
 
 def test_a_cache_too_small_for_the_shortlist_changes_no_answer(new_services):
@@ -61,11 +65,11 @@ def test_a_delete_empties_this_server_s_cache_and_following_empties_the_others(n
     for client in (here, there):
         client.identify(face(9))
         client.service.indexes.follow()
-        assert len(client.service.indexes.template_cache) == 3
+        assert cached(client) == (3, 1)
     here.delete("p9")
-    assert len(here.service.indexes.template_cache) == 0
+    assert cached(here) == (0, 0)
     there.service.indexes.follow()
-    assert len(there.service.indexes.template_cache) == 0
+    assert cached(there) == (0, 0)
 
 
 def test_what_was_cached_before_the_database_was_put_back_is_never_used(new_services, tmp_path):
