@@ -64,4 +64,7 @@ def match_with_learnt(
     if not learnt or not plain.evidence:
         return plain
     pooled = match_person(probe, [*enrolled, *learnt], owner)
-    return replace(pooled, score=min(max(pooled.score, plain.score - MOST_LOSS), plain.score + MOST_GAIN))
+    score = min(max(pooled.score, plain.score - MOST_LOSS), plain.score + MOST_GAIN)
+    return replace(
+        pooled, score=score, calibrate=lambda raw: (pooled.calibrate(raw) + score - pooled.score).clip(0)
+    )

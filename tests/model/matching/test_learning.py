@@ -95,9 +95,11 @@ def test_a_slow_blend_does_not_move_a_subject_to_another_face(
 def test_whatever_was_learnt_it_adds_only_so_much_to_a_score(template, probe):
     stranger, enrolled = probe(template(9)), [template(5)]
     assert match_person(stranger, [*enrolled, template(9, 2)]).score > THRESHOLD
-    score = match_with_learnt(stranger, enrolled, [template(9, 2)]).score
-    assert score == pytest.approx(match_person(stranger, enrolled).score + MOST_GAIN)
-    assert score < THRESHOLD
+    found = match_with_learnt(stranger, enrolled, [template(9, 2)])
+    assert found.score == pytest.approx(match_person(stranger, enrolled).score + MOST_GAIN)
+    assert found.score < THRESHOLD
+    # The explanation's evidence has the same limit.
+    assert found.calibrate(found.comparisons.raw[[found.row]]) == pytest.approx([found.score], abs=1e-4)
 
 
 def test_learnt_templates_take_only_so_much_from_a_score(template, probe):
