@@ -148,6 +148,7 @@ class Client(Connection):
         look: int | None = None,
         give_up: bool = False,
         faces_in_view: int | None = None,
+        request_id: str | None = None,
     ) -> Identification:
         """Search a gallery for the person in `image`.
 
@@ -160,14 +161,15 @@ class Client(Connection):
 
         `look` numbers the searches of one visit from 1, and they then share `fpir`. A refused look is no
         event, until it is sent again with `give_up`. If the images are crops, `faces_in_view` gives
-        the event its `face_count`.
+        the event its `face_count`. `request_id` is sent as X-Request-ID, for `report_door_failure`.
         """
         body = form(
             {"image": image}, gallery=gallery, modality=modality, top_k=top_k, fpir=fpir, explain=explain,
             camera=camera, liveness=liveness, max_faces=max_faces, look=look, give_up=give_up or None,
             faces_in_view=faces_in_view,
         )  # fmt: skip
-        return self._send(Call("POST", "/identify", body), Identification)
+        headers = {"X-Request-ID": request_id} if request_id else {}
+        return self._send(Call("POST", "/identify", body | {"headers": headers}), Identification)
 
     def detect(
         self, image: Image, *, gallery: str = DEFAULT_GALLERY, modality: Modality = "face"
@@ -566,13 +568,15 @@ class Client(Connection):
         """Say that a camera still gives frames. It counts as silent after two minutes without a call."""
         return self._send(Call("POST", "/heartbeat", json_body(camera=camera, gallery=gallery)), None)
 
-    def report_door_failure(self, decision_id: str, cause: str = "not_confirmed") -> None:
+    def report_door_failure(
+        self, decision_id: str | None = None, cause: str = "not_confirmed", *, request_id: str | None = None
+    ) -> None:
         """Say that one of this key's matches did not open its door. That makes one event, `door_failed`.
 
         `cause` is "not_confirmed" if the relay failed, "too_late" if the person had left, or "other_face"
-        if the match was for somebody beside them.
+        if the match was for somebody beside them. If an answer was lost, give its call's `request_id`.
         """
-        body = json_body(decision_id=decision_id, cause=cause)
+        body = json_body(decision_id=decision_id, cause=cause, request_id=request_id)
         return self._send(Call("POST", "/door-failures", body), None)
 
     def list_cameras(self) -> CameraList:

@@ -37,7 +37,10 @@ def heartbeat(camera: str, gallery: GalleryName = "default", url: Url = DEFAULT_
 
 @app.command()
 def door_failed(
-    decision_id: str,
+    decision_id: Annotated[str | None, typer.Argument(help="The match.")] = None,
+    request_id: Annotated[
+        str | None, flag("request-id", "Instead of DECISION_ID: the id of calls whose answers were lost.")
+    ] = None,
     cause: Annotated[
         Literal["not_confirmed", "too_late", "other_face"], flag("cause", "Why the door did not open.")
     ] = "not_confirmed",
@@ -45,7 +48,7 @@ def door_failed(
 ) -> None:
     """Say that one of this key's matches did not open its door. That makes the event door_failed."""
     with calling(url) as client:
-        client.report_door_failure(decision_id, cause)
+        client.report_door_failure(decision_id, cause, request_id=request_id)
 
 
 @app.command()

@@ -23,7 +23,7 @@ from msdgr_service.tools.watch.results import Result
 if TYPE_CHECKING:
     from msdgr_service.tools.watch.config import Camera
 
-# A live camera stops waiting much sooner, but it must still learn of a match that comes too late.
+# A live camera stops waiting much sooner, but it can report a late match only when its call has ended.
 LIVE_TIMEOUT_SECONDS = 30
 
 

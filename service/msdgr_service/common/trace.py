@@ -9,10 +9,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+REQUEST_ID = r"^[A-Za-z0-9._-]{1,64}$"
+
 
 def request_id(offered: str | None = None) -> str:
     """Return the caller's request id if it is safe in a header and in a log, or else a new one."""
-    return offered if offered and re.fullmatch(r"[A-Za-z0-9._-]{1,64}", offered) else secrets.token_hex(8)
+    return offered if offered and re.fullmatch(REQUEST_ID, offered) else secrets.token_hex(8)
 
 
 @dataclass

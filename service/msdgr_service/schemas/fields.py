@@ -18,6 +18,7 @@ from pydantic import (
 
 from msdgr.errors import Code, MsdgrError
 from msdgr.packs.manifest import PACK_ID
+from msdgr_service.common.trace import REQUEST_ID
 from msdgr_service.domain.profiles import DayOrTime
 
 MAX_IMAGES = 20
@@ -46,6 +47,7 @@ PATTERNS_IN_WORDS = {
     KEY_NAME: "text without control characters",
     IDEMPOTENCY_KEY: "1 to 255 printable ASCII characters, without spaces",
     IMAGE_HASH: "a file's SHA-256, as 64 lower-case hexadecimal digits",
+    REQUEST_ID: "1 to 64 letters, digits, dots, underscores or hyphens",
     DECISION_ID: "the 36 characters of a decision_id from an answer or the audit trail",
     ACTION: "the name of an action, such as identify or update_subject",
     EVENT_ID: "the id of an event, or 0 for the oldest one kept",

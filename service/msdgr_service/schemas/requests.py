@@ -15,6 +15,7 @@ from pydantic import (
 
 from msdgr.errors import Code, MsdgrError
 from msdgr.packs.manifest import PACK_ID, Modality
+from msdgr_service.common.trace import REQUEST_ID
 from msdgr_service.domain.events import EventReason
 from msdgr_service.domain.galleries import LivenessMode
 from msdgr_service.domain.keys import Scope
@@ -298,11 +299,22 @@ class DecisionRequest(Request):
     decision_id: Annotated[str, Field(pattern=DECISION_ID)]
 
 
-class DoorFailure(DecisionRequest):
+class DoorFailure(Request):
+    decision_id: Annotated[str, Field(pattern=DECISION_ID)] | None = None
+    request_id: Annotated[
+        Annotated[str, Field(pattern=REQUEST_ID)] | None,
+        Field(description="Instead of decision_id: the X-Request-ID of calls whose answers were lost"),
+    ] = None
     cause: Annotated[
         Literal["not_confirmed", "too_late", "other_face"],
         Field(description="The relay did not confirm, the answer came too late, or it was for another face"),
     ] = "not_confirmed"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.decision_id is None) == (self.request_id is None):
+            raise ValueError("give either decision_id or request_id")
+        return self
 
 
 class CameraRequest(GalleryRequest):

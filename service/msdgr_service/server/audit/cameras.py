@@ -9,6 +9,7 @@ from msdgr_service.domain.keys import Key
 from msdgr_service.schemas.requests import CameraRequest, DoorFailure, Request
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.store.audit.last_seen import MOST_CAMERAS, MOST_CAMERAS_OF_A_KEY, Camera
+from msdgr_service.store.audit.trail import Filter
 from msdgr_service.store.database.times import from_microseconds
 from msdgr_service.store.installation import Installation
 
@@ -27,11 +28,19 @@ def send_heartbeat(installation: Installation, key: Key, request: CameraRequest)
 
 def report_door_failure(installation: Installation, key: Key, request: DoorFailure) -> None:
     """Say that one of this key's matches did not open its door. That makes one event, `door_failed`."""
+    with installation.store.read_transaction() as reading:
+        if request.request_id:
+            named = reading.trail.recent_of_request(Filter(key_id=key.key_id), request.request_id)
+        else:
+            named = [entry] if (entry := reading.trail.get(str(request.decision_id))) else []
+    matches = [
+        each for each in named if each.key_id == key.key_id and each.outcome == "match" and each.subject
+    ]
+    if not matches:
+        raise MsdgrError(Code.NOT_FOUND, "This key has had no match of a subject with that id.")
     with installation.store.transaction() as transaction:
-        match = transaction.trail.get(request.decision_id)
-        if not (match and match.key_id == key.key_id and match.outcome == "match" and match.subject):
-            raise MsdgrError(Code.NOT_FOUND, "This key has had no match of a subject with that decision_id.")
-        Recorder(transaction, key).door_failure(match, request.cause)
+        for match in matches:
+            Recorder(transaction, key).door_failure(match, request.cause)
 
 
 def list_cameras(installation: Installation, key: Key, request: Request) -> CameraList:

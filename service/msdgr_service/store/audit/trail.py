@@ -23,6 +23,8 @@ from msdgr_service.store.keys.encryption import Keyring
 DECIDING_ACTIONS, DECIDED_OUTCOMES = ("verify", "identify"), ("match", "no_match")
 # With these reasons, nobody was recognised. With all others, the entry's subject was.
 UNRECOGNISED = ("no_match", "not_live")
+# Request ids have no index, so one is only looked for among this many of the newest entries.
+RECENT_ENTRIES = 50_000
 
 
 class Party(Record):
@@ -152,6 +154,15 @@ class Trail:
     def get(self, entry_id: str) -> Entry | None:
         row = self._session.execute(_ENTRIES.where(AuditRow.id == entry_id)).first()
         return _parsed(*row) if row else None
+
+    def recent_of_request(self, wanted: Filter, request_id: str) -> list[Entry]:
+        """Return the recent entries that pass the filter, and were made by calls with this request id."""
+        times = select(AuditRow.time).order_by(AuditRow.time.desc())
+        oldest = self._session.scalar(times.offset(RECENT_ENTRIES).limit(1)) or 0
+        has_id = AuditRow.body.contains(request_id, autoescape=True)
+        query = _ENTRIES.where(AuditRow.time >= oldest, *self._conditions(wanted), has_id)
+        entries = (_parsed(*row) for row in self._session.execute(query))
+        return [entry for entry in entries if entry.request_id == request_id]
 
     def page(self, wanted: Filter, cursor: str, limit: int) -> list[Entry]:
         """Return the entries that come after the cursor, newest first."""

@@ -5,7 +5,9 @@ rate, so that the rate holds for all of them together. A refused look is no even
 without a match repeats one of its looks with `give_up`, and that is its one event.
 """
 
+import secrets
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -56,12 +58,13 @@ class Visit:
     track: Track
     started_at: float  # like every other time here, by the frames' clock
     date: datetime  # the start, by the calendar
+    request_id: str = field(default_factory=lambda: secrets.token_hex(8))  # of all its calls
     looks: int = 0  # how many looks the service has decided
     most_faces: int = 1  # the most faces that were in view at once, with this one
     asked_at: float | None = None
     refusal: tuple[Look, Identification] | None = None  # the latest refused look
     match: Identification | None = None
-    was_unanswered: bool = False  # whether the service failed to answer a look
+    unanswered: Future[Identification] | None = None  # the latest call that failed or took too long
     is_reported: bool = False
     has_opened: bool = False
     _new: list[Shot] = field(default_factory=list)

@@ -134,7 +134,9 @@ class Watcher:
                 self._take_answer(visit, call.look, self._answer_of(visit, call.answer))
             elif self._live and time.monotonic() - call.made_at > ANSWER_SECONDS:
                 del self._calls[visit]
-                self._stop_waiting(visit, call)
+                call.answer.cancel()
+                self._note_unanswered(visit, call.answer, f"It took over {ANSWER_SECONDS} seconds.")
+                self._take_answer(visit, call.look, None)
         for visit in [each for each in self._visits.values() if each not in self._calls]:
             has_ended = visit.track not in self._tracker.tracks
             due = visit.closing_look(self._now(), has_ended)
@@ -142,13 +144,14 @@ class Watcher:
                 # Looks go by the frames' time, so a slow machine still reports every visit that it sees.
                 due = visit.next_look(self._pack, self._frame_time, self._hurry)
             if due:
-                self._calls[visit] = _Call(due, self._pool.submit(self._ask, due, visit.most_faces))
+                self._calls[visit] = _Call(due, self._pool.submit(self._ask, visit, due))
                 self._calls[visit].answer.add_done_callback(self._wake)
             elif has_ended:
                 self._end(visit)
             elif visit.match and not visit.has_opened and visit.is_at_door(self._now()):
+                if not any(each.has_opened for each in self._same_person(visit)):
+                    self._door.open(self._result(visit, visit.match))
                 visit.has_opened = True
-                self._door.open(self._result(visit, visit.match))
 
     def _act_and_wait(self) -> None:
         self._act()
@@ -160,24 +163,13 @@ class Watcher:
         if self._live:
             self._live.wake()
 
-    def _ask(self, look: Look, faces_in_view: int) -> Identification:
+    def _ask(self, visit: Visit, look: Look) -> Identification:
         return self._client.identify(
             [shot.crop.jpeg for shot in look.shots], gallery=self._gallery, top_k=1, explain=False,
             camera=self._camera.label, liveness=self._camera.liveness,
-            look=look.number, give_up=look.gives_up, faces_in_view=faces_in_view,
+            look=look.number, give_up=look.gives_up, faces_in_view=visit.most_faces,
+            request_id=visit.request_id,
         )  # fmt: skip
-
-    def _stop_waiting(self, visit: Visit, call: _Call) -> None:
-        """Go on without an answer. If it still comes and is a match, its event must be corrected."""
-
-        def correct(done: Future[Identification]) -> None:
-            if not (done.cancelled() or done.exception()) and done.result().match:
-                self._door.stayed_shut(done.result().decision_id, "too_late")
-
-        call.answer.cancel()
-        call.answer.add_done_callback(correct)
-        self._note_unanswered(visit, f"It took over {ANSWER_SECONDS} seconds.")
-        self._take_answer(visit, call.look, None)
 
     def _take_answer(self, visit: Visit, look: Look, answer: Identification | None) -> None:
         if look.gives_up:
@@ -193,12 +185,16 @@ class Watcher:
                 self._report_match(visit, answer)
 
     def _report_match(self, visit: Visit, answer: Identification) -> None:
-        # A person's track can break in two, but they are still reported and let in only once.
-        others = [each for each in self._visits.values() if each is not visit]
-        same = [each for each in others if each.match and each.match.subject_id == answer.subject_id]
+        same = self._same_person(visit)
         visit.is_reported, visit.has_opened = True, any(each.has_opened for each in same)
         if not same:
             self._report(self._result(visit, answer))
+
+    def _same_person(self, visit: Visit) -> list[Visit]:
+        """Return the other visits with this one's match. A track can break, but a person is let in once."""
+        assert visit.match
+        others = [each for each in self._visits.values() if each is not visit]
+        return [each for each in others if each.match and each.match.subject_id == visit.match.subject_id]
 
     def _answer_of(self, visit: Visit, call: Future[Identification]) -> Identification | None:
         """Return a call's answer, or None if it failed. With a recording, a failure ends the command."""
@@ -209,19 +205,21 @@ class Watcher:
                 return None
             if not self._live:
                 raise
-            self._note_unanswered(visit, str(error))
+            self._note_unanswered(visit, call, str(error))
             return None
         self._service_problem.end()
         return answer
 
-    def _note_unanswered(self, visit: Visit, cause: str) -> None:
-        visit.was_unanswered = True
+    def _note_unanswered(self, visit: Visit, call: Future[Identification], cause: str) -> None:
+        visit.unanswered = call
         self._service_problem.report(f"The door stays shut, because the service made no decision: {cause}")
 
     def _end(self, visit: Visit) -> None:
         del self._visits[visit.track]
-        if visit.was_unanswered and not visit.is_reported:
+        if visit.unanswered and not visit.is_reported:
             self._report(self._result(visit, None))
+        if visit.unanswered and not visit.has_opened:
+            visit.unanswered.add_done_callback(lambda _: self._door.answer_was_lost(visit.request_id))
         if visit.match and not visit.has_opened:
             self._door.stayed_shut(visit.match.decision_id, "too_late")
 

@@ -18,6 +18,7 @@ from sqlalchemy.event import listen, remove
 
 from examples.local_service import local_service
 from msdgr import MsdgrError
+from msdgr_client import Client
 from msdgr_service.domain.keys import local_actor
 from msdgr_service.grpc import matcher_pb2 as pb
 from msdgr_service.server.api import feed
@@ -171,6 +172,23 @@ def test_a_door_s_failure_is_one_event_which_only_the_key_of_the_match_can_make(
         (False, "door_failed", "ann", "gate", match, "too_late"),
         (False, "no_match", None, None, None, None),
     ]
+
+
+def test_a_match_whose_answer_was_lost_is_named_by_its_request_id(client):
+    client.enroll("ann", face(1))
+    door, other = client.holder("match"), client.holder("match")
+    with Client(str(client.service.rest.base_url), door.key, timeout=60) as calls:
+        match, *_ = (
+            calls.identify(face(person), gallery=client.gallery, request_id=request_id).decision_id
+            for person, request_id in ((1, "visit_1"), (9, "visit_1"), (1, "visit_10"), (9, "visit_2"))
+        )
+    for key, request_id in ((other, "visit_1"), (door, "visit_2")):
+        assert refused(key.call, "ReportDoorFailure", request_id=request_id).code == "not_found"
+    for fields in ({}, {"decision_id": match, "request_id": "visit_1"}):
+        assert refused(door.call, "ReportDoorFailure", **fields).code == "invalid_request"
+    door.call("ReportDoorFailure", request_id="visit_1")
+    failures = client.call("ListAudit", reason="door_failed")["entries"]
+    assert [each["details"]["about"] for each in failures] == [match]
 
 
 def test_a_standard_client_has_a_position_before_its_first_event(rest):

@@ -13,6 +13,7 @@ from msdgr_client import Client, Unavailable
 from msdgr_service.tools.watch import watcher
 from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.frames import Frame
+from msdgr_service.tools.watch.open_door import Door
 from msdgr_service.tools.watch.watcher import Watcher
 from tests.service.event_readers import read_events
 from tests.service.tools.watch.streams import HttpDoor, web_server
@@ -22,12 +23,13 @@ ANN, BOB, CARL = (scene((orl(person, 2), 0.5, 0.5)) for person in (5, 9, 20))
 
 
 class FaultyClient(Client):
-    """Its searches can fail, and their answers can be held back."""
+    """Its searches can fail, and their answers can be held back or lost."""
 
     def __init__(self, *arguments):
         super().__init__(*arguments, timeout=60)
         self.is_down, self.is_holding, self.may_answer = False, False, threading.Event()
         self.may_answer.set()
+        self.loses_answers = False
 
     def identify(self, *images, **fields):
         if self.is_down:
@@ -35,6 +37,9 @@ class FaultyClient(Client):
         answer = super().identify(*images, **fields)
         self.is_holding = not self.may_answer.is_set()
         self.may_answer.wait(60)
+        if self.loses_answers:
+            self.is_down = True
+            raise Unavailable("unavailable", "The connection has ended.")
         return answer
 
 
@@ -131,6 +136,23 @@ def test_a_match_that_comes_after_the_waiting_has_ended_is_corrected_too(entranc
     entrance.run(script())
     assert (entrance.outcomes, entrance.door.names) == (["unavailable"], [])
     assert_too_late(rest)
+
+
+def test_a_match_whose_answer_is_lost_is_corrected_too(entrance, rest):
+    entrance.client.loses_answers = True
+    entrance.run(showing(ANN, lambda: entrance.client.is_down))
+    assert (entrance.outcomes, entrance.door.names) == (["unavailable"], [])
+    assert_too_late(rest)
+
+
+def test_a_match_that_is_made_after_the_first_report_is_corrected_too(entrance, rest, caplog):
+    door = Door(Camera.checked({"source": "0", "door_command": ["true"]}), entrance.client, ())
+    door.answer_was_lost("visit-1")
+    door._reports.submit(list).result()
+    entrance.client.identify(face(5, 2), request_id="visit-1")
+    door.close()
+    assert_too_late(rest)
+    assert "ERROR" not in caplog.text
 
 
 def test_the_door_does_not_open_late_after_the_output_was_blocked(entrance):

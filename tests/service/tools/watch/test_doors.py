@@ -88,7 +88,7 @@ def test_a_door_that_fails_is_an_event_about_the_match(kind, play, rest):
 
 
 def test_a_failure_is_reported_when_the_service_is_back(monkeypatch):
-    def report(*failure):
+    def report(*failure, request_id):
         tries.append(failure)
         if len(tries) < 3:
             raise Unavailable("unavailable", "The service is down.")
