@@ -9,13 +9,11 @@ from dataclasses import dataclass
 
 from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.frames import Decoder, Frame, Video
-from msdgr_service.tools.watch.open_video import open_video
+from msdgr_service.tools.watch.logins import minutes_after, open_in_turn
 from msdgr_service.tools.watch.problems import Problem
 from msdgr_service.tools.watch.sources import LoginRefused, VideoError
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.5, 4
-# Cameras lock an account after about five refused logins. So these are the pauses, and the last one repeats.
-LOGIN_RETRY_MINUTES = (1, 10, 30)
 # A frame that is later than the first value is dropped. If that goes on for the second, we connect again.
 MAX_DELAY_SECONDS, CATCH_UP_SECONDS = 1.0, 5
 # When this many packets in a row each had to be waited for this long, no more of them are queued.
@@ -72,7 +70,9 @@ class LiveVideo:
             try:
                 if isinstance(first, VideoError):
                     raise first
-                with closing(first or open_video(self._camera)) as video:
+                if not (video := first or open_in_turn(self._camera, self._stop)):
+                    return
+                with closing(video):
                     for frame in self._fresh_frames(video):
                         pause, refusals = FIRST_RETRY_SECONDS, 0
                         self._problem.end()
@@ -80,9 +80,9 @@ class LiveVideo:
                             self._newest = frame
                         self.wake()
             except LoginRefused as error:
-                minutes = LOGIN_RETRY_MINUTES[min(refusals, len(LOGIN_RETRY_MINUTES) - 1)]
-                pause, refusals = 60 * minutes, refusals + 1
-                self._problem.report(f"{error} The next try is in {minutes} min, so that it does not lock.")
+                refusals += 1
+                pause = 60 * (minutes := minutes_after(refusals))
+                self._problem.report(f"{error} It waits at least {minutes} min, so that it does not lock.")
             except VideoError as error:
                 self._problem.report(f"{error} Connecting again.")
             except Exception as error:  # Nothing may end this thread. The error's text may have the URL.

@@ -16,7 +16,7 @@ from msdgr_client import Client, Denied, Throttled, Unavailable
 from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.frames import Video, recorded_frames
 from msdgr_service.tools.watch.live import LiveVideo
-from msdgr_service.tools.watch.open_video import open_video
+from msdgr_service.tools.watch.logins import open_in_turn
 from msdgr_service.tools.watch.results import Result
 from msdgr_service.tools.watch.sources import VideoError
 from msdgr_service.tools.watch.watcher import Watcher
@@ -64,7 +64,7 @@ def _watch(
     secrets: set[str],
 ) -> None:
     try:
-        first = _first_connection(camera)
+        first = _first_connection(camera, stop)
         if isinstance(first, Video) and first.is_recording:
             with closing(first), connect(camera, is_live=False) as client:
                 _check_key(camera, client)
@@ -81,12 +81,12 @@ def _watch(
         raise SetupError(f"{camera.label}: {error}") from None
 
 
-def _first_connection(camera: Camera) -> Video | VideoError | None:
+def _first_connection(camera: Camera, stop: Event) -> Video | VideoError | None:
     """Open a source that may be a recording. A URL that fails may be a camera, so its error is returned."""
     if not camera.source.may_be_recording:
         return None
     try:
-        return open_video(camera)
+        return open_in_turn(camera, stop)
     except VideoError as error:
         if camera.source.is_url:
             return error

@@ -35,6 +35,11 @@ class Source:
         return self.address.partition("://")[0].lower() if self.is_url else None
 
     @property
+    def authority(self) -> str:
+        """A URL's user name, password, host and port. It is a secret."""
+        return re.split("[/?#]", self.address.partition("://")[2])[0]
+
+    @property
     def device_file(self) -> str:
         return f"/dev/video{self.address}" if self.address.isdecimal() else self.address
 

@@ -4,7 +4,8 @@ import errno
 import random
 import sys
 import threading
-from contextlib import closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from types import SimpleNamespace
 
@@ -16,7 +17,7 @@ from PIL import Image
 
 from examples.orl import encoded, orl
 from examples.video import scene, walk, write_video
-from msdgr_service.tools.watch import live
+from msdgr_service.tools.watch import live, logins
 from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.frames import Converter, recorded_frames
 from msdgr_service.tools.watch.jpegs import jpegs_in
@@ -122,8 +123,47 @@ def test_a_stream_that_ffmpeg_reads_cannot_use_sha_256_and_the_message_says_so(f
         pixels_from(f"http://{USER}:{PASSWORD}@{address}/a.mkv")
 
 
-def test_a_wrong_password_is_tried_again_only_after_long_pauses(caplog):
-    login, pauses = Login("MD5", None), []
+@pytest.fixture
+def pauses(monkeypatch):
+    """A list to which waits are added. The accounts' clock is their sum."""
+    waits = []
+    monkeypatch.setattr(logins, "time", SimpleNamespace(monotonic=lambda: sum(waits)))
+    monkeypatch.setattr(logins, "TURN_SECONDS", 60)
+    monkeypatch.setattr(logins, "_ACCOUNTS", {})
+    return waits
+
+
+def open_channel(address, number, pauses, password=PASSWORD):
+    camera = Camera.checked({"source": f"http://{USER}:{password}@{address}/{number}", "name": str(number)})
+    with suppress(LoginRefused):
+        return logins.open_in_turn(camera, SimpleNamespace(wait=pauses.append, is_set=bool))
+
+
+def test_the_channels_of_a_recorder_share_their_pauses(pauses):
+    def answer(request):
+        if request.headers["Authorization"]:
+            times.append(sum(pauses))
+        Login("Basic", None).answer(request)
+
+    times = []
+    with web_server(answer) as address, ThreadPoolExecutor(5) as threads:
+        list(threads.map(lambda number: open_channel(address, number, pauses, "wrong"), range(5)))
+    assert times == [0, 0, 60, 660, 2460]
+
+
+def test_forbidden_channels_and_other_passwords_make_no_channel_wait(pauses):
+    login = Login("Basic", lambda request: reply(request, JPEG, 403 if request.path == "/9" else 200))
+    with web_server(login.answer) as address:
+        assert not any(open_channel(address, number, pauses, "wrong") for number in (1, 2))
+        assert not open_channel(address, 9, pauses)
+        with closing(open_channel(address, 3, pauses)):
+            assert not any(open_channel(address, 9, pauses) for _ in range(3))
+        open_channel(address, 3, pauses).close()
+    assert pauses == []
+
+
+def test_a_wrong_password_is_tried_again_only_after_long_pauses(pauses, caplog):
+    login = Login("MD5", None)
     stop = SimpleNamespace(wait=pauses.append, is_set=lambda: len(pauses) == 4)
     with web_server(login.answer) as address:
         live.LiveVideo(Camera.checked({"source": f"http://{USER}:wrong@{address}/"}), None, stop)
