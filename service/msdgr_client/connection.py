@@ -29,7 +29,9 @@ def _options(url: str | None, key: str | None, timeout: float, tls: ssl.SSLConte
     if base.scheme not in ("http", "https") or not base.host:
         raise Unavailable("unavailable", f"The service's URL is not valid. It must look like {DEFAULT_URL}.")
     headers = {"Authorization": f"Bearer {key}"}
-    return {"base_url": base, "headers": headers, "timeout": timeout, "verify": tls or True}
+    options = {"base_url": base, "headers": headers, "timeout": timeout, "verify": tls or True}
+    # Without TLS, a proxy that the environment names could read the key and the images.
+    return options | {"trust_env": base.scheme == "https"}
 
 
 def _parse(reply: httpx.Response, answer: type[A] | None) -> A | None:

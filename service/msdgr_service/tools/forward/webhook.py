@@ -59,7 +59,7 @@ class Webhook:
         try:
             # httpx limits only each single read, so a receiver that trickles could stall it for ever.
             reply = asyncio.run(asyncio.wait_for(self._post(body, headers), TIMEOUT_SECONDS))
-        except (httpx.RequestError, TimeoutError) as error:
+        except (httpx.RequestError, OSError) as error:
             raise NotDelivered(f"{self._name} does not answer: {error!r}") from None
         status, wait = reply.status_code, reply.headers.get("retry-after", "")
         if status == HTTPStatus.GONE:
@@ -69,8 +69,9 @@ class Webhook:
 
     async def _post(self, body: str, headers: dict[str, str]) -> httpx.Response:
         """Return the answer without its body, which is not read, however long it is."""
+        # Without TLS, a proxy that the environment names could read the URL's secret and the event.
         async with (
-            httpx.AsyncClient(timeout=None, verify=self._tls) as http,
+            httpx.AsyncClient(timeout=None, verify=self._tls, trust_env=self._url.scheme == "https") as http,
             http.stream("POST", self._url, content=body, headers=headers) as reply,
         ):
             return reply
