@@ -17,6 +17,7 @@ from msdgr_client.connection import DEFAULT_URL
 from msdgr_service.cli.common.options import AsJson, Url, flag
 from msdgr_service.cli.common.outcomes import WAIT_FOR_RATE_LIMITS, connect, exit_codes
 from msdgr_service.cli.common.output import pipe_closed
+from msdgr_service.common.logs import logging_in_background
 from msdgr_service.tools.watch.problems import Problem
 from msdgr_service.tools.watch.results import Result
 
@@ -87,7 +88,7 @@ def watch(
         given = {name: value for name, value in flags.items() if value is not None}
         cameras = read_cameras(config, given) if config else [Camera.checked(given)]
         has_door = any(each.door_command or each.door_url for each in cameras)
-        with closing(_Printer(as_json, None if has_door else stop)) as printer:
+        with logging_in_background(), closing(_Printer(as_json, None if has_door else stop)) as printer:
             watch_cameras(cameras, _connect, printer.report, stop)
 
 

@@ -3,9 +3,15 @@
 import json
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
+from logging.handlers import QueueHandler, QueueListener
+from queue import Queue
 
 from msdgr_service.common import trace
+
+MOST_WAITING_LINES = 10_000
 
 
 def start_logging() -> None:
@@ -13,6 +19,21 @@ def start_logging() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     for name in ("msdgr", "msdgr_service"):
         logging.getLogger(name).setLevel(logging.INFO)
+
+
+@contextmanager
+def logging_in_background() -> Iterator[None]:
+    """Write the log in its own thread, so that a blocked output stops no other. Excess lines are dropped."""
+    waiting = Queue[logging.LogRecord]()
+    handlers, queueing = logging.root.handlers, QueueHandler(waiting)
+    queueing.addFilter(lambda _: waiting.qsize() < MOST_WAITING_LINES)
+    (writer := QueueListener(waiting, *handlers)).start()
+    logging.root.handlers = [queueing]
+    try:
+        yield
+    finally:
+        logging.root.handlers = handlers
+        writer.stop()
 
 
 class JsonFormatter(logging.Formatter):

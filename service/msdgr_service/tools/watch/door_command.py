@@ -1,5 +1,6 @@
 """Opens a door by running the operator's program. A name is only ever passed as data."""
 
+import logging
 import os
 import signal
 import subprocess
@@ -11,9 +12,10 @@ from typing import IO
 from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.results import Result
 
+log = logging.getLogger(__name__)
+
 TIMEOUT_SECONDS = 60
 MAX_RUNNING = 32
-STDERR = 2
 # Any other variable of ours may be a secret.
 PUBLIC_VARIABLES = ("MSDGR_URL", "MSDGR_GALLERY", "MSDGR_SERVER_CA")
 
@@ -48,7 +50,7 @@ class Command:
         assert process.stdin
         with suppress(BrokenPipeError), process.stdin:
             process.stdin.write(result.model_dump_json().encode() + b"\n")
-        copying = threading.Thread(target=_copy_to_log, args=[process.stdout], daemon=True)
+        copying = threading.Thread(target=_copy_to_log, args=[result.camera, process.stdout], daemon=True)
         copying.start()
         self._make_room_for(process)
         try:
@@ -67,9 +69,9 @@ class Command:
                     os.killpg(self._running.pop(0).pid, signal.SIGKILL)
 
 
-def _copy_to_log(output: IO[bytes]) -> None:
+def _copy_to_log(camera: str, output: IO[bytes]) -> None:
     """Pass a program's output on. If it wrote there itself, a full disk or a closed pipe would end it."""
     with output:
         while text := output.read(4096):
-            with suppress(OSError):
-                os.write(STDERR, text)
+            for line in text.decode(errors="replace").splitlines():
+                log.info("%s: The door's command says: %s", camera, line)

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from contextlib import suppress
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -18,7 +19,15 @@ from msdgr_service.tools.watch.door_relay import Relay
 from msdgr_service.tools.watch.results import Result
 from tests.service.event_readers import read_events
 from tests.service.servers import eventually, free_port
-from tests.service.tools.watch.streams import PASSWORD, USER, HttpDoor, Login, trickle, web_server
+from tests.service.tools.watch.streams import (
+    PASSWORD,
+    USER,
+    HttpDoor,
+    Login,
+    MjpegCamera,
+    trickle,
+    web_server,
+)
 
 ANN, BOB = ([scene((orl(person, 2), 0.5, 0.5))] * 4 for person in (5, 9))
 MATCH = Result(camera="gate", started_at=datetime.now(UTC), match=True, subject_id="ann", decision_id="1")
@@ -136,6 +145,39 @@ def test_a_door_s_command_gets_no_secret_of_ours_or_of_any_camera(watch, variabl
     assert (tmp_path / "own").read_text() == "kept\n"
     assert "MSDGR_SUBJECT_ID=ann" in (seen := (tmp_path / "variables").read_text())
     assert key not in seen
+
+
+def test_the_key_does_not_go_to_the_environment_s_proxy(watch, tmp_path):
+    video, door = write_video(tmp_path / "door.mp4", ANN), HttpDoor()
+    with web_server(door.answer) as address:
+        watch(
+            video,
+            "--door-url",
+            f"http://{address}/",
+            http_proxy=f"http://127.0.0.1:{free_port()}",
+            no_proxy="",
+        )
+    assert door.names == ["ann"]
+
+
+@pytest.mark.slow
+def test_the_door_opens_although_the_output_and_the_log_are_blocked(variables, tmp_path):
+    reader, output = os.pipe()
+    os.set_blocking(output, False)
+    with suppress(BlockingIOError):
+        while True:
+            os.write(output, b"x")
+    os.set_blocking(output, True)
+    door = ["--door-command", "sh -ec 'seq 20000; touch opened'"]
+    with web_server(MjpegCamera(ANN[0]).answer) as address:
+        command = [MSDGR, "watch", f"http://{address}/", *door]
+        with subprocess.Popen(command, env=variables, cwd=tmp_path, stdout=output, stderr=output) as process:
+            try:
+                eventually((tmp_path / "opened").exists)
+            finally:
+                process.kill()
+                os.close(reader)
+                os.close(output)
 
 
 @pytest.mark.slow

@@ -37,6 +37,7 @@ def test_a_camera_s_default_name_has_no_password(source, label):
         (CAMERA + 'pasword = "hunter2"', "pasword: Extra inputs"),
         (CAMERA + 'key = "${NO_SUCH_VARIABLE}"', "NO_SUCH_VARIABLE is not set"),
         (CAMERA + 'door_url = "admin:hunter2@door.test"', "door_url: It must be"),
+        (CAMERA + 'door_url = "http://door.test:80800"', "door_url: It must be"),
         (CAMERA + 'door_command = "open hunter2"', "door_command: Input should be a valid list"),
         (CAMERA + 'door_command = ["no-such-program", "hunter2"]', "a program that exists"),
         (CAMERA + 'door_command = ["true"]\ndoor_url = "http://door.test"', "not both"),
