@@ -36,7 +36,7 @@ from msdgr_service.tools.staff_import.dates import DateOrder
 from msdgr_service.tools.staff_import.enrolling import Tally, enrol_all
 from msdgr_service.tools.staff_import.guards import check_plan, overlooked_leavers, why_not_trusted
 from msdgr_service.tools.staff_import.items import Refusal
-from msdgr_service.tools.staff_import.people import status_word
+from msdgr_service.tools.staff_import.people import status_word, yes_means_active
 from msdgr_service.tools.staff_import.planning import Terms, make_plan
 from msdgr_service.tools.staff_import.report import write_report
 from msdgr_service.tools.staff_import.sheets import read_list
@@ -164,7 +164,7 @@ def import_images(
         _check_terms(context, sync, terms)
         words = _status_words(suspended_word or [], active_word or [])
         choices = Choices.of(column or (), keep_column or (), ignore_column or ())
-        items, notes = read_list(source, encoding, choices, has_own_words=bool(words))
+        items, notes = read_list(source, encoding, choices, yes_means_active(words))
         for note in notes:
             print(f"Note: {note}", file=sys.stderr)
         with calling(url, as_json, **WAIT_FOR_RATE_LIMITS) as client:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from msdgr.errors import SetupError
 from msdgr.sheets import Row, column_name
 from msdgr_service.domain.what_a_list_may_do import ACCESS_FIELDS
+from msdgr_service.tools.staff_import.people import EMPTY, NO, YES, status_word
 
 ALWAYS_READ = ("subject_id", "image", "name", *ACCESS_FIELDS)
 # What a header looks like if it is probably meant as a field. The first that fits is taken.
@@ -83,7 +84,7 @@ def _field(name: str) -> str:
     return next((each for each in ACCESS_FIELDS if each.replace("_", "") == letters), name)
 
 
-def review_columns(rows: Sequence[Row], choices: Choices, has_own_words: bool) -> list[str]:
+def review_columns(rows: Sequence[Row], choices: Choices, yes_means_active: bool) -> list[str]:
     """Return notes about the columns that have no effect. Raise an error if one may say who has left."""
     fields, notes, undecided = choices.fields(rows[0].columns), [], []
     open_headers = [
@@ -91,7 +92,7 @@ def review_columns(rows: Sequence[Row], choices: Choices, has_own_words: bool) -
     ]
     for header in open_headers:
         name = fields.get(header, header)
-        if name == "suspended" and MEANS_ACTIVE.search(header) and not has_own_words:
+        if name == "suspended" and MEANS_ACTIVE.search(header) and not yes_means_active:
             _refuse_yes_for_active(rows, header)
         meant = None if name in ALWAYS_READ else _meant_as(name, {row.cells.get(header, "") for row in rows})
         if meant in MUST_BE_DECIDED:
@@ -119,8 +120,9 @@ def _meant_as(name: str, cells: set[str]) -> str | None:
 
 
 def _refuse_yes_for_active(rows: Sequence[Row], header: str) -> None:
-    if not {row.cells.get(header, "").casefold() for row in rows} <= {"active", "inactive", "suspended"}:
+    if {status_word(row.cells.get(header, "")) for row in rows} & (YES | NO | EMPTY):
         raise SetupError(
-            f"Nothing was changed. In the column {header!r}, yes would mean suspended, and no would let "
-            "people in. Say what its cells mean, as in --active-word yes --suspended-word no."
+            f"Nothing was changed. In the column {header!r}, yes would mean suspended, and no or an "
+            "empty cell would let people in. "
+            "Say what its cells mean, as in --active-word yes --suspended-word no."
         )

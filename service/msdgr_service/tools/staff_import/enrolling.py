@@ -46,7 +46,9 @@ def _enrol(target: Target, person: Person, today: date) -> Tally:
     tally = Tally(due=person.is_due_for_erasure(today), refusals=list(person.faults))
     # An empty cell ends no suspension and clears no date, because this list may not be where they came from.
     status = {
-        name: value for name, value in person.status.items() if name == "groups" or person.has_cell(name)
+        name: value
+        for name, value in person.status.items()
+        if value or name == "groups" or person.has_cell(name)
     }
     fields = {**status, "metadata": person.metadata, "trust": person.trust}
     if person.trust == "normal" and _may_be_cut(target, person, fields):

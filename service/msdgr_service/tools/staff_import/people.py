@@ -18,11 +18,27 @@ from msdgr_service.tools.staff_import.items import Item, Refusal
 
 ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d")
 # Spreadsheets save true and false in their user's language.
-TRUE = {
-    "true", "t", "yes", "y", "1", "1.0", "-1", "x", "suspended", "inactive",
-    "wahr", "ja", "j", "vrai", "oui", "verdadero", "sí", "si",
-}  # fmt: skip
-FALSE = {"false", "f", "no", "n", "0", "0.0", "active", "falsch", "nein", "faux", "non", "falso"}
+YES = {
+    "true",
+    "t",
+    "yes",
+    "y",
+    "1",
+    "1.0",
+    "-1",
+    "x",
+    "wahr",
+    "ja",
+    "j",
+    "vrai",
+    "oui",
+    "verdadero",
+    "sí",
+    "si",
+}
+NO = {"false", "f", "no", "n", "0", "0.0", "falsch", "nein", "faux", "non", "falso"}
+PLAIN_WORDS = {"suspended": True, "inactive": True, "active": False}
+USUAL_WORDS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False) | PLAIN_WORDS
 # This is how databases export a cell without a value.
 EMPTY = {"", "null", "\\n", "00.00.0000", "00000000", "0000-00-00", "0000-00-00 00:00:00"}
 # Others write a very early day in one of these years instead.
@@ -172,7 +188,7 @@ def _read_column(person: Person, rows: list[Item], name: str, dialect: Dialect) 
             person.faults.append(Refusal(row, "invalid_request", reason))
     all_read = len(person.faults) == faults
     if not filled:
-        person.status[name] = {"groups": [], "suspended": False}.get(name)
+        person.status[name] = {"groups": [], "suspended": yes_means_active(dialect.suspends)}.get(name)
     elif name == "groups" and all_read and len({row.image for row in rows} - {None}) <= 1:
         # A list may have a row for each group. With different photos, the rows may be of different people.
         person.status[name] = list(dict.fromkeys(group for each in values for group in each))
@@ -203,12 +219,11 @@ def _value(name: str, text: str, dialect: Dialect) -> Any:
         groups = _GROUPS.validate_python(group_names(text))
         return list(dict.fromkeys(dialect.groups.get(each, each) for each in groups))
     if name == "suspended":
-        word = status_word(text)
-        if word not in dialect.suspends and word not in TRUE | FALSE:
-            raise ValueError(
-                "is neither true nor false. Say what it means with --suspended-word or --active-word"
-            )
-        return dialect.suspends.get(word, word in TRUE)
+        # Where yes means active, another spelling of no must not keep its usual meaning, and admit somebody.
+        words = (PLAIN_WORDS if yes_means_active(dialect.suspends) else USUAL_WORDS) | dict(dialect.suspends)
+        if (word := status_word(text)) not in words:
+            raise ValueError("is not a known word. Say what it means with --suspended-word or --active-word")
+        return words[word]
     value = read_day_or_time(text, dialect.order, dialect.zone)
     if value.year in PLACEHOLDER_YEARS:
         if name == "valid_from":
@@ -217,6 +232,11 @@ def _value(name: str, text: str, dialect: Dialect) -> Any:
     if value.year < (first := FIRST_YEAR_OF_ERASURE if name == "erase_on" else FIRST_YEAR):
         raise ValueError(f"is before the year {first}. Write all four digits of the year")
     return value.date() if name == "erase_on" and isinstance(value, datetime) else value
+
+
+def yes_means_active(suspends: Mapping[str, bool]) -> bool:
+    """Return whether the site's own words show that its column says who may pass, and not who is barred."""
+    return any(word in YES and not is_suspended for word, is_suspended in suspends.items())
 
 
 def status_word(text: str) -> str:

@@ -30,13 +30,13 @@ def read_source(source: Path, encoding: str, columns: Sequence[str] = ()) -> lis
 
 
 def read_list(
-    source: Path, encoding: str, choices: Choices, has_own_words: bool = False
+    source: Path, encoding: str, choices: Choices, yes_means_active: bool = False
 ) -> tuple[list[Item], list[str]]:
     """Read a folder or a list to import. Also return notes about the columns that have no effect."""
     if source.is_dir():
         return _read_folder(source, choices), []
     rows = read_rows(source, encoding, choices.needed, HINT)
-    return _items(rows, choices, source.parent), review_columns(rows, choices, has_own_words)
+    return _items(rows, choices, source.parent), review_columns(rows, choices, yes_means_active)
 
 
 def _read_folder(folder: Path, choices: Choices) -> list[Item]:

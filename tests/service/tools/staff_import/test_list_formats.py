@@ -140,3 +140,14 @@ def test_a_new_gallery_is_announced_and_a_refused_photo_makes_none(site, command
     (site.folder / "ann.png").write_bytes(photo)
     notes = [site.msdgr(*command).stderr for _ in range(2)]
     assert [f"The gallery {site.rest.gallery} did not exist" in each for each in notes] == [True, False]
+
+
+@pytest.mark.parametrize("how", [(), ("--sync",)])
+def test_where_yes_means_active_nothing_else_admits_anybody(site, how):
+    text = listing("ann,yes", "bob,no", "cy,", columns="Active")
+    flags = (*how, "--column", "suspended=Active", "--suspended-word", "leaver")
+    site.run(text, *flags, status=2)
+    site.run(text, *flags, "--active-word", "yes", "--suspended-word", "no")
+    assert site.suspended() == {"bob", "cy"}
+    site.run(text.replace(",no", ",FALSE"), *flags, "--active-word", "yes", status=1)
+    assert site.suspended() == {"bob", "cy"}
