@@ -10,6 +10,7 @@ from msdgr_service.server.api.gateway import Gateway
 from msdgr_service.server.backup.export import damage_warnings
 from msdgr_service.store.database.connections import rows_of
 from msdgr_service.store.keys.encryption import Damaged
+from tests.service.clients import outcome
 from tests.service.stored import ACTOR, restored
 from tests.support import face
 
@@ -94,6 +95,15 @@ def test_a_repair_ends_the_alert(start, exported, database_url, repair):
     client.service.store.forget_repaired()
     assert client.service.keyring.damaged == set()
     assert client.call("GetGallery")["modalities"]["face"]["templates"] == 2 - (repair == "delete")
+
+
+@pytest.mark.parametrize("place", ["notes", "key"])
+def test_a_list_s_photo_for_a_damaged_subject_is_refused_like_any_other_bad_row(start, place):
+    damage(with_ann_and_bob(start()), place)
+    client = start()
+    assert outcome(client.call, "ImportSubject", subject_id="ann", images=[face(20)]) == "exists"
+    if place == "notes":
+        assert "suspended" in client.call("ImportSubject", subject_id="ann", suspended=True)["changed"]
 
 
 def test_the_metrics_show_damage_and_a_doubted_clock(start):

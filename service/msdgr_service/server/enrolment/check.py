@@ -93,10 +93,12 @@ def _check_quality_and_duplicates(
 def _mismatch(plan: Plan, photo: Photo, own: list[Template]) -> MsdgrError | None:
     if plan.request.skips(Code.SUBJECT_MISMATCH):
         return None
-    if plan.must_match and is_mismatch(photo.capture, [each.template for each in plan.must_match]):
+    if plan.must_match:
+        if not is_mismatch(photo.capture, [each.template for each in plan.must_match]):
+            return None
         return MsdgrError(
             Code.SUBJECT_MISMATCH,
-            f"{photo.name}: It does not match the photo that it would replace. If it shows the same person, "
+            f"{photo.name}: It does not match the subject's earlier photos. If it shows the same person, "
             "an admin can give --confirm with their id. If two people have had this id, delete the subject.",
         )
     # A person's two irises differ as much as two strangers' do, so this check is only for faces.

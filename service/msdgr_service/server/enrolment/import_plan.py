@@ -38,7 +38,13 @@ def plan_import(
     before = start = subject.profile if subject else new_profile(key, subject_id)
     if subject is None and transaction.blocks.has_suspension(gallery.id, subject_id):
         start = before.model_copy(update={"suspended": True})
-    own = gallery.templates([subject], request.modality) if subject else []
+    # A photo cannot be checked against a damaged template, but a row without one can still bar its subject.
+    own = []
+    if subject:
+        modality = request.modality
+        own = (
+            gallery.intact_templates(subject, modality) if photos else gallery.templates([subject], modality)
+        )
     plan, other_face = _plan_photos(request, Plan(enrolment, subject, start, photos, own, []))
     evidence = _evidence(request, plan)
     row = Row(request.given(*ACCESS_FIELDS), request.metadata, request.list_name, request.trust, evidence)
@@ -61,7 +67,7 @@ def plan_import(
 def _plan_photos(request: ImportRequest, plan: Plan) -> tuple[Plan, bool]:
     """Take the images that the list no longer has out of a plan that keeps all.
 
-    Also return whether they are replaced by another person's, which only an admin can allow.
+    Also return whether a new photo seems to be another person's, which only an admin can allow.
     """
     sent, imported = {photo.image_hash for photo in plan.photos}, set(plan.profile.imported_images)
     listed = {*request.image_hashes, *sent}
@@ -70,11 +76,12 @@ def _plan_photos(request: ImportRequest, plan: Plan) -> tuple[Plan, bool]:
     old = imported - listed if request.image_hashes and (staying or sent) else set()
     kept = [each for each in plan.kept if each.notes.image_hash not in old]
     replaced = [each for each in plan.kept if each.notes.image_hash in old]
-    must_match = plan.kept if replaced and not staying else []
+    # A person's two irises differ, so an iris is compared only if it takes the place of the others.
+    must_match = plan.kept if request.modality == "face" or (replaced and not staying) else []
     other_face = False
-    if must_match and (request.trust == "confirmed" or plan.request.skips(Code.SUBJECT_MISMATCH)):
+    if must_match and plan.request.skips(Code.SUBJECT_MISMATCH):
         templates, must_match = [each.template for each in must_match], []
-        other_face = any(is_mismatch(photo.capture, templates) for photo in plan.photos)
+        other_face = any(is_mismatch(photo.capture, templates) for photo in plan.new_photos)
     profile = _with_imported(request, plan.profile, imported - old | staying | sent)
     return replace(plan, profile=profile, kept=kept, replaced=replaced, must_match=must_match), other_face
 
@@ -87,10 +94,7 @@ def _with_imported(request: ImportRequest, profile: Profile, hashes: set[str]) -
 
 def _evidence(request: ImportRequest, plan: Plan) -> Literal["enrolled", "new"] | None:
     """Return how the row's photos show that it is about the subject, provided that they pass the checks."""
-    is_compared = plan.must_match or (
-        plan.kept and request.modality == "face" and not plan.request.skips(Code.SUBJECT_MISMATCH)
-    )
-    if plan.new_photos and (is_compared or (plan.replaced and not plan.kept)):
+    if plan.new_photos and (plan.must_match or (plan.replaced and not plan.kept)):
         return "new"
     listed = {*request.image_hashes, *(photo.image_hash for photo in plan.photos)}
     return "enrolled" if any(each.notes.image_hash in listed for each in plan.kept) else None

@@ -1,5 +1,6 @@
 """The calls of every import: check the list's ids, and then add or update one subject at a time."""
 
+from msdgr.errors import Code, MsdgrError
 from msdgr_client.imports import ImportCheck, ImportedSubject
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.schemas.requests import EnrollRequest
@@ -12,8 +13,10 @@ from msdgr_service.server.enrolment.check import check
 from msdgr_service.server.enrolment.import_plan import plan_import
 from msdgr_service.server.enrolment.plan import photos_of, upload_of
 from msdgr_service.server.services import Services
+from msdgr_service.store.keys.encryption import Damaged
 
 AS_IN_AN_ENROLMENT = ("gallery", "subject_id", "image", "modality", "face", "allow", "dry_run")
+DAMAGED = "The subject with this id is damaged in the database. msdgr export says how to repair them."
 
 
 def check_import(services: Services, key: Key, request: ImportCheckRequest) -> ImportCheck:
@@ -42,14 +45,19 @@ def import_subject(services: Services, key: Key, request: ImportRequest) -> Impo
     if request.list_name:
         key.require(Scope.EDIT, "Syncing a list")
         key.require_groups(None)
+    fields = {name: getattr(request, name) for name in AS_IN_AN_ENROLMENT}
     if request.trust == "confirmed":
         key.require(Scope.FORCE, "Confirming a row")
-    enrolment = EnrollRequest.model_construct(**{name: getattr(request, name) for name in AS_IN_AN_ENROLMENT})
+        fields["allow"] = sorted({*request.allow, "subject_mismatch"})
+    enrolment = EnrollRequest.model_construct(**fields)
     uploads = [upload_of(enrolment)] if request.image else []
     with capture_and_lock(services, request.gallery, *uploads) as opened:
         transaction, gallery = opened.transaction, opened.gallery
         photos = photos_of(uploads[0], opened.captures["image"]) if uploads else []
-        plan, answer = plan_import(services, key, transaction, gallery, request, enrolment, photos)
+        try:
+            plan, answer = plan_import(services, key, transaction, gallery, request, enrolment, photos)
+        except Damaged:  # An internal error would stop the import of everybody else.
+            raise MsdgrError(Code.EXISTS, DAMAGED) from None
         failed_attempt = check(services, key, transaction, gallery, plan)
         if not failed_attempt:
             applied = apply(transaction, key, gallery, plan)

@@ -36,7 +36,7 @@ class Plan:
     photos: list[Photo]
     kept: list[Enrolled]  # the subject's templates of this modality that stay
     replaced: list[Enrolled]  # those that are deleted
-    # Templates that the new photos must match, although they do not stay or are not of faces.
+    # In an import: the templates that the new photos must match, whether they stay or not.
     must_match: list[Enrolled] = field(default_factory=list)
 
     @property
