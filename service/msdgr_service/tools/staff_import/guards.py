@@ -1,8 +1,7 @@
 """Recognise an export that has gone wrong, before a sync locks people out or lets them in because of it."""
 
 import re
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+from collections.abc import Callable, Mapping, Sequence
 
 from msdgr.errors import SetupError
 from msdgr_client import SyncState
@@ -18,14 +17,22 @@ NAMES_SHOWN = 10
 ALWAYS_BARRED = 20
 # Up to this many people may always have a limit lifted by a cell that says so.
 ALWAYS_ADMITTED = 5
-LIMITS = ("suspended", "valid_until", "valid_from")
 WHOLE_NUMBER = re.compile(r"0*(\d+)")
 OVERRIDE = "If the list is right, give --max-missing 100."
 
 
 def why_not_trusted(plan: Plan, states: Mapping[str, SyncState], dialect: Dialect) -> str | None:
     """Return why the list seems to give access by mistake, or None if it does not."""
-    reasons = (_slipped_photos(plan, states), *(_lifted_limits(plan, name, dialect.now()) for name in LIMITS))
+    now = dialect.now()
+    limits: list[tuple[str, Callable[[Profile], object]]] = [
+        # A leaver, and somebody whose row was unreadable, are not barred by this column.
+        ("suspended", lambda each: each.suspended_by_list and not (each.left_list or each.row_unreadable)),
+        ("valid_from", lambda each: each.is_not_yet_valid(now)),
+        ("valid_until", lambda each: each.is_expired(now)),
+        ("valid_until", lambda each: each.valid_until),
+        ("erase_on", lambda each: each.erase_on),  # Without it, those who were erased are enrolled again.
+    ]
+    reasons = (_slipped_photos(plan, states), *(_lifted_limits(plan, *each) for each in limits))
     return next(filter(None, reasons), None)
 
 
@@ -40,13 +47,17 @@ def _slipped_photos(plan: Plan, states: Mapping[str, SyncState]) -> str | None:
     return f"The photos seem to be in the wrong rows: {_some(pairs)}." if len(pairs) > 1 else None
 
 
-def _lifted_limits(plan: Plan, name: str, now: datetime) -> str | None:
+def _lifted_limits(plan: Plan, name: str, has_limit: Callable[[Profile], object]) -> str | None:
     """Find a column that was emptied, or that lifts the limit of a quarter of the people who have one."""
     steps = [step for step in plan.steps + plan.unchanged if name in step.person.status]
     # The column's emptiness says nothing about a limit that an admin has set.
     from_list = (step for step in steps if name not in step.before.changed_by_hand)
-    limited = [step for step in from_list if _has_limit(step.before, name, now)]
-    lifted = [step for step in limited if step.row.trust == "normal" and _lifts(step, name, now)]
+    limited = [step for step in from_list if has_limit(step.before)]
+    lifted = [
+        step
+        for step in limited
+        if step.row.trust == "normal" and not has_limit(as_the_row_says(step.before, step.row))
+    ]
     emptied = [step for step in lifted if not step.person.has_cell(name)]
     if emptied and not any(step.person.has_cell(name) for step in steps):
         return f"The column {name} is empty, which would lift the limit of: {_ids(emptied)}."
@@ -54,19 +65,6 @@ def _lifted_limits(plan: Plan, name: str, now: datetime) -> str | None:
         share = f"{len(lifted)} of {len(limited)}"
         return f"The column {name} would lift the limit of {share} people: {_ids(lifted)}."
     return None
-
-
-def _has_limit(profile: Profile, name: str, now: datetime) -> bool:
-    if name == "suspended":  # A leaver, and somebody whose row was unreadable, are not barred by this column.
-        return profile.suspended_by_list and not (profile.left_list or profile.row_unreadable)
-    return profile.is_not_yet_valid(now) if name == "valid_from" else profile.valid_until is not None
-
-
-def _lifts(step: Step, name: str, now: datetime) -> bool:
-    after = as_the_row_says(step.before, step.row)
-    if name == "valid_until" and step.before.is_expired(now):
-        return not after.is_expired(now)
-    return not _has_limit(after, name, now)
 
 
 def _ids(steps: Sequence[Step]) -> str:

@@ -149,6 +149,35 @@ def test_emptied_cells_admit_nobody_until_the_list_is_trusted(site):
     assert site.suspended() == {"di"}
 
 
+def test_past_dates_that_are_emptied_among_many_future_ones_admit_nobody(site):
+    others = [f"{number},2999-01-31" for number in range(10, 17)]
+    for number in range(10, 17):
+        (site.folder / f"{number}.png").write_bytes(face(number))
+    text = listing("ann,2020-01-31", "bob,2020-01-31", *others, columns="valid_until")
+    site.sync(text, "--allow", "duplicate")
+    assert "2 of 2 people: ann, bob" in site.sync(text.replace("2020-01-31", ""), status=1)["doubt"]
+    assert site.reason("ann") == "expired"
+
+
+def test_an_emptied_erase_on_brings_back_nobody_and_cancels_no_erasure(site):
+    site.sync(listing("ann,2020-01-31", "bob,2999-01-31", columns="erase_on"))
+    site.sync(listing("ann,", "bob,", columns="erase_on"), status=1)
+    assert site.field("erase_on") == {"bob": "2999-01-31"}
+
+
+@pytest.mark.parametrize("old_photo", ["added by hand", "still listed"])
+def test_a_confirmation_also_holds_beside_a_photo_that_stays(site, old_photo):
+    site.sync(listing("ann"))
+    text = "subject_id,image\nann,ed.png\n"
+    if old_photo == "added by hand":
+        site.rest.enroll("ann", face(5, 3))
+    else:
+        text += "ann,ann.png\n"
+    assert "--confirm" in site.run(text, "--sync", status=1).stderr
+    assert site.sync(text, "--confirm", "ann")["other_face"] == ["ann"]
+    assert site.sync(text) == {"unchanged": 1}
+
+
 @pytest.mark.parametrize("flags", [(), ("--sync",)])
 def test_a_file_that_is_cut_in_its_last_cell_erases_nobody_and_admits_no_newcomer(site, flags):
     text = listing("ann,", "bob,31.12.2099", columns="erase_on")
