@@ -21,6 +21,10 @@ class Access(Record):
 
     suspended: bool = False
     suspended_by_list: bool = False
+    # The list needs these to know why it has suspended the subject, and so when to end that.
+    left_list: bool = False
+    left_on: date | None = None
+    row_unreadable: bool = False
     valid_from: DayOrTime | None = None
     valid_until: DayOrTime | None = None
     erase_on: date | None = None

@@ -83,6 +83,17 @@ def test_an_admin_s_suspension_reaches_a_gallery_that_was_filled_again(history, 
     assert [each["status"] for each in target.subjects()["subjects"]] == ["suspended", "active"]
 
 
+def test_a_leaver_is_still_a_leaver_to_the_list(site, exported):
+    source, target = site(), site()
+    source.call("ImportSubject", subject_id="ann", images=[face(5)], list_name="staff")
+    old = exported(source)
+    source.call("RemoveLeaver", subject_id="ann", list_name="staff")
+    restored(target, exported(source, erasures_only=True), old)
+    assert target.call("ListSyncStates") == source.call("ListSyncStates")
+    target.call("ImportSubject", subject_id="ann", suspended=False, list_name="staff")  # a newcomer's row
+    assert target.subject("ann")["status"] == "suspended"
+
+
 def test_an_erasures_file_names_nobody(site, exported):
     client = site()
     client.enroll("subject-0417", face(1), metadata={"ward": "cardiology"})
