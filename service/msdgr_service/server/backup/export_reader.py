@@ -59,6 +59,7 @@ class Contents:
         self._last_audited = 0
         self._last_changes: dict[str, BlockState] = {}  # by pseudonym: the latest enrolment or erasure
         self._erased_people: set[str] = set()
+        self._imported_at: dict[str, int] = {}  # by pseudonym: the earliest change by a list so far
         try:
             for item in self._items():
                 self._note(item)
@@ -105,10 +106,18 @@ class Contents:
                 self._note_erasure_or_enrolment(item.entry)
 
     def _note_erasure_or_enrolment(self, entry: Entry) -> None:
-        if entry.subject and entry.outcome == "done" and entry.action in ("erase_person", "enroll"):
-            name, erases = entry.subject.pseudonym, entry.action == "erase_person"
-            # The entries come newest first.
-            state = BlockState(pseudonym=name, blocked=erases, changed_at=to_microseconds(entry.time))
+        """The entries come newest first. An enrolment lifts a block, unless a list made it."""
+        if not (entry.subject and entry.outcome == "done"):
+            return
+        name, time, erases = (
+            entry.subject.pseudonym,
+            to_microseconds(entry.time),
+            entry.action == "erase_person",
+        )
+        if entry.action == "import_subject":  # This follows a list's enrolment within a second.
+            self._imported_at[name] = time
+        elif erases or (entry.action == "enroll" and abs(self._imported_at.get(name, 0) - time) > 10**6):
+            state = BlockState(pseudonym=name, blocked=erases, changed_at=time)
             self._last_changes.setdefault(name, state)
             if erases:
                 self._erased_people.add(name)

@@ -33,13 +33,15 @@ def test_restoring_the_erasures_erases_whom_a_list_has_enrolled_again(site, expo
 @pytest.mark.parametrize("way", ["export", "migration"])
 def test_a_person_who_was_erased_before_there_were_blocks_gets_one(site, exported, database_url, way):
     client = site(database_url=database_url)
-    for name, person in (("ann", 5), ("bob", 39)):
+    for name, person in (("ann", 5), ("bob", 39), ("cy", 9)):
         client.enroll(name, face(person))
         client.call("ErasePerson", subject_id=name)
     client.enroll("bob", face(39))
     engine = create_engine(database_url.replace("postgresql:", "postgresql+psycopg:"))
     with engine.begin() as connection:
         connection.execute(text("DELETE FROM blocks"))
+    put(client, "cy", 9)  # as a sync of 0.2.0 did
+    with engine.begin() as connection:
         if way == "migration":
             with Operations.context(MigrationContext.configure(connection)):
                 import_module(MIGRATION).block_erased_people()
@@ -47,4 +49,4 @@ def test_a_person_who_was_erased_before_there_were_blocks_gets_one(site, exporte
     if way == "export":
         file, client = exported(client), site()
         restored(client, file)
-    assert client.call("CheckImport", subject_ids=["ann", "bob"])["blocked"] == ["ann"]
+    assert client.call("CheckImport", subject_ids=["ann", "bob", "cy"])["blocked"] == ["ann", "cy"]

@@ -6,12 +6,15 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from unittest.mock import patch
 
+import alembic.command
 import pytest
 
 from msdgr import SetupError
 from msdgr_service.server.admin.master_key import rotate_master_key
 from msdgr_service.server.running.housekeeping import delete_expired
+from msdgr_service.store.database.connections import Database
 from tests.service.servers import behind_pgbouncer
 from tests.service.stored import ACTOR, fill, query, restored
 from tests.support import face
@@ -83,3 +86,21 @@ def test_a_crashed_database_opens_whole_with_its_own_log(site, tmp_path, checkpo
     if checkpoint == "interrupted":  # The first page has been copied, and the last ones have not.
         os.truncate(folder / "msdgr.db", size)
     assert site(data_dir=folder).names() == ["ann", "bob", "cy"]
+
+
+def test_a_backup_that_an_earlier_release_s_log_corrupts_is_not_upgraded(tmp_path):
+    (tmp_path / "data").mkdir()
+    upgrade, file = alembic.command.upgrade, tmp_path / "data/msdgr.db"
+    with patch.object(alembic.command, "upgrade", lambda config, _: upgrade(config, "0003")):
+        Database(file).close()
+    with closing(sqlite3.connect(file, isolation_level=None)) as released:
+        released.execute("PRAGMA user_version = 0")  # It did not number its commits.
+        backup = back_up(tmp_path)
+        for number in range(20):
+            if number == 19:
+                released.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            released.execute("INSERT INTO secrets VALUES (?, ?)", (number, bytes(1500)))
+        folder = as_after_a_crash(tmp_path)
+    shutil.copy(backup, folder / "msdgr.db")
+    with pytest.raises(SetupError, match="corrupt, and was not upgraded"):
+        Database(folder / "msdgr.db")

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from msdgr.errors import SetupError
+
 revision = "0004"
 down_revision = "0003"
 
@@ -21,17 +23,39 @@ def _split_expired_events_by_camera() -> None:
 
 
 def block_erased_people() -> None:
-    """Block the ids that release 0.1.0 erased. If one was enrolled again, its block counts as lifted then."""
+    """Block the ids that release 0.1.0 erased. An enrolment lifts the block, unless a list made it.
+
+    A list's enrolment is followed at once by the entry `import_subject`.
+    """
     erased_at = "max(CASE WHEN action = 'erase_person' THEN time END)"
     op.execute(f"""
         INSERT INTO blocks (pseudonym, blocked, changed_at)
         SELECT subject, {erased_at} = max(time), max(time) FROM audit
-        WHERE action IN ('erase_person', 'enroll') AND subject IS NOT NULL AND body LIKE '%"outcome":"done"%'
+        WHERE subject IN (SELECT subject FROM audit WHERE action = 'erase_person')
+        AND body LIKE '%"outcome":"done"%' AND (action = 'erase_person' OR action = 'enroll' AND NOT EXISTS (
+            SELECT 1 FROM audit AS later WHERE later.subject = audit.subject
+            AND later.action = 'import_subject' AND later.time BETWEEN audit.time AND audit.time + 1000000
+        ))
         GROUP BY subject HAVING {erased_at} IS NOT NULL ON CONFLICT DO NOTHING
     """)
 
 
+def _require_intact_file() -> None:
+    """Earlier releases let the log of another database corrupt an SQLite file, and did not notice it."""
+    connection = op.get_bind()
+    if (
+        connection.dialect.name == "sqlite"
+        and connection.scalar(sa.text("PRAGMA integrity_check(1)")) != "ok"
+    ):
+        raise SetupError(
+            "The database is corrupt, and was not upgraded. To go back to a backup, move msdgr.db, "
+            "msdgr.db-wal and msdgr.db-shm out of the folder, copy the backup to msdgr.db, and run "
+            "msdgr restore with the latest erasures file."
+        )
+
+
 def upgrade() -> None:
+    _require_intact_file()
     block_erased_people()
     _split_expired_events_by_camera()
     op.create_table(
