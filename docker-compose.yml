@@ -1,4 +1,4 @@
-# Put the four secrets in .env first; docs/guides/deployment.md lists them.
+# Put the four secrets and the time zone in .env first; docs/guides/deployment.md lists them.
 x-container: &container
   build: {context: ., target: cpu}
   read_only: true
@@ -11,6 +11,7 @@ x-msdgr: &msdgr
     MSDGR_API_KEY: ${MSDGR_API_KEY:?set it in .env}
     MSDGR_MASTER_KEY: ${MSDGR_MASTER_KEY:?set it in .env}
     MSDGR_NEXT_MASTER_KEY: ${MSDGR_NEXT_MASTER_KEY:-}
+    MSDGR_TIME_ZONE: ${MSDGR_TIME_ZONE:?set it in .env, such as Europe/Oslo}
     MSDGR_DATABASE_URL: postgresql://msdgr:${POSTGRES_PASSWORD:?set it in .env}@postgres/msdgr
     MSDGR_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis
   depends_on:

@@ -9,9 +9,12 @@ def trust_clock(data_dir: DataDir = DATA_DIR) -> None:
 
     Servers whose clocks agree with it then go back to erasing, and to deleting what has expired.
     """
-    from msdgr_service.cli.common.local import opened
+    from msdgr_service.cli.common.local import OPERATOR, opened
+    from msdgr_service.server.audit.record import Recorder
 
     with opened(data_dir) as installation:
         installation.clock.tick(confirmed=True)
+        with installation.store.transaction() as transaction:
+            Recorder(transaction, OPERATOR).clock_trusted()
         now = installation.now()
     print(f"The trusted time is now {now:%Y-%m-%d %H:%M} in {now.tzinfo}. Servers follow within a minute.")

@@ -190,6 +190,7 @@ def test_the_admin_can_confirm_the_clock_for_a_running_server(site, time, tmp_pa
     assert "The trusted time is now" in command("trust-clock", "--data-dir", tmp_path / "data").stdout
     time.run(MINUTE, client)
     assert client.identify(face(1))["reason"] == "matched"
+    assert len(client.call("ListAudit", gallery=None, action="trust_clock")["entries"]) == 1
 
 
 @pytest.fixture

@@ -50,6 +50,7 @@ COMMAND_ACTIONS = (
     "reextract",
     "publish_scoring",
     "rotate_key",
+    "trust_clock",
     "watch_events",
 )
 
@@ -286,6 +287,9 @@ class Recorder:
 
     def master_key_rotated(self, subjects: int) -> None:
         self._write("rotate_key", details={"subjects": subjects})
+
+    def clock_trusted(self) -> None:
+        self._write("trust_clock")
 
     # Refusals
 
