@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 # Cameras lock an account after about five refused logins. So these are the pauses, and the last one repeats.
 LOGIN_RETRY_MINUTES = (1, 10, 30)
 # A channel waits this long for the outcome of the login before its own. That one may hang.
-TURN_SECONDS = 2
+TURN_SECONDS = 5
 
 
 def minutes_after(refusals: int) -> int:
@@ -42,7 +42,7 @@ class _Account:
     def open(self, camera: Camera, stop: threading.Event) -> Video | None:
         with self._queue:
             self._has_outcome.wait(TURN_SECONDS)
-            if (seconds := self._paused_until - time.monotonic()) > 0:
+            if (seconds := self._paused_until - time.monotonic()) > 0 and not stop.is_set():
                 log.warning(
                     "%s: It waits, because its password was refused for other channels.", camera.label
                 )
