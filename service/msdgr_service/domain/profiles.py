@@ -76,5 +76,5 @@ def require_dates_in_order(before: Profile, after: Profile, zone: tzinfo) -> Non
     if changed and start and end and instant(start, time.min, zone) > instant(end, time.max, zone):
         raise MsdgrError(
             Code.INVALID_REQUEST,
-            "valid_from must not be after valid_until. Change both in one call, or clear one of them.",
+            "valid_from must not be after valid_until.",
         )

@@ -12,6 +12,10 @@ from examples.orl import encoded, orl
 from msdgr import Pack, SetupError
 from msdgr.capture.face.backlight import is_backlit
 from msdgr.capture.face.lighting import brighten, relight
+from msdgr.matching.cohort import Cohort
+from msdgr.matching.graph import Stack
+from msdgr.matching.pooling import Probe
+from msdgr.matching.search import match_subjects
 from msdgr.packs.face import CHECKER_FILE, CHECKER_FOLDER
 from msdgr.packs.manifest import Manifest, seal
 from msdgr.packs.pack import pack_folder
@@ -46,10 +50,17 @@ def people(face_pack):
     "name", ["dark", "backlit", "left or right half in shadow", "16:9 squeezed to 4:3", "sideways"]
 )
 def test_most_people_match_with_each_fault_and_no_stranger_does(face_pack, people, name):
-    references, matches = [template for template, _ in people], np.zeros((20, 20), bool)
+    """The 20 people are one gallery, and each probe is verified against each of them."""
+    gallery, matches = (
+        Cohort(Stack.of([template for template, _ in people]), range(20)),
+        np.zeros((20, 20), bool),
+    )
     for row, (_, photo) in enumerate(people):
         if sample := sample_of(face_pack, changed(photo, LFW_FACE, name, row)):
-            matches[row] = face_pack.compare(sample, references).score >= THRESHOLD
+            probe = Probe.of([sample.views], face_pack.manifest.layout, face_pack.calibration.pairs).against(
+                gallery
+            )
+            matches[row] = match_subjects(probe, gallery.templates, gallery.owners).scores >= THRESHOLD
     assert matches.trace() >= 15
     assert matches.sum() == matches.trace()
 

@@ -73,7 +73,7 @@ def test_a_dry_run_is_audited(rest):
     assert rest.subjects() == before
 
 
-@pytest.mark.parametrize(("rate", "usual"), [("fmr", 1e-4), ("fpir", 1e-2)])
+@pytest.mark.parametrize(("rate", "usual"), [("fmr", 1e-4), ("fpir", 1e-3)])
 def test_a_door_s_stricter_rate_is_rounded_down_to_a_power_of_ten(rest, rate, usual):
     """Otherwise the door could find its score, by trying rates until the answer changes."""
     rest.enroll("ann", face(1))

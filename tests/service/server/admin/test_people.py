@@ -1,6 +1,5 @@
 """Suspending a person everywhere, the scope `privacy`, blocks of erased ids, and exports of all these."""
 
-import base64
 import io
 import itertools
 import uuid
@@ -12,8 +11,9 @@ import pytest
 
 from msdgr import SetupError
 from msdgr_service.domain.profiles import Profile
+from msdgr_service.server.admin.master_key import rotate_master_key
 from msdgr_service.server.backup import export_file
-from msdgr_service.server.backup.restore import restore
+from msdgr_service.server.backup.restore import checked_export, merge_export
 from tests.release import stored as release
 from tests.service.clients import outcome
 from tests.service.servers import eventually
@@ -81,9 +81,8 @@ def test_a_block_does_not_store_the_id_and_outlasts_a_change_of_the_master_key(s
     admin = site(data_dir=tmp_path / "data")
     assert admin.call("ErasePerson", subject_id="never enrolled") == {"galleries": []}
     assert b"never enrolled" not in stored_bytes(tmp_path)
-    with admin.service.store.transaction() as transaction:
-        transaction.change_master_key(key := bytes(range(32)))
-    later = site(data_dir=tmp_path / "data", master_key=base64.b64encode(key).decode())
+    rotate_master_key(admin.service, ACTOR)
+    later = site(data_dir=tmp_path / "data")
     assert [is_blocked(later, name) for name in ("never enrolled", "ann")] == [True, False]
 
 
@@ -154,7 +153,8 @@ def test_an_export_has_a_version_that_the_first_release_refuses(site, exported, 
 
 def test_a_report_leaves_out_other_people_s_attempts_that_the_first_release_stored(site):
     admin = site()
-    restore(admin.service, ACTOR, release.FIRST / "export.msdgr", release.PASSPHRASE)
+    with checked_export(release.FIRST / "export.msdgr", release.PASSPHRASE) as contents:
+        merge_export(admin.service, ACTOR, contents, without_erasures=True)
     searches = admin.call("ListAudit", gallery=None, action="identify", limit=1000)["entries"]
     with admin.service.store.read_transaction() as transaction:
         names = {

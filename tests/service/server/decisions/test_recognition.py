@@ -48,8 +48,7 @@ def test_identify_names_the_subject_bare_or_masked_and_no_stranger(client):
         assert (answer["match"], answer["subject_id"]) == (True, "p5")
         assert [candidate["match"] for candidate in answer["candidates"]] == [True] + [False] * 4
         assert len({candidate["subject_id"] for candidate in answer["candidates"]}) == 5
-        # ORL's people are alike, so the gallery may raise the threshold.
-        assert -1e-6 < answer["threshold"] + math.log10(1 - 0.99 ** (1 / 6)) < 1
+        assert answer["threshold"] == pytest.approx(-math.log10(1 - 0.999 ** (1 / 6)))
     stranger = client.identify(face(39), top_k=100)
     assert (stranger["match"], stranger.get("subject_id"), len(stranger["candidates"])) == (False, None, 6)
     votes = [candidate["scores"]["fapsm"] for candidate in stranger["candidates"]]
@@ -59,7 +58,7 @@ def test_identify_names_the_subject_bare_or_masked_and_no_stranger(client):
 def test_a_search_s_threshold_follows_the_number_of_subjects(client):
     enrol_staff(client, 3)
     client.enroll("p2", face(2, 3))
-    assert client.identify(face(39))["threshold"] == pytest.approx(-math.log10(1 - 0.99 ** (1 / 3)))
+    assert client.identify(face(39))["threshold"] == pytest.approx(-math.log10(1 - 0.999 ** (1 / 3)))
 
 
 def test_a_search_scores_a_subject_as_a_verification_does(client):

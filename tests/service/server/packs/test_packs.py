@@ -58,7 +58,8 @@ def test_the_contributions_add_up_to_the_library_s_raw_score(rest):
     found = pack.compare(pack.extract(face(5, 2)), [pack.extract(face(5)).template])
     answer = rest.verify(face(5, 2), reference_image=face(5))
     contributions = [region["contribution"] for region in answer["explanation"]["regions"]]
-    assert contributions == pytest.approx(found.contributions[0].tolist(), abs=1e-4)
+    # The last three regions are the patches, which count for nothing between bare faces, and are not listed.
+    assert [*contributions, 0, 0, 0] == pytest.approx(found.contributions[0].tolist(), abs=1e-4)
     assert answer["explanation"]["base"] + sum(contributions) == pytest.approx(found.raw[0], abs=1e-4)
     assert answer["scores"]["shared"] == pytest.approx(found.shared_score[0], abs=1e-4)
 

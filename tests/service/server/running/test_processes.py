@@ -7,6 +7,7 @@ import socket
 import ssl
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from http.client import HTTPSConnection
@@ -158,6 +159,13 @@ def check_limits_lockouts_and_events_are_shared(pair):
 
 
 def check_metrics_count_all_processes(pair):
+    def is_settled():
+        """The other process's earlier calls show up to a second late."""
+        first = metric(pair, LISTINGS)
+        time.sleep(2)
+        return metric(pair, LISTINGS) == first
+
+    eventually(is_settled)
     before = metric(pair, LISTINGS)
     for client in 4 * [Rest(pair, "door"), SecureGrpc(pair, "door")]:
         client.call("ListGalleries")

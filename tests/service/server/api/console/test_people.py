@@ -216,8 +216,8 @@ def test_a_privacy_request_needs_only_the_privacy_scope(screen, rest):
 
 
 def test_a_change_that_a_staff_list_may_undo_comes_with_a_warning(screen, rest):
-    rest.call("ImportSubject", subject_id="five", images=[face(5)], groups=["lab"], list_name="payroll")
-    screen.open("person", gallery=rest.gallery, name="five")
+    rest.call("ImportSubject", subject_id="listed", images=[face(5)], groups=["lab"], list_name="payroll")
+    screen.open("person", gallery=rest.gallery, name="listed")
     screen.field("lab").uncheck()
     screen.press("Save changes")
     expect(screen.toast).to_contain_text("The next sync may undo them. Change the staff list payroll too.")
