@@ -26,7 +26,7 @@ _CELLS = 28
 _CELL_PLACES = _PLACES.reshape(_CELLS, 4, _CELLS, 4).mean((1, 3))
 _INSIDE = np.hypot(_CELL_PLACES.real / 33, _CELL_PLACES.imag / 42) < 1
 # The directions in which a shadow may lie. Downwards is left out, because a dark mask looks the same.
-_DIRECTIONS = np.exp(1j * np.radians(np.arange(135, 406, 15)))
+_DIRECTIONS = np.exp(1j * np.radians(np.arange(135, 406, 5)))
 _ACROSS = np.multiply.outer(_DIRECTIONS.conj(), _CELL_PLACES[_INSIDE]).real
 # For each direction, the cells in bands of equal size, from the lit side to the shaded side.
 _BAND_COUNT = 16
@@ -116,7 +116,7 @@ def _shadow_direction(cells: Floats, nose_offset: float) -> int | None:
     # The right direction is the one whose bands follow the shadow's edge, and so are the most even.
     logs = np.log(cells[_BANDS] + 2)
     unevenness = np.abs(logs - np.median(logs, axis=2, keepdims=True)).mean((1, 2))
-    nearby = np.convolve(possible, np.ones(7), "same") > 0
+    nearby = np.convolve(possible, np.ones(19), "same") > 0
     return int(np.where(nearby, unevenness, np.inf).argmin())
 
 
