@@ -56,7 +56,7 @@ def unpack(stored, folder):
     for path in stored.glob("*.xz"):
         if path.stem.endswith(".tar"):
             with tarfile.open(path) as tar:
-                tar.extractall(folder, filter="data")
+                tar.extractall(folder)
         else:
             (folder / path.stem).write_bytes(lzma.decompress(path.read_bytes()))
     for pack in (folder / "packs").iterdir():

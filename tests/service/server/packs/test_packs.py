@@ -182,7 +182,7 @@ def test_a_start_replaces_an_earlier_release_s_calibration_but_not_the_site_s(
 def test_the_calibrations_that_the_first_release_stored_are_recognised_as_shipped(tmp_path):
     """Otherwise they would pass for the site's own, and an upgrade would never replace them."""
     with tarfile.open(FIRST / "sqlite-data.tar.xz") as tar:
-        tar.extractall(tmp_path, filter="data")
+        tar.extractall(tmp_path)
     bodies = dict(query(tmp_path, "SELECT pack_id, body FROM scorings WHERE version = 1"))
     found = {
         fingerprint(PackCalibration.model_validate_json(bodies[each]))
