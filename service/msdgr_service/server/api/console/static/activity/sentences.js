@@ -116,6 +116,7 @@ const ACTIONS = {
     ({ details }) => `published a calibration for the model ${details.pack_id}`,
   ],
   rotate_key: ["Master key changed", "change the master key", () => "changed the master key"],
+  trust_clock: ["Clock confirmed", "confirm the clock", () => "confirmed that the server's clock is right"],
 };
 export const ACTION_LABELS = Object.entries(ACTIONS).map(([action, [label]]) => [action, label]);
 
