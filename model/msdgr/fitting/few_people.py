@@ -27,8 +27,9 @@ from msdgr.matching.layout import Layout
 # A Gaussian would need about 0.7. Real impostors need more, because some people look alike.
 DEVIATIONS_PER_FACTOR_OF_TEN = 1.2
 LOWEST_USEFUL_SCORE = 1.25
-# Few people cannot show where the feature space is crowded. So the prior allows for that, and for the camera.
-CAUTION = 1.5
+# Few people cannot show where the feature space is crowded. Strangers of one origin, sex and age spread up to
+# this many times as far as a mixed crowd does, so that is expected of everybody.
+CROWDING_MARGIN = 1.4
 
 
 def supported_by(family: Ints) -> float:
@@ -65,8 +66,7 @@ def fit_on_few(people: Population, layout: Layout, graph_share: float) -> Calibr
         # Strangers with different flaws match least often, and would make all others look safer.
         tail=tail_of(standard[pairs.equal_flaws[impostors]], deepest)[0],
         slope=round(1 / DEVIATIONS_PER_FACTOR_OF_TEN, 4),
-        caution=CAUTION,
-    )
+    ).widened(CROWDING_MARGIN)
 
 
 def _log_deviation(excess: Floats, terms: Floats) -> Floats:

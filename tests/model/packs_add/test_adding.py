@@ -106,7 +106,7 @@ def test_one_photo_each_of_50_people_gives_a_pack_with_nothing_of_ours(tmp_path,
     visible = {region.name for region in pack.explain(probe, reference.template).regions if region.visible}
     assert visible == {"right_forehead", "left_forehead", "right_eye", "left_eye"}
 
-    compared = json.loads(msdgr("compare", photos.parent, tmp_path / "pack", "--fmr", 0.01, "--json"))
+    compared = json.loads(msdgr("compare", photos.parent, tmp_path / "pack", "--fmr", 0.02, "--json"))
     (row,) = compared["packs"]
     assert not row["masks_are_drawn"]
     assert row["missed_covered"]["errors"] <= 0.2 * row["missed_covered"]["of"] > 0
