@@ -23,17 +23,18 @@ from msdgr.training.face.views import FaceViews
 MARGIN = 1.1
 
 
-def fit_face_pack_calibration(
-    folder: Path, extractor: FaceExtractor, train: FaceSet, lessons: Lessons, validation: FaceViews,
-    calibration: FaceViews, known: Clusters | None, graph_share: tuple[float, float] | None = None,
-) -> None:  # fmt: skip
-    """Fit and write the calibration. The training people are the reference population, one photo each.
-
-    `known` is used if they are too few to find clusters.
-    """
-    chosen_on, fitted_on = population(extractor, validation), population(extractor, calibration, flaws=True)
+def clusters_among(train: FaceSet, lessons: Lessons) -> Clusters | None:
+    """Take the training people as the reference population, one photo each. Return None if they are few."""
     firsts = np.unique(train.person, return_index=True)[1]
-    clusters = fit_clusters(lessons.photos.numpy(force=True)[firsts]) or known
+    return fit_clusters(lessons.photos.numpy(force=True)[firsts])
+
+
+def fit_face_pack_calibration(
+    folder: Path, extractor: FaceExtractor, validation: FaceViews, calibration: FaceViews,
+    clusters: Clusters | None, graph_share: tuple[float, float] | None = None,
+) -> None:  # fmt: skip
+    """Fit and write the calibration."""
+    chosen_on, fitted_on = population(extractor, validation), population(extractor, calibration, flaws=True)
     fit_pack_calibration(
         folder, chosen_on, fitted_on, graph_share, clusters and with_flaws(clusters, fitted_on), MARGIN
     )

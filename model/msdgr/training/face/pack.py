@@ -23,7 +23,7 @@ from msdgr.training.common.machine import is_leader, leader_first
 from msdgr.training.common.packing import Job, export_network
 from msdgr.training.face import distil_mobilefacenet
 from msdgr.training.face.batches import Guide, Lessons
-from msdgr.training.face.calibrating import fit_face_pack_calibration
+from msdgr.training.face.calibrating import clusters_among, fit_face_pack_calibration
 from msdgr.training.face.graphs import train_face_graphs
 from msdgr.training.face.integers import export_in_integers
 from msdgr.training.face.network import train_face_network
@@ -110,7 +110,8 @@ def train_face_pack(job: Job, recipe: Recipe) -> None:
     )
     extractor = FaceExtractor(job.out, seal(manifest, job.out, files), job.device)
     known = Pack(job.start_from, device="cpu").calibration.pairs.clusters if job.start_from else None
-    fit_face_pack_calibration(job.out, extractor, train, lessons, held_out(), held_out(calibration), known)
+    clusters = clusters_among(train, lessons) or known
+    fit_face_pack_calibration(job.out, extractor, held_out(), held_out(calibration), clusters)
 
 
 def _finder(job: Job, recipe: Recipe) -> Finder:

@@ -96,7 +96,6 @@ def train_pack_patches(data: Path, work: Path, pack: Path, out: Path, minutes: M
     chosen_on, fitted_on = (
         replace(views, faces=each, rng=np.random.default_rng(0)) for each in (validation, calibration)
     )
-    fit_face_pack_calibration(
-        copy, extractor, train, lessons, chosen_on, fitted_on, known.clusters, known.graph_share
-    )
+    # The global feature has not changed, so the pack's reference population still holds.
+    fit_face_pack_calibration(copy, extractor, chosen_on, fitted_on, known.clusters, known.graph_share)
     shutil.copytree(copy, out, dirs_exist_ok=True)
