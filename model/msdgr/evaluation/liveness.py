@@ -90,13 +90,15 @@ class Rate:
     errors: int
     faces: int
     too_tight: int
+    too_dark: int
     unusable: int
 
     @classmethod
     def of(cls, scored: Scored, errors: int) -> "Rate":
-        faces, too_tight = len(scored.frames), sum(frame.too_tight for frame in scored.frames)
+        faces, lacks = len(scored.frames), [frame.lacks for frame in scored.frames]
         low, high = map(float, binomtest(errors, faces).proportion_ci())
-        return cls(errors / faces, low, high, errors, faces, too_tight, scored.unusable)
+        too_tight, too_dark = lacks.count("framing"), lacks.count("light")
+        return cls(errors / faces, low, high, errors, faces, too_tight, too_dark, scored.unusable)
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,9 @@ def choose_threshold(scored: Mapping[str, Scored], apcer: float) -> float:
     If the live faces leave room, it is raised halfway to the score that would stop that share of them.
     Halfway is measured in log odds. New images then have a margin on both sides.
     """
-    # A crop that is too tight never passes, so it says nothing about the threshold.
+    # A frame that is too tight or too dark never passes, so it says nothing about the threshold.
     scores = {
-        kind: np.array([frame.score for frame in each.frames if not frame.too_tight])
+        kind: np.array([frame.score for frame in each.frames if frame.judged])
         for kind, each in scored.items()
     }
     needed = int(np.ceil(1 / apcer - 1e-9))

@@ -80,9 +80,9 @@ class LivenessModel:
         if not views:
             return []
         logits = self.logits(np.stack([face.pixels for face in views]))
-        scores = np.nan_to_num((1 + np.tanh(logits / 2)) / 2)  # the logistic function, which cannot overflow
-        return [FaceLiveness(float(score), face.too_tight) for score, face in zip(scores, views, strict=True)]
+        scores = np.exp(-np.logaddexp(0, -np.nan_to_num(logits, nan=-np.inf)))  # the logistic function
+        return [FaceLiveness(float(score), face.lacks) for score, face in zip(scores, views, strict=True)]
 
-    def verdict(self, frames: Sequence[FaceLiveness]) -> LivenessResult:
-        """Pool one or more frames of a visit."""
-        return pooled(frames, self.manifest.threshold)
+    def verdict(self, frames: Sequence[FaceLiveness], threshold: float | None = None) -> LivenessResult:
+        """Pool one or more frames of a visit. The default threshold is the model's own."""
+        return pooled(frames, self.manifest.threshold if threshold is None else threshold)

@@ -15,7 +15,7 @@ def scored(**kinds):
 
 def test_the_worst_kind_of_attack_gives_the_apcer():
     kinds = scored(live=[0.4, 0.5, 0.9], print=[0.1] * 9 + [0.6], screen=[0.2, 0.5])
-    kinds["live"].frames.append(FaceLiveness(0.9, too_tight=True))
+    kinds["live"].frames.append(FaceLiveness(0.9, "framing"))
     report = LivenessReport.of(kinds, 0.5)
     assert {kind: rate.value for kind, rate in report.apcer_by_kind.items()} == {"print": 0.1, "screen": 0.5}
     assert (report.apcer, report.bpcer.value, report.bpcer.too_tight) == (0.5, 0.5, 1)

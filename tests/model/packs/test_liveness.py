@@ -8,11 +8,12 @@ from PIL import Image
 
 from examples.orl import encoded
 from msdgr import Pack, SetupError
-from msdgr.capture.face.liveness import LIKE_AN_ATTACK, TOO_TIGHT, FaceLiveness, pooled, square_around
+from msdgr.capture.face.liveness import WHY, FaceLiveness, pooled, square_around
 from msdgr.packs.liveness import LivenessModel
 from tests.support import albums, astronaut, face, side_by_side
 
-LIVE, ATTACK, TIGHT = FaceLiveness(0.9), FaceLiveness(0.1), FaceLiveness(0.99, too_tight=True)
+LIVE, ATTACK, TIGHT = FaceLiveness(0.9), FaceLiveness(0.1), FaceLiveness(0.99, "framing")
+LIKE_AN_ATTACK, TOO_TIGHT = WHY["attack"], WHY["framing"]
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +72,7 @@ def test_a_view_is_moved_and_shrunk_to_stay_inside_the_image():
 def test_a_tight_crop_is_not_live_and_says_why(face_pack, model):
     tight, whole = judged(face_pack, model, face(1), np.asarray(astronaut()))
     assert model.verdict([tight]).why == TOO_TIGHT
-    assert not whole.too_tight
+    assert whole.lacks is None
 
 
 def test_a_face_on_its_side_is_seen_upright(face_pack, model):

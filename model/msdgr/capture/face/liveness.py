@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -10,11 +11,25 @@ import numpy as np
 from msdgr.arrays import Floats, Pixels
 from msdgr.capture.face.detection import Face
 
+# What a frame lacks for a fair check.
+Lack = Literal["framing", "light", "colour"]
+Cause = Literal["attack"] | Lack
+WHY: dict[Cause, str] = {
+    "attack": "The face looks like a printed photo or a screen.",
+    "framing": "Too little shows around the face to check that it is live. Send the camera's whole frame.",
+    "light": "The face is too dark to check that it is live. Add light at the camera.",
+    "colour": "The image has no colour, as in a camera's infrared mode, and the face could not be confirmed "
+    "as live. Add light, or set the camera to colour.",
+}
 # An image's longer side must be this many times the face's size. In a tighter crop, the edge of a photo
 # or a screen may have been cut away.
 MIN_IMAGE_TO_FACE = 1.5
-TOO_TIGHT = "Too little shows around the face to check that it is live. Send the camera's whole frame."
-LIKE_AN_ATTACK = "The face looks like a printed photo or a screen."
+# The level, of 255, that the brightest twentieth of a face must reach. Highlights depend less on the
+# skin's tone than the mean does.
+MIN_HIGHLIGHT = 32
+# The least spread of colour, in levels, in a frame. An even tint has none.
+MIN_COLOUR = 1.0
+MEASURED_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -22,7 +37,7 @@ class Views:
     """The squares around one face that a liveness network sees."""
 
     pixels: Pixels = field(repr=False)  # (views, side, side, 3)
-    too_tight: bool
+    lacks: Lack | None
 
 
 @dataclass(frozen=True)
@@ -30,12 +45,17 @@ class FaceLiveness:
     """The network's answer for one face in one frame."""
 
     score: float  # from 0 for an attack to 1 for a live face
-    too_tight: bool = False
+    lacks: Lack | None = None
+
+    @property
+    def judged(self) -> bool:
+        """Say whether the score counts. A tight crop or darkness would hide the signs of an attack."""
+        return self.lacks not in ("framing", "light")
 
     @property
     def counted(self) -> float:
-        """Return the score that decides. A crop that is too tight counts as 0."""
-        return 0.0 if self.too_tight else self.score
+        """Return the score that decides."""
+        return self.score if self.judged else 0.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +65,7 @@ class LivenessResult:
     live: bool
     score: float
     why: str  # why the face is not live; empty if it is
+    cause: Cause | None = None  # the same as one word
 
 
 def square_around(pixels: Pixels, centre: Floats, size: float, side: int) -> Pixels:
@@ -59,6 +80,19 @@ def square_around(pixels: Pixels, centre: Floats, size: float, side: int) -> Pix
     return cv2.resize(pixels[top : top + length, left : left + length], (side, side))
 
 
+def what_lacks(pixels: Pixels, face: Face) -> Lack | None:
+    """Return what keeps the frame from a fair check, if anything does."""
+    if max(pixels.shape[:2]) < MIN_IMAGE_TO_FACE * face.side:
+        return "framing"
+    size = math.sqrt(face.area)
+    inside = square_around(pixels, face.centre, 0.8 * size, MEASURED_SIDE)
+    if np.quantile(inside.max(2), 0.95) < MIN_HIGHLIGHT:
+        return "light"
+    # The whole frame is measured, so that a grey print in a coloured room does not count as infrared.
+    whole = cv2.cvtColor(cv2.resize(pixels, (MEASURED_SIDE, MEASURED_SIDE)), cv2.COLOR_RGB2YCrCb)
+    return "colour" if whole[..., 1:].std((0, 1)).max() < MIN_COLOUR else None
+
+
 def cut_views(pixels: Pixels, face: Face, zooms: Sequence[float], side: int) -> Views:
     """Return one square for each zoom, which is the square's size divided by the face's size.
 
@@ -67,7 +101,7 @@ def cut_views(pixels: Pixels, face: Face, zooms: Sequence[float], side: int) -> 
     size = math.sqrt(face.area)
     squares = np.stack([square_around(pixels, face.centre, zoom * size, side) for zoom in zooms])
     upright = np.rot90(squares, round(face.angle / (math.pi / 2)), axes=(1, 2))
-    return Views(upright, max(pixels.shape[:2]) < MIN_IMAGE_TO_FACE * face.side)
+    return Views(upright, what_lacks(pixels, face))
 
 
 def pooled(frames: Sequence[FaceLiveness], threshold: float) -> LivenessResult:
@@ -76,5 +110,7 @@ def pooled(frames: Sequence[FaceLiveness], threshold: float) -> LivenessResult:
     The score is the lower median. So more frames give an attack no more chances to pass.
     """
     middle = sorted(frames, key=lambda frame: frame.counted)[(len(frames) - 1) // 2]
-    why = TOO_TIGHT if middle.too_tight else LIKE_AN_ATTACK if middle.score < threshold else ""
-    return LivenessResult(not why, middle.counted, why)
+    if middle.judged and middle.score >= threshold:
+        return LivenessResult(True, middle.score, "")
+    cause: Cause = middle.lacks or "attack"
+    return LivenessResult(False, middle.counted, WHY[cause], cause)
