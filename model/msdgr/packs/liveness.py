@@ -3,6 +3,7 @@
 It is separate from the face packs, and works with any of them. docs/guides/liveness.md describes the folder.
 """
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -52,7 +53,10 @@ class LivenessModel:
         self.manifest = LivenessManifest.read(self.folder)
         side, views = self.manifest.side, len(self.manifest.zooms)
         try:
-            self._network = Session((self.folder / NETWORK_FILE).read_bytes(), device, threads)
+            graph = (self.folder / NETWORK_FILE).read_bytes()
+            # Scores can be compared only between models with the same id.
+            self.id = hashlib.sha256(graph + repr(self.manifest.zooms).encode()).hexdigest()[:16]
+            self._network = Session(graph, device, threads)
             # Two batch sizes are tried, so that a network that would fail at a door fails now.
             for count in (1, 3):
                 self.logits(np.zeros((count, views, side, side, 3), np.uint8))
