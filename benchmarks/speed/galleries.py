@@ -79,11 +79,14 @@ class Writer:
             ],
         )
         notes = self._notes.model_copy(update={"image_hash": image_hash}).model_dump_json().encode()
-        parts = {"vector": vector, "notes": notes, "template": stored}
         run(
-            "INSERT INTO templates (id, subject, modality, sealed_vector, sealed_notes, sealed_template) "
-            "VALUES (?, ?, 'face', ?, ?, ?)",
-            [template, subject, *(seal(plain, f"{part}/{template}") for part, plain in parts.items())],
+            "INSERT INTO templates (id, subject, modality, sealed_notes, sealed_template) "
+            "VALUES (?, ?, 'face', ?, ?)",
+            [template, subject, seal(notes, f"notes/{template}"), seal(stored, f"template/{template}")],
+        )
+        run(
+            "INSERT INTO vectors (template, collection, subject, key_slot, sealed) VALUES (?, ?, ?, ?, ?)",
+            [template, self._collection.id, subject, slot.lastrowid, seal(vector, f"vector/{template}")],
         )
         run(
             "INSERT INTO changes (collection, version, template, subject, added) VALUES (?, ?, ?, ?, 1)",

@@ -16,8 +16,9 @@ from tests.support import face
 
 ANN = "(SELECT id FROM subjects ORDER BY since LIMIT 1)"
 OF_A_TEMPLATE = {
-    column: f"UPDATE templates SET sealed_{column} = ? WHERE subject = {ANN}"
-    for column in ("vector", "notes", "template")
+    "vector": f"UPDATE vectors SET sealed = ? WHERE subject = {ANN}",
+    "notes": f"UPDATE templates SET sealed_notes = ? WHERE subject = {ANN}",
+    "template": f"UPDATE templates SET sealed_template = ? WHERE subject = {ANN}",
 }
 OF_A_SUBJECT = {
     "profile": f"UPDATE subjects SET sealed = ? WHERE id = {ANN}",

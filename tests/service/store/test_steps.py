@@ -137,6 +137,7 @@ def test_an_interrupted_deletion_of_a_gallery_holds_and_is_finished_by_any_serve
         "subjects",
         "subject_keys",
         "templates",
+        "vectors",
         "changes",
         "profile_changes",
     )

@@ -142,9 +142,22 @@ class TemplateRow(Base):
     id: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)
     subject: Mapped[int] = mapped_column(ForeignKey("subjects.id"))
     modality: Mapped[str] = mapped_column(String(8))
-    sealed_vector: Mapped[bytes]  # separate, so that rebuilding an index reads less
     sealed_notes: Mapped[bytes]  # quality, box, time, and the image's hash
     sealed_template: Mapped[bytes]
+
+
+class VectorRow(Base):
+    """A template's global feature. A server reads all of these when it starts, and they are small.
+
+    The row repeats what else that read needs, so that it only has to look up the subject's key.
+    """
+
+    __tablename__ = "vectors"
+    template: Mapped[int] = mapped_column(ForeignKey("templates.id", ondelete="CASCADE"), primary_key=True)
+    collection: Mapped[int] = mapped_column(BigInteger)
+    subject: Mapped[int] = mapped_column(BigInteger)
+    key_slot: Mapped[int]
+    sealed: Mapped[bytes]
 
 
 class LearntRow(Base):

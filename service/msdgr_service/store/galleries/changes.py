@@ -20,10 +20,9 @@ _HEAD = (
 )
 _ONE = "SELECT 1 FROM changes WHERE collection = ? AND version = ? AND template = ?"
 _AFTER = """
-    SELECT c.version, c.template, c.subject, c.added, t.sealed_vector, k.wrapped FROM changes c
-    LEFT JOIN templates t ON t.id = c.template
-    LEFT JOIN subjects s ON s.id = t.subject
-    LEFT JOIN subject_keys k ON k.slot = s.key_slot
+    SELECT c.version, c.template, c.subject, c.added, v.sealed, k.wrapped FROM changes c
+    LEFT JOIN vectors v ON v.template = c.template
+    LEFT JOIN subject_keys k ON k.slot = v.key_slot
     WHERE c.collection = ? AND (c.version, c.template) > (?, ?) ORDER BY c.version, c.template LIMIT ?
 """
 

@@ -13,9 +13,10 @@ from msdgr_service.store.database.connections import rows_of
 from msdgr_service.store.keys.encryption import Cipher, Damaged, Keyring
 
 _VALUES = """
-    SELECT k.wrapped, s.sealed, t.id, t.sealed_vector, t.sealed_notes, t.sealed_template FROM subjects s
+    SELECT k.wrapped, s.sealed, t.id, v.sealed, t.sealed_notes, t.sealed_template FROM subjects s
     JOIN subject_keys k ON k.slot = s.key_slot
     LEFT JOIN templates t ON t.subject = s.id
+    LEFT JOIN vectors v ON v.template = t.id
     WHERE s.id = ?
 """
 

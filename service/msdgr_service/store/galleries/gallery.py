@@ -22,6 +22,7 @@ from msdgr_service.store.database.tables import (
     SubjectKeyRow,
     SubjectRow,
     TemplateRow,
+    VectorRow,
 )
 from msdgr_service.store.galleries.changes import ChangeLog, Member
 from msdgr_service.store.galleries.damage import open_template, open_vector
@@ -33,8 +34,9 @@ from msdgr_service.store.keys.encryption import Damaged, Keyring
 _COLLECTIONS = "SELECT modality, id, pack_id, subjects, templates FROM collections WHERE gallery = ?"
 _SHORTLISTED = """
     SELECT t.id, s.id, s.gallery, s.since, s.sealed, k.wrapped,
-        t.sealed_vector, t.sealed_notes, t.sealed_template
+        v.sealed, t.sealed_notes, t.sealed_template
     FROM templates t
+    LEFT JOIN vectors v ON v.template = t.id
     JOIN subjects s ON s.id = t.subject
     JOIN subject_keys k ON k.slot = s.key_slot
     WHERE t.modality = ? AND t.subject IN ({})
@@ -50,10 +52,9 @@ _NOTES = """
 """
 _OWNED = "SELECT subject, id FROM templates WHERE modality = ? AND subject IN ({})"
 _VECTORS = """
-    SELECT t.id, s.id, k.wrapped, t.sealed_vector FROM templates t
-    JOIN subjects s ON s.id = t.subject
-    JOIN subject_keys k ON k.slot = s.key_slot
-    WHERE t.id IN ({})
+    SELECT v.template, v.subject, k.wrapped, v.sealed FROM vectors v
+    JOIN subject_keys k ON k.slot = v.key_slot
+    WHERE v.template IN ({})
 """
 _IDS_PER_QUERY = 1000
 
@@ -202,9 +203,10 @@ class Gallery:
         needs_vector: bool = True,
     ) -> tuple[list[Enrolled], dict[int, Damaged]]:
         owners, row = {subject.id: subject for subject in subjects}, TemplateRow
-        values = (row.sealed_vector, row.sealed_notes, row.sealed_template)
+        values = (VectorRow.sealed, row.sealed_notes, row.sealed_template)
         query = select(row.id, row.subject, *values, ImageRow.template)
-        query = query.outerjoin_from(row, ImageRow).where(row.subject.in_(owners))
+        query = query.outerjoin_from(row, VectorRow).outerjoin_from(row, ImageRow)
+        query = query.where(row.subject.in_(owners))
         if modality:
             query = query.where(row.modality == modality)
         if ids is not None:

@@ -21,6 +21,7 @@ from msdgr_service.store.database.tables import (
     StagedRow,
     SubjectRow,
     TemplateRow,
+    VectorRow,
 )
 from msdgr_service.store.database.times import now_in_microseconds
 from msdgr_service.store.galleries.changes import HAS_WRITTEN, HOLDS_LOCK, ChangeLog
@@ -31,6 +32,11 @@ from msdgr_service.store.keys.encryption import Keyring
 
 # What each enrolment runs is plain SQL, because the gallery stays locked while SQLAlchemy builds a statement.
 _ADD_KEY = "INSERT INTO subject_keys (wrapped) VALUES (?) RETURNING slot"
+_PUT_VECTOR = """
+    INSERT INTO vectors (template, collection, sealed, subject, key_slot)
+    SELECT ?, ?, ?, id, key_slot FROM subjects WHERE id = ?
+    ON CONFLICT (template) DO UPDATE SET sealed = excluded.sealed
+"""
 _CHANGE_PROFILE = """
     UPDATE subjects SET sealed = ?, erase_on = ?,
     changed_at = CASE WHEN changed_at >= ? THEN changed_at + 1 ELSE ? END WHERE id = ?
@@ -160,12 +166,14 @@ class LockedGallery(Gallery):
         """Add a template, or repair the one with `known_id`. Its image is stored if the gallery keeps any."""
         added, first = new_id() if known_id is None else known_id, not self._has(subject.id, notes.modality)
         sealed = _sealed(subject, added, notes, template)
+        vector = sealed.pop("sealed_vector")
         repairs = self.is_damaged(subject.id) and added in self.damaged_templates(subject, notes.modality)
         if repairs:
             self._session.execute(update(TemplateRow).where(TemplateRow.id == added).values(sealed))
             self._session.execute(delete(ImageRow).where(ImageRow.template == added))
         else:
             self._insert(TemplateRow, id=added, subject=subject.id, modality=notes.modality, **sealed)
+        rows_of(self._session, _PUT_VECTOR, added, self.collections[notes.modality].id, vector, subject.id)
         self._log(notes.modality, subject.id, added, templates=0 if repairs else 1, subjects=first)
         enrolled = Enrolled(added, subject, notes, template, image_kept=False)
         return self.keep_image(enrolled, image) if image else enrolled
@@ -186,6 +194,7 @@ class LockedGallery(Gallery):
         if own.patches is not None or source.patches is None or own.pack_id != source.pack_id:
             return False
         sealed = _sealed(enrolled.subject, enrolled.id, enrolled.notes, replace(own, patches=source.patches))
+        del sealed["sealed_vector"]
         self._session.execute(update(TemplateRow).where(TemplateRow.id == enrolled.id).values(sealed))
         self._note_change()
         return True
@@ -227,22 +236,21 @@ class LockedGallery(Gallery):
             self.collections[modality],
             self._all_templates().where(TemplateRow.modality == modality),
         )
-        staged = {
-            name: getattr(StagedRow, name) for name in ("sealed_vector", "sealed_notes", "sealed_template")
-        }
-        self._session.execute(
-            update(TemplateRow.__table__)  # type: ignore[arg-type]
-            .where(
-                StagedRow.template == TemplateRow.id,
-                StagedRow.pack_id == pack_id,
-                StagedRow.template.in_(ours.correlate(None)),
-            )
-            .values(staged)
-        )
-        self._session.execute(delete(StagedRow).where(StagedRow.template.in_(ours)))
         self._session.execute(delete(CollectionRow).where(CollectionRow.id == before.id))
         self.use_pack(modality, pack_id)
         collection = self.collections[modality].id
+        is_ours = (StagedRow.pack_id == pack_id) & StagedRow.template.in_(ours.correlate(None))
+        self._session.connection().execute(
+            update(TemplateRow)
+            .where(is_ours, StagedRow.template == TemplateRow.id)
+            .values(sealed_notes=StagedRow.sealed_notes, sealed_template=StagedRow.sealed_template)
+        )
+        self._session.connection().execute(
+            update(VectorRow)
+            .where(is_ours, StagedRow.template == VectorRow.template)
+            .values(sealed=StagedRow.sealed_vector, collection=collection)
+        )
+        self._session.execute(delete(StagedRow).where(StagedRow.template.in_(ours)))
         arrivals = ours.add_columns(TemplateRow.subject, *map(literal, (collection, self.version, True)))
         self._session.execute(
             insert(ChangeRow).from_select(["template", "subject", "collection", "version", "added"], arrivals)

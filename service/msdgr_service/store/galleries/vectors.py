@@ -11,12 +11,10 @@ from msdgr_service.store.galleries.damage import open_vector
 from msdgr_service.store.keys.encryption import Keyring
 
 BATCH = 512
-# CROSS JOIN makes SQLite read the tables in this order. It then passes through the templates in the order
-# in which they were written, and reads only the first page of each.
+# CROSS JOIN makes SQLite pass through the vectors in the order of writing, which is about that of the keys.
 _ALL = """
-    SELECT c.id, s.id, t.id, k.wrapped, t.sealed_vector
-    FROM templates t CROSS JOIN subjects s CROSS JOIN subject_keys k CROSS JOIN collections c
-    WHERE s.id = t.subject AND k.slot = s.key_slot AND c.gallery = s.gallery AND c.modality = t.modality
+    SELECT v.collection, v.subject, v.template, k.wrapped, v.sealed
+    FROM vectors v CROSS JOIN subject_keys k WHERE k.slot = v.key_slot
 """
 
 

@@ -59,6 +59,8 @@ def with_the_first_release_s_tables(folder):
     )  # fmt: skip
     tables = query(folder, "SELECT name FROM sqlite_master WHERE type = 'table'")
     for statement in (
+        "ALTER TABLE templates ADD COLUMN sealed_vector BLOB",
+        "UPDATE templates SET sealed_vector = (SELECT sealed FROM vectors WHERE template = templates.id)",
         *(f"DROP TABLE {table}" for (table,) in tables if table not in released),
         *(f"ALTER TABLE audit DROP COLUMN {column}" for column in ("reason", "camera")),
         "ALTER TABLE audit ADD COLUMN runner_up VARCHAR(32)",
