@@ -9,14 +9,14 @@ from pydantic import Field, ValidationError
 
 from msdgr.errors import SetupError
 from msdgr.matching.layout import Frozen, Layout
+from msdgr.names import PACK_ID as PACK_ID
+from msdgr.names import Modality as Modality
 
-Modality = Literal["face", "iris"]
 # What an iris template holds: the network's nodes, Gabor codes cut at its places, or both.
 IrisFeatures = Literal["network", "gabor", "fusion"]
 # "borrowed" is another project's model. It and "edgenext" can be run, but not trained.
 FaceNetwork = Literal["mobilefacenet", "edgenext", "resnet-50", "resnet-101", "borrowed"]
 FaceDetectorName = Literal["msdgr", "yunet"]
-PACK_ID = r"^[A-Za-z0-9._-]{1,64}$"
 EMBEDDED = Path(__file__).parent / "embedded"
 FILE_NAME = "manifest.json"
 

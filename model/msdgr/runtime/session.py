@@ -1,12 +1,7 @@
 """Runs networks. This is the only file that knows the inference engine, which is ONNX Runtime."""
 
 import importlib.metadata
-import os
 from collections.abc import Callable, Sequence
-from typing import Literal
-
-# ONNX Runtime reports its use to Microsoft unless this is set before it loads.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import cv2
 import numpy as np
@@ -15,8 +10,8 @@ from onnxruntime.capi import onnxruntime_pybind11_state as _engine
 
 from msdgr.arrays import Floats, Pixels
 from msdgr.errors import SetupError
+from msdgr.names import Device as Device
 
-Device = Literal["auto", "cpu", "cuda"]
 # A function from a batch of images to a network's outputs.
 Runner = Callable[[Pixels], list[Floats]]
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"

@@ -10,25 +10,25 @@ from msdgr_service.cli.common.options import (
 from msdgr_service.cli.common.outcomes import calling
 from msdgr_service.cli.common.printing import print_answer
 
-people = typer.Typer(
+app = typer.Typer(
     help="Report on a person, suspend them or erase them, in all galleries.", no_args_is_help=True
 )
 
 
-@people.command()
+@app.command()
 def report(subject_id: str, url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
     """Show all that is held under a subject_id, in every gallery and in the audit trail."""
     with calling(url, as_json) as client:
         print_answer(client.report_person(subject_id), as_json)
 
 
-@people.command()
+@app.command()
 def suspend(subject_id: str, url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
     """Suspend a subject_id in every gallery. No staff list lifts this suspension."""
     _set_suspended(subject_id, True, url, as_json)
 
 
-@people.command()
+@app.command()
 def reinstate(subject_id: str, url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
     """End the suspension of a subject_id in every gallery."""
     _set_suspended(subject_id, False, url, as_json)
@@ -44,7 +44,7 @@ def _set_suspended(subject_id: str, suspended: bool, url: str, as_json: bool) ->
         print(f"{subject_id} was {done} in: {', '.join(changed.galleries)}")
 
 
-@people.command()
+@app.command()
 def blocked(subject_id: str, url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
     """Show whether imports leave out a subject_id, because the person was erased."""
     with calling(url, as_json) as client:
@@ -55,14 +55,14 @@ def blocked(subject_id: str, url: Url = DEFAULT_URL, as_json: AsJson = False) ->
         print(f"{subject_id} is {'blocked' if block else 'not blocked'} from imports.")
 
 
-@people.command()
+@app.command()
 def unblock(subject_id: str, url: Url = DEFAULT_URL) -> None:
     """Let imports enrol an erased subject_id again. This needs an admin key."""
     with calling(url) as client:
         client.lift_block(subject_id)
 
 
-@people.command()
+@app.command()
 def erase(subject_id: str, url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
     """Erase a subject_id from every gallery, and block it from imports. The erasure cannot be undone."""
     with calling(url, as_json) as client:

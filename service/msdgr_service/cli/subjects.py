@@ -23,7 +23,7 @@ from msdgr_service.cli.common.options import (
 from msdgr_service.cli.common.outcomes import WAIT_FOR_RATE_LIMITS, calling
 from msdgr_service.cli.common.printing import all_pages, print_answer, print_list
 
-subjects = typer.Typer(help="List, show, change and erase the subjects of a gallery.", no_args_is_help=True)
+app = typer.Typer(help="List, show, change and erase the subjects of a gallery.", no_args_is_help=True)
 
 
 def _cells(subject: Subject) -> list[object]:
@@ -33,7 +33,7 @@ def _cells(subject: Subject) -> list[object]:
     return [subject.subject_id, len(subject.templates), status]
 
 
-@subjects.command("list")
+@app.command("list")
 def list_subjects(
     gallery: GalleryName = "default",
     modality: ModalityFilter = None,
@@ -65,7 +65,7 @@ def list_subjects(
         print_list("subjects", found, as_json, _cells)
 
 
-@subjects.command("groups")
+@app.command("groups")
 def list_groups(gallery: GalleryName = "default", url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
     """List each group's name and its number of subjects."""
     with calling(url, as_json) as client:
@@ -73,7 +73,7 @@ def list_groups(gallery: GalleryName = "default", url: Url = DEFAULT_URL, as_jso
     print_list("groups", found, as_json, lambda group: [group.name, group.subjects])
 
 
-@subjects.command()
+@app.command()
 def show(
     subject_id: str,
     gallery: GalleryName = "default",
@@ -86,7 +86,7 @@ def show(
         print_answer(client.get_subject(subject_id, gallery=gallery, modality=modality), as_json)
 
 
-@subjects.command()
+@app.command()
 def update(
     subject_id: str,
     metadata: Metadata = None,
@@ -116,7 +116,7 @@ def update(
         )
 
 
-@subjects.command()
+@app.command()
 def delete(subject_id: str, gallery: GalleryName = "default", url: Url = DEFAULT_URL) -> None:
     """Erase a subject from one gallery, with all of their templates. This cannot be undone."""
     with calling(url) as client:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from msdgr.errors import SetupError
-from msdgr.runtime.session import Device
+from msdgr.names import Device
 from msdgr_service.common.cores import usable_cores
 
 DATA_DIR = Path("msdgr-data")

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from msdgr.errors import Code, MsdgrError
-from msdgr.packs.manifest import PACK_ID
+from msdgr.names import PACK_ID
 from msdgr_service.common.trace import REQUEST_ID
 from msdgr_service.domain.profiles import DayOrTime
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from msdgr.runtime.session import Device
+from msdgr.names import Device
 from msdgr_client.calls import DEFAULT_GALLERY
 
 

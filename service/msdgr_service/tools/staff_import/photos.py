@@ -11,7 +11,7 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 
-from msdgr.capture.decoding import MAX_BYTES
+from msdgr.capture.limits import MAX_BYTES
 from msdgr_service.tools.staff_import.items import Item, Refusal
 
 READERS, FILES_IN_A_TASK = 4, 100
