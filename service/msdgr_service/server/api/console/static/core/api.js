@@ -1,6 +1,7 @@
 // Makes REST calls to the service.
 
-import { Problem, problemOf } from "./problems.js";
+import { leaving } from "./address.js";
+import { Problem, dropped, problemOf } from "./problems.js";
 import { session } from "./session.js";
 
 /** A template tag that builds a path, and encodes each value as one segment. */
@@ -12,6 +13,13 @@ export function path(parts, ...values) {
 }
 
 export const personPath = ({ gallery, subject_id }) => path`galleries/${gallery}/subjects/${subject_id}`;
+
+/** Keeps a whole number that is too long for JavaScript as its digits, so that it is shown and sent back exactly. */
+const withLongNumbers = (_, value, context) =>
+  Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(context.source) : value;
+
+const unreachable = () =>
+  new Problem("The service cannot be reached. Check the network, and try again.", { code: "unreachable" });
 
 /** Sends a request, and returns the response if it is a success. Fields that are undefined are left out. */
 export async function send(method, url, fields = {}, signal) {
@@ -28,7 +36,7 @@ export async function send(method, url, fields = {}, signal) {
     options.body = JSON.stringify(fields);
   }
   const reply = await fetch(url, options).catch(() => {
-    throw new Problem("The service cannot be reached. Check the network, and try again.", { code: "unreachable" });
+    throw unreachable();
   });
   if (reply.ok) return reply;
   if (reply.status === 401 && secret === session.secret) dispatchEvent(new Event("keyrefused"));
@@ -37,9 +45,18 @@ export async function send(method, url, fields = {}, signal) {
   );
 }
 
-export async function call(method, url, fields, signal) {
-  const reply = await send(method, url, fields, signal);
-  return reply.status === 204 ? null : reply.json();
+/**
+ * Makes a call, and returns its answer. The work that waits for it is dropped if the user signs out meanwhile,
+ * or if the call only reads and they leave the page.
+ */
+export async function call(method, url, fields, signal = method === "GET" ? leaving() : undefined) {
+  const { secret } = session;
+  const text = await send(method, url, fields, signal)
+    .then((reply) => reply.text().catch(() => Promise.reject(unreachable())))
+    .finally(() => {
+      if (signal?.aborted || secret !== session.secret) throw dropped();
+    });
+  return text ? JSON.parse(text, withLongNumbers) : null;
 }
 
 /** Returns what a GET call returns, or null if there is no such thing. */

@@ -10,6 +10,9 @@ export class Problem extends Error {
   }
 }
 
+/** Returns the problem that stops work whose answer is no longer wanted. It is never shown. */
+export const dropped = () => new Problem("The answer is no longer needed.", { code: "dropped" });
+
 const BY_CODE = {
   unauthenticated: "This key is unknown, revoked or expired.",
   several_faces: "It shows several faces. Choose one of them.",

@@ -14,8 +14,8 @@ export function suspendButton(person, changed, className = "") {
   const { subject_id: name, gallery, suspended } = person;
   const set = (value) => call("PATCH", personPath(person), { suspended: value });
   async function suspend() {
-    const others = (await recordsOf(name)).filter((each) => each.gallery !== gallery && each.status === "active");
     await set(true);
+    const others = (await recordsOf(name)).filter((each) => each.gallery !== gallery && each.status === "active");
     const rest = others.length > 0 && ` They still match in ${listed(others.map((each) => each.gallery))}.`;
     toast(`${name} is suspended in the gallery ${gallery}.`, rest);
     await changed();

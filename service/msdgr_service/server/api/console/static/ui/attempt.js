@@ -1,6 +1,7 @@
 // Runs what the user asked for: only once at a time, with its error beside the control, and without losing the focus.
 
 import { el } from "./dom.js";
+import { warningToast } from "./toast.js";
 
 const placeOf = (origin) => origin.closest("form, li, .card, main");
 
@@ -10,10 +11,14 @@ export function clearProblem(origin) {
   for (const control of place?.querySelectorAll("[aria-invalid]") ?? []) control.ariaInvalid = null;
 }
 
-/** Shows an error near `origin`. If it is about a control, the message starts with that control's label. */
+/**
+ * Shows an error near `origin`, or in a toast if that has left the screen.
+ * If the error is about a control, the message starts with that control's label.
+ */
 export function showProblem(origin, error) {
   const place = placeOf(origin);
-  if (!place) return;
+  if (error.code === "dropped") return;
+  if (!place?.isConnected) return warningToast(error.message);
   clearProblem(origin);
   const control =
     error.control ?? (error.field && place.querySelector(`[name="${error.field}"], [data-field="${error.field}"]`));
@@ -40,8 +45,10 @@ function restoreFocus(key, ancestors) {
   target?.focus({ preventScroll: true });
 }
 
-export async function attempt(origin, work) {
-  if (origin.ariaBusy) return;
+/** Runs `work`, and shows on `origin` that it is running. Another attempt meanwhile is ignored, unless `again` is true. */
+export async function attempt(origin, work, again = false) {
+  if (origin.ariaBusy && !again) return;
+  const mine = (origin.latestAttempt = Symbol());
   const ancestors = [];
   for (let node = origin; node; node = node.parentElement) ancestors.push(node);
   const key = document.activeElement.dataset.focus;
@@ -53,7 +60,7 @@ export async function attempt(origin, work) {
   } catch (error) {
     showProblem(origin, error);
   } finally {
-    origin.ariaBusy = null;
+    if (origin.latestAttempt === mine) origin.ariaBusy = null;
     restoreFocus(key, ancestors);
   }
 }

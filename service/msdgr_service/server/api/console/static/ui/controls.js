@@ -1,6 +1,7 @@
 // Buttons, fields, forms and cards.
 
 import { Problem } from "../core/problems.js";
+import { turns } from "../core/turns.js";
 import { attempt } from "./attempt.js";
 import { box, el, faint, newId } from "./dom.js";
 import { icon } from "./icons.js";
@@ -65,17 +66,29 @@ function check(form) {
   }
 }
 
-/** Returns a form. When it is submitted and its controls are valid, `work` is called with its FormData. */
-export function form(className, work, ...children) {
+function formOf(className, children, work, again) {
   const node = el("form", { className, noValidate: true }, children);
+  function checkAndWork() {
+    check(node);
+    return work(new FormData(node));
+  }
   node.onsubmit = (event) => {
     event.preventDefault();
-    attempt(node, () => {
-      check(node);
-      return work(new FormData(node));
-    });
+    attempt(node, checkAndWork, again);
   };
   return node;
+}
+
+/** Returns a form. When it is submitted and its controls are valid, `work` is called with its FormData. */
+export const form = (className, work, ...children) => formOf(className, children, work, false);
+
+/**
+ * Returns a form that only asks, such as a search. A new question takes the place of one that still waits.
+ * `work(values, fresh)` must wrap what it waits for in `fresh`, which `turns` describes.
+ */
+export function questionForm(className, work, ...children) {
+  const nextTurn = turns();
+  return formOf(className, children, (values) => work(values, nextTurn()), true);
 }
 
 export const submit = (label, className = "main") => el("button", { className, "data-focus": label }, label);

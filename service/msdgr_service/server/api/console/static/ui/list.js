@@ -1,5 +1,6 @@
 // A list that loads one page at a time.
 
+import { turns } from "../core/turns.js";
 import { clearProblem, showProblem } from "./attempt.js";
 import { button } from "./controls.js";
 import { box, el, fill } from "./dom.js";
@@ -11,13 +12,11 @@ import { box, el, fill } from "./dom.js";
 export function pagedList(name, fetchPage, whenEmpty) {
   const rows = el("ul", { className: "rows", ariaLabel: name });
   const nothing = el("div", { role: "status" });
+  const nextTurn = turns();
   let next;
-  let latest = 0;
 
   async function add(cursor) {
-    const turn = ++latest;
-    const page = await fetchPage(cursor);
-    if (turn !== latest) return; // The user has searched for something else since.
+    const page = await nextTurn()(fetchPage(cursor));
     if (!cursor) fill(rows);
     rows.inert = false;
     rows.append(...page.rows);
@@ -32,9 +31,8 @@ export function pagedList(name, fetchPage, whenEmpty) {
     clearProblem(node);
     // The old rows are about to be replaced, so a click could land on somebody else.
     rows.inert = more.hidden = true;
-    const turn = latest + 1;
     await add().catch((error) => {
-      if (turn !== latest) return;
+      if (error.code === "dropped") return;
       // The old rows would look like the answer to the new search.
       for (const part of [rows, nothing]) fill(part);
       showProblem(node, error);
