@@ -14,4 +14,5 @@ collect_ignore = [] if ON_A_GPU else ["test_placement.py"]
 def cuda(monkeypatch):
     if not ON_A_GPU:
         monkeypatch.setattr(runtime, "CUDA", runtime.CPU)
+        monkeypatch.setattr(runtime, "gpu_problem", lambda wanted: None)
     return "cuda"

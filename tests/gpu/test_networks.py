@@ -44,7 +44,7 @@ def test_every_embedded_network_s_batch_size_can_be_fixed():
 
 def test_a_network_that_falls_back_to_the_cpu_as_it_loads_is_an_error(monkeypatch):
     real = runtime.open_session
-    monkeypatch.setattr(runtime, "gpu_is_usable", lambda graph: True)
+    monkeypatch.setattr(runtime, "gpu_problem", lambda wanted: None)
     monkeypatch.setattr(runtime, "open_session", lambda graph, _, *rest: real(graph, [runtime.CPU], *rest))
     with pytest.raises(SetupError, match="did not load on the GPU"):
         Pack("face", device="cuda")

@@ -17,7 +17,7 @@ from msdgr.capture.face.liveness import Views
 from msdgr.errors import MsdgrError
 from msdgr.matching.template import Template
 from msdgr.packs.manifest import Manifest
-from msdgr.runtime.session import Device, MissingOperator, Session, has_gpu_build, has_vnni
+from msdgr.runtime.session import Device, MissingOperator, Session, chosen_device, has_vnni
 
 Result = TypeVar("Result")
 # A pack may also have its network in 8-bit integers. That copy is faster on a CPU, and its templates can be
@@ -104,8 +104,7 @@ class Extractor(ABC):
         """Return each node's x, y and radius (nodes, 3) in the image that the template came from."""
 
     def _load_network(self) -> Session:
-        on_the_cpu = self._device == "cpu" or not has_gpu_build()
-        if INTEGER_NETWORK in self.manifest.files and on_the_cpu and has_vnni():
+        if INTEGER_NETWORK in self.manifest.files and chosen_device(self._device) == "cpu" and has_vnni():
             # The other file is checked too, because its hash is what the pack's id stands for.
             self.manifest.file(self._folder, "network.onnx")
             with suppress(MissingOperator):  # Older versions of ONNX Runtime cannot run it.

@@ -50,7 +50,7 @@ def lone_network(model: Model, outputs: Floats, faces: Faces) -> Network:
         whole.graph,
         {
             "mask_weights": weights.reshape(-1, 1), "mask_bias": bias, "under_mask": under_mask,
-            "centres": centres[None], "one": [1.0],
+            "centres": centres[None], "one": [1.0], "inner_axes": [1, 2],
         },
     )  # fmt: skip
     whole.graph.node.extend(
@@ -65,8 +65,10 @@ def lone_network(model: Model, outputs: Floats, faces: Faces) -> Network:
             mask_chance = Sigmoid(mask_logit)
             hidden = Mul(mask_chance, under_mask)
             visibility = Sub(one, hidden)
-            places = Identity(centres)
-            utility = Identity(one)
+            zero_a_node = Sub(part_lengths, part_lengths)
+            places = Add(centres, zero_a_node)
+            zero_a_face = ReduceSum<keepdims = 0>(zero_a_node, inner_axes)
+            utility = Add(one, zero_a_face)
         """)
     )
     set_pack_outputs(whole.graph, offsets is not None)

@@ -29,8 +29,7 @@ class Head:
     """The last map of a model, and the linear layers after it, in order."""
 
     last_map: str
-    side: int
-    channels_last: bool
+    shape: list[int]  # of the last map, for one image
     layers: list[onnx.NodeProto]
 
 
@@ -43,7 +42,7 @@ def linear_head(model: onnx.ModelProto) -> Head | None:
     while node := makers.get(name):
         inputs, shape = [each for each in node.input if each in computed], shapes.get(name, [])
         if layers and len(shape) == 4 and shape[2] in SIDES and shape[2] in (shape[1], shape[3]):
-            return Head(name, shape[2], shape[2] != shape[3], layers[::-1])
+            return Head(name, shape[1:], layers[::-1])
         if node.op_type in RESHAPING and len(shape) == 2:
             # The model's own layer may insist on a batch of one.
             layers.append(helper.make_node("Flatten", node.input[:1], [name]))
@@ -60,23 +59,27 @@ def linear_head(model: onnx.ModelProto) -> Head | None:
     return None
 
 
-def add_region_outputs(graph: onnx.GraphProto, head: Head) -> None:
-    """Add the value `REGION_OUTPUTS`, (1, 1 + regions, features).
+def add_region_outputs(graph: onnx.GraphProto, head: Head, features: int) -> None:
+    """Add the value `REGION_OUTPUTS`, (batch, 1 + regions, features).
 
     It is the head's output for the whole last map, and then for each region's cells alone.
     """
-    cells = cells_of_regions(head.side)
-    masks = [cells.sum(0), *cells]
+    cells, channels_last = cells_of_regions(head.shape[1]), head.shape[1] != head.shape[2]
+    masks = [mask[..., None] if channels_last else mask[None] for mask in (cells.sum(0), *cells)]
     editing.add_constants(
-        graph, {"region_masks": [mask[..., None] if head.channels_last else mask[None] for mask in masks]}
-    )
-    editing.add_constants(graph, {"first_axis": [0]})
+        graph,
+        {
+            "region_masks": masks, "region_axis": [1], "one_map_a_row": [-1, *head.shape],
+            "one_face_a_row": [-1, len(masks), features],
+        },
+    )  # fmt: skip
     previous, name = head.last_map, "region_maps"
-    graph.node.append(helper.make_node("Mul", [previous, "region_masks"], [name]))
+    graph.node.append(helper.make_node("Unsqueeze", [previous, "region_axis"], ["whole_map"]))
+    graph.node.append(helper.make_node("Mul", ["whole_map", "region_masks"], ["masked_maps"]))
+    graph.node.append(helper.make_node("Reshape", ["masked_maps", "one_map_a_row"], [name]))
     for layer in head.layers:
         inputs = [name if each == previous else each for each in layer.input]
         previous, name = layer.output[0], f"by_region/{layer.output[0]}"
         graph.node.append(helper.make_node(layer.op_type, inputs, [name]))
         graph.node[-1].attribute.extend(layer.attribute)
-    graph.node.append(helper.make_node("Flatten", [name], ["region_rows"]))
-    graph.node.append(helper.make_node("Unsqueeze", ["region_rows", "first_axis"], [REGION_OUTPUTS]))
+    graph.node.append(helper.make_node("Reshape", [name, "one_face_a_row"], [REGION_OUTPUTS]))

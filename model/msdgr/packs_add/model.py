@@ -50,15 +50,15 @@ class Model:
             )
         if head := linear_head(backbone):
             split = for_our_pixels(fast, pixel_format)
-            add_region_outputs(split.graph, head)
+            add_region_outputs(split.graph, head, features.shape[1])
             try:
                 if _is_a_sum((model := cls._loaded(split, device)).session(faces), features):
                     return model
             except Exception as error:  # ONNX Runtime's errors have no root of their own.
                 log.info("The model's last layers cannot run on one region at a time: %s", error)
         whole = for_our_pixels(fast, pixel_format)
-        editing.add_constants(whole.graph, {"first_axis": [0]})
-        whole.graph.node.extend(editing.parsed(f"{REGION_OUTPUTS} = Unsqueeze({FEATURE}, first_axis)"))
+        editing.add_constants(whole.graph, {"region_axis": [1]})
+        whole.graph.node.extend(editing.parsed(f"{REGION_OUTPUTS} = Unsqueeze({FEATURE}, region_axis)"))
         return cls._loaded(whole, device)
 
     @classmethod

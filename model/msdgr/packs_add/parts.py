@@ -42,7 +42,7 @@ def add_their_parts(graph: onnx.GraphProto, offsets: Floats | None) -> None:
 
 
 def scaled_to_one(parts: str, result: str) -> list[onnx.NodeProto]:
-    """Return the nodes that scale `parts`, (1, parts, features), so that they add up to length 1."""
+    """Return the nodes that scale `parts`, (batch, parts, features), so that they add up to length 1."""
     return editing.parsed(f"""
         {result}_sum = ReduceSum({parts}, part_axis)
         {result}_length = ReduceL2({result}_sum, last_axis)

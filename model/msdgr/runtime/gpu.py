@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 
 from msdgr.arrays import Floats, Pixels
 from msdgr.runtime.batching import Batcher
-from msdgr.runtime.session import Runner
+from msdgr.runtime.session import INPUT_NAME, Runner, one_by_one
 
 # With a variable batch size, shapes would be computed on the CPU, and cuDNN would make a new plan for
 # each size.
@@ -21,6 +21,19 @@ IMAGE_SIDES = (192, 448, 832)
 HALVED = ("Conv", "Gemm", "MatMul")
 # A function that loads a graph for a fixed batch size, or for any size if that is None.
 Loader = Callable[[bytes, int | None], Runner]
+
+
+def trial_graph() -> bytes:
+    """Return a tiny network that needs both ONNX Runtime's own GPU code and cuDNN."""
+    graph: bytes = onnx.parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["": 18]>
+        trial (uint8[1, 1, 4, 4] {INPUT_NAME}) => (float[1, 1, 3, 3] sums)
+        <float[1, 1, 2, 2] ones = {{1, 1, 1, 1}}> {{
+            floats = Cast<to = 1>({INPUT_NAME})
+            sums = Conv(floats, ones)
+        }}
+    """).SerializeToString()
+    return graph
 
 
 def in_half_precision(model: onnx.ModelProto) -> bytes:
@@ -101,13 +114,31 @@ def at_fixed_sides(model: onnx.ModelProto, load: Loader) -> Runner:
     return padded
 
 
+def takes_batches(run: Runner, shape: list[int]) -> bool:
+    """Say whether two images of this shape give the same outputs together as they do one by one."""
+    pair = np.random.default_rng(0).integers(0, 256, (2, *shape), np.uint8)
+    pair[1] //= 4
+    try:
+        together = run(pair)
+    except Exception:  # ONNX Runtime's errors have no root of their own.
+        return False
+    # Half precision rounds differently in a batch.
+    return all(
+        joint.shape == single.shape and np.linalg.norm(joint - single) <= 0.05 * np.linalg.norm(single)
+        for joint, single in zip(together, one_by_one(run)(pair), strict=True)
+    )
+
+
 def on_gpu(graph: bytes, load: Loader, batched: bool = True) -> Runner:
     """Return a function that runs the graph in half precision, and in batches if its input size is fixed."""
     model = onnx.load_from_string(graph)
     halved = in_half_precision(model)
+    shape = [axis.dim_value for axis in model.graph.input[0].type.tensor_type.shape.dim[1:]]
     if not batched:
-        return load(halved, None)
-    if not all(axis.dim_value for axis in model.graph.input[0].type.tensor_type.shape.dim[1:]):
+        run = load(halved, None)
+        if not (all(shape) and takes_batches(run, shape)):
+            return one_by_one(run)
+    if not all(shape):
         return at_fixed_sides(model, load)
     runners = {rows: load(halved, rows) for rows in BATCH_SIZES}
 

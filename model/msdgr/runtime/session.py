@@ -1,7 +1,18 @@
 """Runs networks. This is the only file that knows the inference engine, which is ONNX Runtime."""
 
 import importlib.metadata
+<<<<<<< Updated upstream
 from collections.abc import Callable, Sequence
+=======
+import logging
+import os
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Literal
+
+# ONNX Runtime reports its use to Microsoft unless this is set before it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+>>>>>>> Stashed changes
 
 import cv2
 import numpy as np
@@ -10,7 +21,13 @@ from onnxruntime.capi import onnxruntime_pybind11_state as _engine
 
 from msdgr.arrays import Floats, Pixels
 from msdgr.errors import SetupError
+<<<<<<< Updated upstream
 from msdgr.names import Device as Device
+=======
+from msdgr.runtime.driver import driver_problem
+
+log = logging.getLogger(__name__)
+>>>>>>> Stashed changes
 
 # A function from a batch of images to a network's outputs.
 Runner = Callable[[Pixels], list[Floats]]
@@ -18,6 +35,7 @@ CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 INPUT_NAME, BATCH_AXIS = "pixels", "batch"
 MissingOperator: type[Exception] = _engine.NotImplemented
 AVX_512_VNNI = 23  # OpenCV's CV_CPU_AVX_512VNNI, which its Python module does not name
+FATAL = 4  # ONNX Runtime logs nothing below this level. It raises its errors too.
 _gpu_number = 0
 
 
@@ -32,6 +50,43 @@ def has_gpu_build() -> bool:
     return CUDA in onnxruntime.get_available_providers()
 
 
+def chosen_device(wanted: Device) -> Literal["cpu", "cuda"]:
+    """Return where networks run. Raise `SetupError` if a GPU is demanded, and none can be used."""
+    refuse_both_builds("onnxruntime", "onnxruntime-gpu")
+    if wanted == "cpu":
+        return "cpu"
+    if not (problem := gpu_problem(wanted)):
+        return "cuda"
+    if wanted == "cuda":
+        raise SetupError(f"The device is cuda, but msdgr found no GPU. {problem}, or choose the device cpu.")
+    return "cpu"
+
+
+@cache
+def gpu_problem(wanted: Device) -> str | None:
+    """Say why no GPU can be used, and what to do. Whoever has the GPU build is warned once of a fall back."""
+    if not has_gpu_build():
+        return "Install ONNX Runtime's GPU build (docs/guides/deployment.md)"
+    problem = driver_problem() or _trial_problem()
+    if problem and wanted == "auto":
+        log.warning("The networks run on the CPU. %s.", problem)
+    return problem
+
+
+def _trial_problem() -> str | None:
+    """Run a tiny network. That fails without CUDA's libraries, or on a GPU that the build cannot use."""
+    from msdgr.runtime.gpu import trial_graph
+
+    onnxruntime.set_default_logger_severity(FATAL)
+    onnxruntime.preload_dlls()
+    try:
+        _gpu_runner(trial_graph(), None)(np.zeros((1, 1, 4, 4), np.uint8))
+    except Exception as error:  # ONNX Runtime's errors have no root of their own.
+        cause = " ".join(str(error).split()).rstrip(".")
+        return f"A trial failed ({cause}). Check the GPU's model and libraries (docs/guides/deployment.md)"
+    return None
+
+
 def has_vnni() -> bool:
     """Say whether the processor has AVX-512 VNNI, a set of instructions for networks in 8-bit integers."""
     return cv2.checkHardwareSupport(AVX_512_VNNI)
@@ -43,35 +98,35 @@ class Session:
     def __init__(self, graph: bytes, device: Device = "auto", threads: int = 1, batched: bool = True) -> None:
         """Load `graph`, the bytes of an ONNX file.
 
-        Set `batched` to false for a network that accepts only one image at a time. Otherwise, on a GPU,
-        the calls of several threads are joined into batches.
+        On a GPU, the calls of several threads are joined into batches. Set `batched` to false for a network
+        that may accept only one image at a time. It then gets batches only on a GPU, and only after a trial.
         """
-        refuse_both_builds("onnxruntime", "onnxruntime-gpu")
-        self.device = "cuda" if device != "cpu" and gpu_is_usable(graph) else "cpu"
-        if device == "cuda" != self.device:
-            raise SetupError(
-                "The device is cuda, but ONNX Runtime found no GPU. Install the GPU build "
-                "(docs/guides/deployment.md), or choose the device cpu."
-            )
-        self._batched = batched
+        self.device = chosen_device(device)
         if self.device == "cuda":
-            from msdgr.runtime.gpu import on_gpu  # It needs onnx, which only the GPU install has.
+            from msdgr.runtime.gpu import on_gpu  # It needs onnx, which is slow to import.
 
             self._run = on_gpu(graph, _gpu_runner, batched)
         else:
-            self._run = _cpu_runner(graph, threads)
+            run = _cpu_runner(graph, threads)
+            self._run = run if batched else one_by_one(run)
 
     def outputs(self, pixels: Pixels) -> list[Floats]:
         """Return all the network's outputs for a batch of images. Each output has one row for each image."""
-        pixels = np.ascontiguousarray(pixels)
-        if self._batched:
-            return self._run(pixels)
-        each = [self._run(image[None]) for image in pixels]
-        return [np.concatenate(output) for output in zip(*each, strict=True)]
+        return self._run(np.ascontiguousarray(pixels))
 
     def __call__(self, pixels: Pixels) -> Floats:
         """Return the network's first output for a batch of images."""
         return self.outputs(pixels)[0]
+
+
+def one_by_one(run: Runner) -> Runner:
+    """Return a function that takes a batch, and gives `run` one image at a time."""
+
+    def in_turn(pixels: Pixels) -> list[Floats]:
+        each = [run(image[None]) for image in pixels]
+        return [np.concatenate(output) for output in zip(*each, strict=True)]
+
+    return in_turn
 
 
 def refuse_both_builds(cpu_build: str, gpu_build: str) -> None:
@@ -89,21 +144,12 @@ def open_session(
     """Load a graph into ONNX Runtime. If `rows` fixes the batch size, all shapes are computed once, here."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    options.log_severity_level = 3
+    options.log_severity_level = FATAL
     if rows:
         options.add_free_dimension_override_by_name(BATCH_AXIS, rows)
     placed = [(name, {} if name == CPU else {"device_id": _gpu_number}) for name in providers]
-    session = onnxruntime.InferenceSession(graph, options, providers=placed)
-    # Without this, ONNX Runtime silently switches to the CPU after a run fails.
-    session.disable_fallback()
-    return session
-
-
-def gpu_is_usable(graph: bytes) -> bool:
-    if not has_gpu_build():
-        return False
-    onnxruntime.preload_dlls()
-    return CUDA in open_session(graph, [CUDA, CPU]).get_providers()
+    # With its fallback, ONNX Runtime switches to the CPU after a failure.
+    return onnxruntime.InferenceSession(graph, options, providers=placed, enable_fallback=False)
 
 
 def _cpu_runner(graph: bytes, threads: int) -> Runner:
@@ -115,10 +161,7 @@ def _gpu_runner(graph: bytes, rows: int | None) -> Runner:
     """Load a graph on the GPU. Each run copies the input to the GPU once, and the outputs back once."""
     session = open_session(graph, [CUDA, CPU], 1, rows)
     if session.get_providers()[0] != CUDA:
-        raise SetupError(
-            "A network did not load on the GPU, which may be out of memory. "
-            "Free some GPU memory, or choose the device cpu."
-        )
+        raise SetupError("A network did not load on the GPU, which may lack memory or CUDA's libraries.")
     device = ("cpu", 0) if session.get_providers()[0] == CPU else ("cuda", _gpu_number)
 
     def run(pixels: Pixels) -> list[Floats]:

@@ -24,6 +24,9 @@ HEADS = {
         feature = Mul(factor, long)""",
     "one number": "flat = Flatten(map) \n feature = ReduceMean<axes = [1]>(flat)",
     "not linear": "flat = Flatten(map) \n linear = MatMul(flat, head) \n feature = Tanh(linear)",
+    "batch of one, not linear": """flat = Reshape(map, one_row)
+        linear = MatMul(flat, head)
+        feature = Tanh(linear)""",
     "constant": "flat = Flatten(map) \n linear = MatMul(flat, head) \n feature = Sub(linear, linear)",
 }
 

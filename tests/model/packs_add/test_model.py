@@ -32,7 +32,9 @@ def parts_and_features(path, faces):
     return their_parts(outputs, fit_offsets(outputs)), unit(features), model
 
 
-@pytest.mark.parametrize("head", sorted(HEADS.keys() - {"one number", "not linear", "constant"}))
+@pytest.mark.parametrize(
+    "head", sorted(HEADS.keys() - {"one number", "not linear", "batch of one, not linear", "constant"})
+)
 def test_a_linear_head_is_split_into_parts_that_add_up_to_the_feature(tmp_path, faces, head):
     parts, features, model = parts_and_features(tiny_model(tmp_path / "m.onnx", head), faces)
     assert parts.shape[1] == len(REGIONS)

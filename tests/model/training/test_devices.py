@@ -37,6 +37,7 @@ def gpu_build(monkeypatch):
     sessions.return_value.get_outputs.return_value = [Mock()]
     sessions.return_value.io_binding.return_value.copy_outputs_to_cpu.return_value = [np.zeros(1)]
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [runtime.CUDA, runtime.CPU])
+    monkeypatch.setattr(runtime, "gpu_problem", lambda wanted: None)
     monkeypatch.setattr(onnxruntime, "InferenceSession", sessions)
     return sessions
 

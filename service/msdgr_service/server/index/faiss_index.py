@@ -11,7 +11,7 @@ import numpy as np
 
 from msdgr.arrays import Floats, Ints
 from msdgr.errors import SetupError
-from msdgr.runtime.session import Device, refuse_both_builds
+from msdgr.runtime.session import Device, chosen_device, refuse_both_builds
 from msdgr_service.server.index.base import IndexBehind
 from msdgr_service.server.index.scanners import CodeScanner, Scanner, gpu_scanners
 from msdgr_service.store.galleries.changes import START, Changes, LogPosition
@@ -119,10 +119,10 @@ class FaissBackend:
 
     def __init__(self, wanted: Device) -> None:
         refuse_both_builds("faiss-cpu", "faiss-gpu")
-        self.device = "cuda" if wanted != "cpu" and faiss.get_num_gpus() else "cpu"
+        self.device = "cuda" if chosen_device(wanted) == "cuda" and faiss.get_num_gpus() else "cpu"
         if wanted == "cuda" != self.device:
             raise SetupError(
-                "The device is cuda, but FAISS found no GPU. Install the GPU build "
+                "The device is cuda, but FAISS found no GPU. Install its GPU build "
                 "(docs/guides/deployment.md), or choose the device cpu."
             )
         self._gpu = (gpu_scanners(), threading.Lock()) if self.device == "cuda" else None
