@@ -49,12 +49,12 @@ export async function send(method, url, fields = {}, signal) {
  * Makes a call, and returns its answer. The work that waits for it is dropped if the user signs out meanwhile,
  * or if the call only reads and they leave the page.
  */
-export async function call(method, url, fields, signal = method === "GET" ? leaving() : undefined) {
-  const { secret } = session;
-  const text = await send(method, url, fields, signal)
+export async function call(method, url, fields, signal) {
+  const [{ secret }, page] = [session, method === "GET" ? leaving() : undefined];
+  const text = await send(method, url, fields, signal ?? page)
     .then((reply) => reply.text().catch(() => Promise.reject(unreachable())))
     .finally(() => {
-      if (signal?.aborted || secret !== session.secret) throw dropped();
+      if (page?.aborted || secret !== session.secret) throw dropped();
     });
   return text ? JSON.parse(text, withLongNumbers) : null;
 }
