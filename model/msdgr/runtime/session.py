@@ -1,18 +1,10 @@
 """Runs networks. This is the only file that knows the inference engine, which is ONNX Runtime."""
 
 import importlib.metadata
-<<<<<<< Updated upstream
-from collections.abc import Callable, Sequence
-=======
 import logging
-import os
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Literal
-
-# ONNX Runtime reports its use to Microsoft unless this is set before it loads.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
->>>>>>> Stashed changes
 
 import cv2
 import numpy as np
@@ -21,13 +13,10 @@ from onnxruntime.capi import onnxruntime_pybind11_state as _engine
 
 from msdgr.arrays import Floats, Pixels
 from msdgr.errors import SetupError
-<<<<<<< Updated upstream
 from msdgr.names import Device as Device
-=======
 from msdgr.runtime.driver import driver_problem
 
 log = logging.getLogger(__name__)
->>>>>>> Stashed changes
 
 # A function from a batch of images to a network's outputs.
 Runner = Callable[[Pixels], list[Floats]]
