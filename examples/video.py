@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import av
-from PIL import Image
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 FPS, SIZE, WALL = 10, (480, 270), (96, 104, 112)
 Placed = tuple[Image.Image, float, float]  # a photo, and where its centre is, as shares of the picture
@@ -16,6 +16,12 @@ def scene(*photos: Placed, size: tuple[int, int] = SIZE) -> Image.Image:
     for photo, x, y in photos:
         frame.paste(photo, (round(x * size[0] - photo.width / 2), round(y * size[1] - photo.height / 2)))
     return frame
+
+
+def printed(photo: Image.Image) -> Image.Image:
+    """Return the photo as it looks on paper: paler, a little less sharp, and with a white edge."""
+    paler = ImageEnhance.Contrast(ImageEnhance.Color(photo).enhance(0.7)).enhance(0.7)
+    return ImageOps.expand(paler.filter(ImageFilter.GaussianBlur(0.8)), 10, "white")
 
 
 def empty(seconds: float) -> list[Image.Image]:

@@ -9,6 +9,7 @@ import pytest
 
 from examples.local_service import MSDGR, environment, local_service
 from examples.orl import encoded, orl
+from examples.video import printed, scene
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
@@ -25,6 +26,7 @@ def test_a_page_s_commands_work(page, tmp_path):
     (tmp_path / "staff/ann").mkdir(parents=True)
     for name, photo in PHOTOS.items():
         (tmp_path / name).write_bytes(encoded(orl(*photo), "JPEG", quality=95))
+    scene((printed(orl(5, 2)), 0.5, 0.5)).save(tmp_path / "picture.jpg")
     (tmp_path / "staff.csv").write_text("subject_id,image\nbob,bob.jpg\n")
     (tmp_path / "msdgr-data").symlink_to("data")
     with local_service(tmp_path) as service:

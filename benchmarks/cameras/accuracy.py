@@ -30,7 +30,7 @@ class DoorClient(Client):
     """A client with a door's key, which keeps the first image of each decision."""
 
     def __init__(self, service: Service, fpir: float | None = None) -> None:
-        key = _admin(service).create_key("door", ["match"], fpir=fpir, rate_limit=0).key
+        key = _admin(service).create_key("door", ["match"], fpir=fpir, rate_limit=0, liveness="off").key
         super().__init__(str(service.rest.base_url), key, timeout=60)
         self.images: dict[str, bytes] = {}
 

@@ -90,7 +90,8 @@ def _door_variables(service: Service) -> dict[str, str]:
     with Client(url := str(service.rest.base_url), service.key, timeout=60) as admin:
         for person in PEOPLE:
             admin.enroll(str(person), encoded(orl(person, 1)), force=True)
-        return environment(MSDGR_URL=url, MSDGR_API_KEY=admin.create_key("door", ["match"]).key)
+        key = admin.create_key("door", ["match"], liveness="off").key
+        return environment(MSDGR_URL=url, MSDGR_API_KEY=key)
 
 
 def _frames(person: int | None, count: int) -> Iterator[Image.Image]:

@@ -21,6 +21,7 @@ def _one_of(names: str) -> WithJsonSchema:
 
 Modality = Annotated[str, _one_of("face iris")]
 LivenessMode = Annotated[str, _one_of("off observe require")]
+LivenessCause = Annotated[str, _one_of("attack framing light colour")]
 Status = Annotated[str, _one_of("active suspended expired erasure_due not_yet_valid")]
 Barred = Annotated[str, _one_of("suspended expired erasure_due not_yet_valid not_in_group")]
 Reason = Annotated[
@@ -206,6 +207,7 @@ class Verdict(Answer):
     frame: int = Field(description="Which of the images `box` is in, counted from 0")
     frames_used: int = Field(description="How many different images could be used")
     live: Annotated[bool | None, _absent_if_unused("Whether the face is live, unless liveness is off")] = None
+    liveness_cause: Annotated[LivenessCause | None, _absent_if_unused("liveness_detail in one word")] = None
     liveness_detail: Annotated[str | None, _absent_if_unused("Why the face is not live")] = None
 
     def __bool__(self) -> bool:
@@ -301,6 +303,7 @@ class DetectedFace(Answer):
     quality: float = Field(description="From 0 to 1. It is 0 if the face cannot be matched at all")
     advice: str | None = Field(description="How to get a better image, if the quality is under 0.5")
     live: bool | None = Field(default=None, description="Only for a key with the scope scores or enroll")
+    liveness_cause: LivenessCause | None = Field(default=None, description="liveness_detail in one word")
     liveness_detail: str | None = Field(default=None, description="Why the face is not live")
 
 
@@ -352,6 +355,7 @@ class ApiKey(Answer):
     revoked_at: datetime | None
     groups: list[str] = Field(description="The groups that it lets in. If it is empty, it lets in everybody")
     liveness: LivenessMode
+    liveness_faces_only: bool = Field(default=False, description="Whether irises are exempt from `liveness`")
     expires_at: datetime | None
     last_seen: datetime | None = Field(default=None, description="When the key last made a call")
 
@@ -436,6 +440,8 @@ class Event(Answer):
     claimed_subject_id: str | None = Field(description="In a verification: whom the person claimed to be")
     face_count: int | None
     live: bool | None
+    liveness_cause: LivenessCause | None = Field(default=None, description="liveness_detail in one word")
+    liveness_detail: str | None = Field(default=None, description="Why the face is not live")
     snapshot: bool
     about: str | None = Field(None, description="With door_failed: the decision_id of the match")
     cause: str | None = Field(None, description="With door_failed: why the door did not open")

@@ -490,7 +490,8 @@ class Client(Connection):
         docs/reference/security.md lists the scopes; a door needs only "match". Without `galleries`,
         the key may use all of them. `rate_limit` is in calls a minute: the default is 1,200, and 0
         means no limit. A key with `groups` lets in only members of one of them. `liveness` is
-        the least check of its decisions. `expires_at` needs a time zone.
+        the least check of its decisions. Without it, a key with only "match" requires live faces.
+        `expires_at` needs a time zone.
         """
         body = json_body(
             name=name,

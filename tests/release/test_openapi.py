@@ -107,6 +107,9 @@ def breaks(today, released):
 
 
 RELEASED = operations(read_json(LAST / "openapi.json.xz"))
+# Changed on purpose: this default now depends on the key's scopes. CHANGELOG.md has the upgrade step.
+for body in RELEASED["post /keys"]["requestBody"]["content"].values():
+    del body["schema"]["properties"]["liveness"]["default"]
 
 
 def test_the_document_has_only_additions(service):

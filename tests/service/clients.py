@@ -65,9 +65,12 @@ class Client:
         takes_one = "gallery" in getattr(pb, f"{name}Request").DESCRIPTOR.fields_by_name
         return {"gallery": self.gallery, **fields} if takes_one else fields
 
-    def holder(self, *scopes, **terms):
-        """Return a client like this one, with a new key that has these scopes."""
-        issued = self.call("CreateKey", name="door 1", scopes=list(scopes), **terms)
+    def holder(self, *scopes, liveness="off", **terms):
+        """Return a client like this one, with a new key that has these scopes.
+
+        The test images are photos, so liveness is off. With None, the key gets the service's default.
+        """
+        issued = self.call("CreateKey", name="door 1", scopes=list(scopes), liveness=liveness, **terms)
         other = type(self)(self.service, self.gallery, issued["key"])
         other.key, other.key_id = issued["key"], issued["key_id"]
         return other

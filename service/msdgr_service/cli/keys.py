@@ -67,7 +67,9 @@ def create(
     liveness: Annotated[
         Literal["off", "observe", "require"] | None,
         flag(
-            "liveness", "The liveness check of the key's decisions. A gallery or a call can make it stricter."
+            "liveness",
+            "The liveness check of the key's decisions. A gallery or a call can make it stricter. "
+            "Default: require for faces if the only scope is match, and otherwise off.",
         ),
     ] = None,
     expires_at: Annotated[
@@ -113,6 +115,8 @@ def _rights(key: Any) -> str:
     rights = f"{','.join(key.scopes)} on {','.join(key.galleries) or 'all galleries'}"
     if key.groups:
         rights += f" for the groups {','.join(key.groups)}"
+    if key.liveness != "off":
+        rights += f", liveness {key.liveness}{' for faces' if key.liveness_faces_only else ''}"
     return f"{rights} until {key.expires_at.isoformat()}" if key.expires_at else rights
 
 

@@ -39,6 +39,7 @@ class Key(Record):
     revoked_at: datetime | None = None
     groups: list[str] = Field(default_factory=list)  # An empty list means that the key lets in everybody.
     liveness: LivenessMode = "off"
+    liveness_faces_only: bool = False  # If True, `liveness` says nothing about an iris.
     expires_at: datetime | None = None
 
     def is_expired(self, now: datetime) -> bool:

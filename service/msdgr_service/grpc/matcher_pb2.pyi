@@ -288,6 +288,7 @@ class VerifyResponse(_message.Message):
     LIVE_FIELD_NUMBER: _builtins.int
     LIVENESS_DETAIL_FIELD_NUMBER: _builtins.int
     LIVENESS_SCORE_FIELD_NUMBER: _builtins.int
+    LIVENESS_CAUSE_FIELD_NUMBER: _builtins.int
     decision_id: _builtins.str
     match: _builtins.bool
     score: _builtins.float
@@ -312,6 +313,8 @@ class VerifyResponse(_message.Message):
     liveness_detail: _builtins.str
     """why the face is not live"""
     liveness_score: _builtins.float
+    liveness_cause: _builtins.str
+    """"attack", "framing", "light" or "colour" """
     @_builtins.property
     def scores(self) -> Global___Scores: ...
     @_builtins.property
@@ -347,10 +350,11 @@ class VerifyResponse(_message.Message):
         live: _builtins.bool | None = ...,
         liveness_detail: _builtins.str | None = ...,
         liveness_score: _builtins.float | None = ...,
+        liveness_cause: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_barred", b"_barred", "_extrapolated", b"_extrapolated", "_face_score", b"_face_score", "_fmr", b"_fmr", "_live", b"_live", "_liveness_detail", b"_liveness_detail", "_liveness_score", b"_liveness_score", "_quality", b"_quality", "_score", b"_score", "_subject_id", b"_subject_id", "_template_id", b"_template_id", "_threshold", b"_threshold", "barred", b"barred", "box", b"box", "explanation", b"explanation", "extrapolated", b"extrapolated", "face_score", b"face_score", "fmr", b"fmr", "iris", b"iris", "live", b"live", "liveness_detail", b"liveness_detail", "liveness_score", b"liveness_score", "quality", b"quality", "score", b"score", "scores", b"scores", "subject_id", b"subject_id", "template_id", b"template_id", "threshold", b"threshold"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_barred", b"_barred", "_extrapolated", b"_extrapolated", "_face_score", b"_face_score", "_fmr", b"_fmr", "_live", b"_live", "_liveness_cause", b"_liveness_cause", "_liveness_detail", b"_liveness_detail", "_liveness_score", b"_liveness_score", "_quality", b"_quality", "_score", b"_score", "_subject_id", b"_subject_id", "_template_id", b"_template_id", "_threshold", b"_threshold", "barred", b"barred", "box", b"box", "explanation", b"explanation", "extrapolated", b"extrapolated", "face_score", b"face_score", "fmr", b"fmr", "iris", b"iris", "live", b"live", "liveness_cause", b"liveness_cause", "liveness_detail", b"liveness_detail", "liveness_score", b"liveness_score", "quality", b"quality", "score", b"score", "scores", b"scores", "subject_id", b"subject_id", "template_id", b"template_id", "threshold", b"threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_barred", b"_barred", "_extrapolated", b"_extrapolated", "_face_score", b"_face_score", "_fmr", b"_fmr", "_live", b"_live", "_liveness_detail", b"_liveness_detail", "_liveness_score", b"_liveness_score", "_quality", b"_quality", "_score", b"_score", "_subject_id", b"_subject_id", "_template_id", b"_template_id", "_threshold", b"_threshold", "barred", b"barred", "box", b"box", "decision_id", b"decision_id", "explanation", b"explanation", "extrapolated", b"extrapolated", "face_count", b"face_count", "face_score", b"face_score", "fmr", b"fmr", "frame", b"frame", "frames_used", b"frames_used", "iris", b"iris", "live", b"live", "liveness_detail", b"liveness_detail", "liveness_score", b"liveness_score", "match", b"match", "quality", b"quality", "reason", b"reason", "score", b"score", "scores", b"scores", "subject_id", b"subject_id", "template_id", b"template_id", "threshold", b"threshold"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_barred", b"_barred", "_extrapolated", b"_extrapolated", "_face_score", b"_face_score", "_fmr", b"_fmr", "_live", b"_live", "_liveness_cause", b"_liveness_cause", "_liveness_detail", b"_liveness_detail", "_liveness_score", b"_liveness_score", "_quality", b"_quality", "_score", b"_score", "_subject_id", b"_subject_id", "_template_id", b"_template_id", "_threshold", b"_threshold", "barred", b"barred", "box", b"box", "decision_id", b"decision_id", "explanation", b"explanation", "extrapolated", b"extrapolated", "face_count", b"face_count", "face_score", b"face_score", "fmr", b"fmr", "frame", b"frame", "frames_used", b"frames_used", "iris", b"iris", "live", b"live", "liveness_cause", b"liveness_cause", "liveness_detail", b"liveness_detail", "liveness_score", b"liveness_score", "match", b"match", "quality", b"quality", "reason", b"reason", "score", b"score", "scores", b"scores", "subject_id", b"subject_id", "template_id", b"template_id", "threshold", b"threshold"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__barred: _TypeAlias = _typing.Literal["barred"]  # noqa: Y015
     _WhichOneofArgType__barred: _TypeAlias = _typing.Literal["_barred", b"_barred"]  # noqa: Y015
@@ -362,6 +366,8 @@ class VerifyResponse(_message.Message):
     _WhichOneofArgType__fmr: _TypeAlias = _typing.Literal["_fmr", b"_fmr"]  # noqa: Y015
     _WhichOneofReturnType__live: _TypeAlias = _typing.Literal["live"]  # noqa: Y015
     _WhichOneofArgType__live: _TypeAlias = _typing.Literal["_live", b"_live"]  # noqa: Y015
+    _WhichOneofReturnType__liveness_cause: _TypeAlias = _typing.Literal["liveness_cause"]  # noqa: Y015
+    _WhichOneofArgType__liveness_cause: _TypeAlias = _typing.Literal["_liveness_cause", b"_liveness_cause"]  # noqa: Y015
     _WhichOneofReturnType__liveness_detail: _TypeAlias = _typing.Literal["liveness_detail"]  # noqa: Y015
     _WhichOneofArgType__liveness_detail: _TypeAlias = _typing.Literal["_liveness_detail", b"_liveness_detail"]  # noqa: Y015
     _WhichOneofReturnType__liveness_score: _TypeAlias = _typing.Literal["liveness_score"]  # noqa: Y015
@@ -386,6 +392,8 @@ class VerifyResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__fmr) -> _WhichOneofReturnType__fmr | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__live) -> _WhichOneofReturnType__live | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__liveness_cause) -> _WhichOneofReturnType__liveness_cause | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__liveness_detail) -> _WhichOneofReturnType__liveness_detail | None: ...
     @_typing.overload
@@ -533,6 +541,7 @@ class IdentifyResponse(_message.Message):
     LIVE_FIELD_NUMBER: _builtins.int
     LIVENESS_DETAIL_FIELD_NUMBER: _builtins.int
     LIVENESS_SCORE_FIELD_NUMBER: _builtins.int
+    LIVENESS_CAUSE_FIELD_NUMBER: _builtins.int
     UNUSABLE_FIELD_NUMBER: _builtins.int
     FACES_FIELD_NUMBER: _builtins.int
     decision_id: _builtins.str
@@ -553,6 +562,8 @@ class IdentifyResponse(_message.Message):
     liveness_detail: _builtins.str
     """why the face is not live"""
     liveness_score: _builtins.float
+    liveness_cause: _builtins.str
+    """"attack", "framing", "light" or "colour" """
     unusable: _builtins.str
     """only with max_faces: why the largest face could not be searched for"""
     @_builtins.property
@@ -582,12 +593,13 @@ class IdentifyResponse(_message.Message):
         live: _builtins.bool | None = ...,
         liveness_detail: _builtins.str | None = ...,
         liveness_score: _builtins.float | None = ...,
+        liveness_cause: _builtins.str | None = ...,
         unusable: _builtins.str | None = ...,
         faces: _abc.Iterable[Global___Face] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_extrapolated", b"_extrapolated", "_fpir", b"_fpir", "_live", b"_live", "_liveness_detail", b"_liveness_detail", "_liveness_score", b"_liveness_score", "_quality", b"_quality", "_subject_id", b"_subject_id", "_threshold", b"_threshold", "_unusable", b"_unusable", "box", b"box", "extrapolated", b"extrapolated", "fpir", b"fpir", "live", b"live", "liveness_detail", b"liveness_detail", "liveness_score", b"liveness_score", "quality", b"quality", "subject_id", b"subject_id", "threshold", b"threshold", "unusable", b"unusable"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_extrapolated", b"_extrapolated", "_fpir", b"_fpir", "_live", b"_live", "_liveness_cause", b"_liveness_cause", "_liveness_detail", b"_liveness_detail", "_liveness_score", b"_liveness_score", "_quality", b"_quality", "_subject_id", b"_subject_id", "_threshold", b"_threshold", "_unusable", b"_unusable", "box", b"box", "extrapolated", b"extrapolated", "fpir", b"fpir", "live", b"live", "liveness_cause", b"liveness_cause", "liveness_detail", b"liveness_detail", "liveness_score", b"liveness_score", "quality", b"quality", "subject_id", b"subject_id", "threshold", b"threshold", "unusable", b"unusable"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_extrapolated", b"_extrapolated", "_fpir", b"_fpir", "_live", b"_live", "_liveness_detail", b"_liveness_detail", "_liveness_score", b"_liveness_score", "_quality", b"_quality", "_subject_id", b"_subject_id", "_threshold", b"_threshold", "_unusable", b"_unusable", "box", b"box", "candidates", b"candidates", "decision_id", b"decision_id", "extrapolated", b"extrapolated", "face_count", b"face_count", "faces", b"faces", "fpir", b"fpir", "frame", b"frame", "frames_used", b"frames_used", "live", b"live", "liveness_detail", b"liveness_detail", "liveness_score", b"liveness_score", "match", b"match", "quality", b"quality", "reason", b"reason", "subject_id", b"subject_id", "threshold", b"threshold", "unusable", b"unusable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_extrapolated", b"_extrapolated", "_fpir", b"_fpir", "_live", b"_live", "_liveness_cause", b"_liveness_cause", "_liveness_detail", b"_liveness_detail", "_liveness_score", b"_liveness_score", "_quality", b"_quality", "_subject_id", b"_subject_id", "_threshold", b"_threshold", "_unusable", b"_unusable", "box", b"box", "candidates", b"candidates", "decision_id", b"decision_id", "extrapolated", b"extrapolated", "face_count", b"face_count", "faces", b"faces", "fpir", b"fpir", "frame", b"frame", "frames_used", b"frames_used", "live", b"live", "liveness_cause", b"liveness_cause", "liveness_detail", b"liveness_detail", "liveness_score", b"liveness_score", "match", b"match", "quality", b"quality", "reason", b"reason", "subject_id", b"subject_id", "threshold", b"threshold", "unusable", b"unusable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__extrapolated: _TypeAlias = _typing.Literal["extrapolated"]  # noqa: Y015
     _WhichOneofArgType__extrapolated: _TypeAlias = _typing.Literal["_extrapolated", b"_extrapolated"]  # noqa: Y015
@@ -595,6 +607,8 @@ class IdentifyResponse(_message.Message):
     _WhichOneofArgType__fpir: _TypeAlias = _typing.Literal["_fpir", b"_fpir"]  # noqa: Y015
     _WhichOneofReturnType__live: _TypeAlias = _typing.Literal["live"]  # noqa: Y015
     _WhichOneofArgType__live: _TypeAlias = _typing.Literal["_live", b"_live"]  # noqa: Y015
+    _WhichOneofReturnType__liveness_cause: _TypeAlias = _typing.Literal["liveness_cause"]  # noqa: Y015
+    _WhichOneofArgType__liveness_cause: _TypeAlias = _typing.Literal["_liveness_cause", b"_liveness_cause"]  # noqa: Y015
     _WhichOneofReturnType__liveness_detail: _TypeAlias = _typing.Literal["liveness_detail"]  # noqa: Y015
     _WhichOneofArgType__liveness_detail: _TypeAlias = _typing.Literal["_liveness_detail", b"_liveness_detail"]  # noqa: Y015
     _WhichOneofReturnType__liveness_score: _TypeAlias = _typing.Literal["liveness_score"]  # noqa: Y015
@@ -613,6 +627,8 @@ class IdentifyResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__fpir) -> _WhichOneofReturnType__fpir | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__live) -> _WhichOneofReturnType__live | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__liveness_cause) -> _WhichOneofReturnType__liveness_cause | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__liveness_detail) -> _WhichOneofReturnType__liveness_detail | None: ...
     @_typing.overload
@@ -650,6 +666,7 @@ class Face(_message.Message):
     LIVE_FIELD_NUMBER: _builtins.int
     LIVENESS_DETAIL_FIELD_NUMBER: _builtins.int
     LIVENESS_SCORE_FIELD_NUMBER: _builtins.int
+    LIVENESS_CAUSE_FIELD_NUMBER: _builtins.int
     UNUSABLE_FIELD_NUMBER: _builtins.int
     decision_id: _builtins.str
     match: _builtins.bool
@@ -667,6 +684,8 @@ class Face(_message.Message):
     liveness_detail: _builtins.str
     """why the face is not live"""
     liveness_score: _builtins.float
+    liveness_cause: _builtins.str
+    """"attack", "framing", "light" or "colour" """
     unusable: _builtins.str
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidate]: ...
@@ -691,11 +710,12 @@ class Face(_message.Message):
         live: _builtins.bool | None = ...,
         liveness_detail: _builtins.str | None = ...,
         liveness_score: _builtins.float | None = ...,
+        liveness_cause: _builtins.str | None = ...,
         unusable: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_extrapolated", b"_extrapolated", "_fpir", b"_fpir", "_live", b"_live", "_liveness_detail", b"_liveness_detail", "_liveness_score", b"_liveness_score", "_quality", b"_quality", "_subject_id", b"_subject_id", "_threshold", b"_threshold", "_unusable", b"_unusable", "box", b"box", "extrapolated", b"extrapolated", "fpir", b"fpir", "live", b"live", "liveness_detail", b"liveness_detail", "liveness_score", b"liveness_score", "quality", b"quality", "subject_id", b"subject_id", "threshold", b"threshold", "unusable", b"unusable"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_extrapolated", b"_extrapolated", "_fpir", b"_fpir", "_live", b"_live", "_liveness_cause", b"_liveness_cause", "_liveness_detail", b"_liveness_detail", "_liveness_score", b"_liveness_score", "_quality", b"_quality", "_subject_id", b"_subject_id", "_threshold", b"_threshold", "_unusable", b"_unusable", "box", b"box", "extrapolated", b"extrapolated", "fpir", b"fpir", "live", b"live", "liveness_cause", b"liveness_cause", "liveness_detail", b"liveness_detail", "liveness_score", b"liveness_score", "quality", b"quality", "subject_id", b"subject_id", "threshold", b"threshold", "unusable", b"unusable"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_extrapolated", b"_extrapolated", "_fpir", b"_fpir", "_live", b"_live", "_liveness_detail", b"_liveness_detail", "_liveness_score", b"_liveness_score", "_quality", b"_quality", "_subject_id", b"_subject_id", "_threshold", b"_threshold", "_unusable", b"_unusable", "box", b"box", "candidates", b"candidates", "decision_id", b"decision_id", "extrapolated", b"extrapolated", "face_count", b"face_count", "fpir", b"fpir", "frame", b"frame", "frames_used", b"frames_used", "live", b"live", "liveness_detail", b"liveness_detail", "liveness_score", b"liveness_score", "match", b"match", "quality", b"quality", "reason", b"reason", "subject_id", b"subject_id", "threshold", b"threshold", "unusable", b"unusable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_extrapolated", b"_extrapolated", "_fpir", b"_fpir", "_live", b"_live", "_liveness_cause", b"_liveness_cause", "_liveness_detail", b"_liveness_detail", "_liveness_score", b"_liveness_score", "_quality", b"_quality", "_subject_id", b"_subject_id", "_threshold", b"_threshold", "_unusable", b"_unusable", "box", b"box", "candidates", b"candidates", "decision_id", b"decision_id", "extrapolated", b"extrapolated", "face_count", b"face_count", "fpir", b"fpir", "frame", b"frame", "frames_used", b"frames_used", "live", b"live", "liveness_cause", b"liveness_cause", "liveness_detail", b"liveness_detail", "liveness_score", b"liveness_score", "match", b"match", "quality", b"quality", "reason", b"reason", "subject_id", b"subject_id", "threshold", b"threshold", "unusable", b"unusable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__extrapolated: _TypeAlias = _typing.Literal["extrapolated"]  # noqa: Y015
     _WhichOneofArgType__extrapolated: _TypeAlias = _typing.Literal["_extrapolated", b"_extrapolated"]  # noqa: Y015
@@ -703,6 +723,8 @@ class Face(_message.Message):
     _WhichOneofArgType__fpir: _TypeAlias = _typing.Literal["_fpir", b"_fpir"]  # noqa: Y015
     _WhichOneofReturnType__live: _TypeAlias = _typing.Literal["live"]  # noqa: Y015
     _WhichOneofArgType__live: _TypeAlias = _typing.Literal["_live", b"_live"]  # noqa: Y015
+    _WhichOneofReturnType__liveness_cause: _TypeAlias = _typing.Literal["liveness_cause"]  # noqa: Y015
+    _WhichOneofArgType__liveness_cause: _TypeAlias = _typing.Literal["_liveness_cause", b"_liveness_cause"]  # noqa: Y015
     _WhichOneofReturnType__liveness_detail: _TypeAlias = _typing.Literal["liveness_detail"]  # noqa: Y015
     _WhichOneofArgType__liveness_detail: _TypeAlias = _typing.Literal["_liveness_detail", b"_liveness_detail"]  # noqa: Y015
     _WhichOneofReturnType__liveness_score: _TypeAlias = _typing.Literal["liveness_score"]  # noqa: Y015
@@ -721,6 +743,8 @@ class Face(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__fpir) -> _WhichOneofReturnType__fpir | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__live) -> _WhichOneofReturnType__live | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__liveness_cause) -> _WhichOneofReturnType__liveness_cause | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__liveness_detail) -> _WhichOneofReturnType__liveness_detail | None: ...
     @_typing.overload
@@ -934,6 +958,7 @@ class DetectedFace(_message.Message):
     ADVICE_FIELD_NUMBER: _builtins.int
     LIVE_FIELD_NUMBER: _builtins.int
     LIVENESS_DETAIL_FIELD_NUMBER: _builtins.int
+    LIVENESS_CAUSE_FIELD_NUMBER: _builtins.int
     quality: _builtins.float
     """0 if the face cannot be matched at all"""
     advice: _builtins.str
@@ -942,6 +967,8 @@ class DetectedFace(_message.Message):
     """only for a key with the scope scores or enroll"""
     liveness_detail: _builtins.str
     """why the face is not live"""
+    liveness_cause: _builtins.str
+    """"attack", "framing", "light" or "colour" """
     @_builtins.property
     def box(self) -> Global___Box: ...
     def __init__(
@@ -952,21 +979,26 @@ class DetectedFace(_message.Message):
         advice: _builtins.str | None = ...,
         live: _builtins.bool | None = ...,
         liveness_detail: _builtins.str | None = ...,
+        liveness_cause: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_advice", b"_advice", "_live", b"_live", "_liveness_detail", b"_liveness_detail", "advice", b"advice", "box", b"box", "live", b"live", "liveness_detail", b"liveness_detail"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_advice", b"_advice", "_live", b"_live", "_liveness_cause", b"_liveness_cause", "_liveness_detail", b"_liveness_detail", "advice", b"advice", "box", b"box", "live", b"live", "liveness_cause", b"liveness_cause", "liveness_detail", b"liveness_detail"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_advice", b"_advice", "_live", b"_live", "_liveness_detail", b"_liveness_detail", "advice", b"advice", "box", b"box", "live", b"live", "liveness_detail", b"liveness_detail", "quality", b"quality"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_advice", b"_advice", "_live", b"_live", "_liveness_cause", b"_liveness_cause", "_liveness_detail", b"_liveness_detail", "advice", b"advice", "box", b"box", "live", b"live", "liveness_cause", b"liveness_cause", "liveness_detail", b"liveness_detail", "quality", b"quality"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__advice: _TypeAlias = _typing.Literal["advice"]  # noqa: Y015
     _WhichOneofArgType__advice: _TypeAlias = _typing.Literal["_advice", b"_advice"]  # noqa: Y015
     _WhichOneofReturnType__live: _TypeAlias = _typing.Literal["live"]  # noqa: Y015
     _WhichOneofArgType__live: _TypeAlias = _typing.Literal["_live", b"_live"]  # noqa: Y015
+    _WhichOneofReturnType__liveness_cause: _TypeAlias = _typing.Literal["liveness_cause"]  # noqa: Y015
+    _WhichOneofArgType__liveness_cause: _TypeAlias = _typing.Literal["_liveness_cause", b"_liveness_cause"]  # noqa: Y015
     _WhichOneofReturnType__liveness_detail: _TypeAlias = _typing.Literal["liveness_detail"]  # noqa: Y015
     _WhichOneofArgType__liveness_detail: _TypeAlias = _typing.Literal["_liveness_detail", b"_liveness_detail"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__advice) -> _WhichOneofReturnType__advice | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__live) -> _WhichOneofReturnType__live | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__liveness_cause) -> _WhichOneofReturnType__liveness_cause | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__liveness_detail) -> _WhichOneofReturnType__liveness_detail | None: ...
 
@@ -2882,6 +2914,8 @@ class WatchEventsResponse(_message.Message):
     CLAIMED_SUBJECT_ID_FIELD_NUMBER: _builtins.int
     FACE_COUNT_FIELD_NUMBER: _builtins.int
     LIVE_FIELD_NUMBER: _builtins.int
+    LIVENESS_CAUSE_FIELD_NUMBER: _builtins.int
+    LIVENESS_DETAIL_FIELD_NUMBER: _builtins.int
     SNAPSHOT_FIELD_NUMBER: _builtins.int
     ABOUT_FIELD_NUMBER: _builtins.int
     CAUSE_FIELD_NUMBER: _builtins.int
@@ -2901,6 +2935,10 @@ class WatchEventsResponse(_message.Message):
     """in a verification: whom the person claimed to be"""
     face_count: _builtins.int
     live: _builtins.bool
+    liveness_cause: _builtins.str
+    """"attack", "framing", "light" or "colour" """
+    liveness_detail: _builtins.str
+    """why the face is not live"""
     snapshot: _builtins.bool
     about: _builtins.str
     """with door_failed: the decision_id of the match"""
@@ -2925,13 +2963,15 @@ class WatchEventsResponse(_message.Message):
         claimed_subject_id: _builtins.str | None = ...,
         face_count: _builtins.int | None = ...,
         live: _builtins.bool | None = ...,
+        liveness_cause: _builtins.str | None = ...,
+        liveness_detail: _builtins.str | None = ...,
         snapshot: _builtins.bool = ...,
         about: _builtins.str | None = ...,
         cause: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_about", b"_about", "_camera", b"_camera", "_cause", b"_cause", "_claimed_subject_id", b"_claimed_subject_id", "_face_count", b"_face_count", "_live", b"_live", "_subject_id", b"_subject_id", "about", b"about", "at", b"at", "camera", b"camera", "cause", b"cause", "claimed_subject_id", b"claimed_subject_id", "face_count", b"face_count", "live", b"live", "subject_id", b"subject_id"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_about", b"_about", "_camera", b"_camera", "_cause", b"_cause", "_claimed_subject_id", b"_claimed_subject_id", "_face_count", b"_face_count", "_live", b"_live", "_liveness_cause", b"_liveness_cause", "_liveness_detail", b"_liveness_detail", "_subject_id", b"_subject_id", "about", b"about", "at", b"at", "camera", b"camera", "cause", b"cause", "claimed_subject_id", b"claimed_subject_id", "face_count", b"face_count", "live", b"live", "liveness_cause", b"liveness_cause", "liveness_detail", b"liveness_detail", "subject_id", b"subject_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_about", b"_about", "_camera", b"_camera", "_cause", b"_cause", "_claimed_subject_id", b"_claimed_subject_id", "_face_count", b"_face_count", "_live", b"_live", "_subject_id", b"_subject_id", "about", b"about", "action", b"action", "at", b"at", "camera", b"camera", "cause", b"cause", "claimed_subject_id", b"claimed_subject_id", "decision_id", b"decision_id", "event_id", b"event_id", "face_count", b"face_count", "gallery", b"gallery", "key_id", b"key_id", "key_name", b"key_name", "live", b"live", "match", b"match", "reason", b"reason", "snapshot", b"snapshot", "subject_id", b"subject_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_about", b"_about", "_camera", b"_camera", "_cause", b"_cause", "_claimed_subject_id", b"_claimed_subject_id", "_face_count", b"_face_count", "_live", b"_live", "_liveness_cause", b"_liveness_cause", "_liveness_detail", b"_liveness_detail", "_subject_id", b"_subject_id", "about", b"about", "action", b"action", "at", b"at", "camera", b"camera", "cause", b"cause", "claimed_subject_id", b"claimed_subject_id", "decision_id", b"decision_id", "event_id", b"event_id", "face_count", b"face_count", "gallery", b"gallery", "key_id", b"key_id", "key_name", b"key_name", "live", b"live", "liveness_cause", b"liveness_cause", "liveness_detail", b"liveness_detail", "match", b"match", "reason", b"reason", "snapshot", b"snapshot", "subject_id", b"subject_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__about: _TypeAlias = _typing.Literal["about"]  # noqa: Y015
     _WhichOneofArgType__about: _TypeAlias = _typing.Literal["_about", b"_about"]  # noqa: Y015
@@ -2945,6 +2985,10 @@ class WatchEventsResponse(_message.Message):
     _WhichOneofArgType__face_count: _TypeAlias = _typing.Literal["_face_count", b"_face_count"]  # noqa: Y015
     _WhichOneofReturnType__live: _TypeAlias = _typing.Literal["live"]  # noqa: Y015
     _WhichOneofArgType__live: _TypeAlias = _typing.Literal["_live", b"_live"]  # noqa: Y015
+    _WhichOneofReturnType__liveness_cause: _TypeAlias = _typing.Literal["liveness_cause"]  # noqa: Y015
+    _WhichOneofArgType__liveness_cause: _TypeAlias = _typing.Literal["_liveness_cause", b"_liveness_cause"]  # noqa: Y015
+    _WhichOneofReturnType__liveness_detail: _TypeAlias = _typing.Literal["liveness_detail"]  # noqa: Y015
+    _WhichOneofArgType__liveness_detail: _TypeAlias = _typing.Literal["_liveness_detail", b"_liveness_detail"]  # noqa: Y015
     _WhichOneofReturnType__subject_id: _TypeAlias = _typing.Literal["subject_id"]  # noqa: Y015
     _WhichOneofArgType__subject_id: _TypeAlias = _typing.Literal["_subject_id", b"_subject_id"]  # noqa: Y015
     @_typing.overload
@@ -2959,6 +3003,10 @@ class WatchEventsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__face_count) -> _WhichOneofReturnType__face_count | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__live) -> _WhichOneofReturnType__live | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__liveness_cause) -> _WhichOneofReturnType__liveness_cause | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__liveness_detail) -> _WhichOneofReturnType__liveness_detail | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__subject_id) -> _WhichOneofReturnType__subject_id | None: ...
 
@@ -3383,7 +3431,7 @@ class CreateKeyRequest(_message.Message):
     rate_limit: _builtins.int
     """calls a minute; default: 1200; 0 means no limit"""
     liveness: _builtins.str
-    """"off", "observe" or "require" """
+    """"off", "observe" or "require". Default: require for faces if the only scope is match, and otherwise off"""
     @_builtins.property
     def scopes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -3599,6 +3647,7 @@ class Key(_message.Message):
     KEY_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     LIVENESS_FIELD_NUMBER: _builtins.int
+    LIVENESS_FACES_ONLY_FIELD_NUMBER: _builtins.int
     GROUPS_FIELD_NUMBER: _builtins.int
     EXPIRES_AT_FIELD_NUMBER: _builtins.int
     key_id: _builtins.str
@@ -3610,6 +3659,8 @@ class Key(_message.Message):
     """the secret, only from CreateKey"""
     liveness: _builtins.str
     """"off", "observe" or "require" """
+    liveness_faces_only: _builtins.bool
+    """whether irises are exempt from liveness"""
     @_builtins.property
     def scopes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -3650,12 +3701,13 @@ class Key(_message.Message):
         key: _builtins.str | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         liveness: _builtins.str = ...,
+        liveness_faces_only: _builtins.bool = ...,
         groups: _abc.Iterable[_builtins.str] | None = ...,
         expires_at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "_key", b"_key", "created_at", b"created_at", "expires_at", b"expires_at", "fmr", b"fmr", "fpir", b"fpir", "key", b"key", "last_seen", b"last_seen", "revoked_at", b"revoked_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "_key", b"_key", "created_at", b"created_at", "expires_at", b"expires_at", "fmr", b"fmr", "fpir", b"fpir", "galleries", b"galleries", "groups", b"groups", "key", b"key", "key_id", b"key_id", "last_seen", b"last_seen", "liveness", b"liveness", "name", b"name", "rate_limit", b"rate_limit", "revoked_at", b"revoked_at", "scopes", b"scopes", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "_key", b"_key", "created_at", b"created_at", "expires_at", b"expires_at", "fmr", b"fmr", "fpir", b"fpir", "galleries", b"galleries", "groups", b"groups", "key", b"key", "key_id", b"key_id", "last_seen", b"last_seen", "liveness", b"liveness", "liveness_faces_only", b"liveness_faces_only", "name", b"name", "rate_limit", b"rate_limit", "revoked_at", b"revoked_at", "scopes", b"scopes", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fmr: _TypeAlias = _typing.Literal["fmr"]  # noqa: Y015
     _WhichOneofArgType__fmr: _TypeAlias = _typing.Literal["_fmr", b"_fmr"]  # noqa: Y015

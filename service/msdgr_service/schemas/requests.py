@@ -287,8 +287,17 @@ class NewKey(Request):
     fpir: Rate | None = None
     rate_limit: Annotated[int, Field(ge=0, le=10**9, description="Calls a minute. 0 means no limit")] = 1200
     groups: Annotated[Groups, Field(description="Let in only their members. Empty means everybody")] = []
-    liveness: LivenessMode = "off"
+    liveness: Annotated[
+        LivenessMode | None,
+        Field(description="Default: require for faces if the only scope is match, and otherwise off"),
+    ] = None
     expires_at: UtcTime = None
+
+    def terms(self) -> dict[str, Any]:
+        """Return the new key's fields. A door's key requires live faces, unless `liveness` is given."""
+        by_default = self.liveness is None and set(self.scopes) == {Scope.MATCH}
+        liveness = "require" if by_default else self.liveness or "off"
+        return self.model_dump(mode="json") | {"liveness": liveness, "liveness_faces_only": by_default}
 
 
 class KeyRequest(Request):

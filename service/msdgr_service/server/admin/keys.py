@@ -70,7 +70,7 @@ def create_first_key(installation: Installation) -> IssuedKey | None:
 
 
 def _issue(transaction: Transaction, key: Key, request: NewKey) -> IssuedKey:
-    issued, secret = transaction.keys.create(**request.model_dump())
+    issued, secret = transaction.keys.create(**request.terms())
     Recorder(transaction, key).key_created(issued.key_id, request)
     warnings = [
         f"There is no gallery named {name} yet. If the name is misspelt, revoke this key and create another."

@@ -87,7 +87,7 @@ def _event(entry: Entry, names: dict[int, str], has_snapshot: bool) -> Event:
             "subject_id": name_of(entry.recognised),
             "claimed_subject_id": name_of(entry.subject) if entry.action == "verify" else None,
             "face_count": entry.details.get("face_count"),
-            "live": entry.details.get("live"),
+            **{name: entry.details.get(name) for name in ("live", "liveness_cause", "liveness_detail")},
             "snapshot": has_snapshot,
         }
     )

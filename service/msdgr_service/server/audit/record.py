@@ -89,6 +89,8 @@ class ProbeFacts:
         }
         if self.liveness:
             details |= {"live": self.liveness.live, "liveness_score": self.liveness.score}
+            if not self.liveness.live:
+                details |= {"liveness_cause": self.liveness.cause, "liveness_detail": self.liveness.why}
         return details
 
 
@@ -258,7 +260,7 @@ class Recorder:
         self._write("forget_camera", gallery, camera=camera)
 
     def key_created(self, key_id: str, request: NewKey) -> None:
-        self._write("create_key", details={"key_id": key_id, **request.model_dump(mode="json")})
+        self._write("create_key", details={"key_id": key_id, **request.terms()})
 
     def key_revoked(self, key_id: str) -> None:
         self._write("revoke_key", details={"key_id": key_id})

@@ -63,6 +63,7 @@ def verdict_of(decision_id: str, decision: DecisionFacts) -> Verdict:
         frame=probe.frame,
         frames_used=probe.frames_used,
         live=probe.liveness.live if probe.liveness else None,
+        liveness_cause=probe.liveness.cause if probe.liveness else None,
         liveness_detail=(probe.liveness.why or None) if probe.liveness else None,
     )
 

@@ -32,5 +32,6 @@ def _describe(services: Services, found: Capture | UnusableFace, with_liveness: 
         quality=sample.quality,
         advice=sample.weakness if sample.quality < GOOD_QUALITY else None,
         live=verdict.live if verdict else None,
+        liveness_cause=verdict.cause if verdict else None,
         liveness_detail=verdict.why if verdict and not verdict.live else None,
     )

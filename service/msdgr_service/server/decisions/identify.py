@@ -49,7 +49,7 @@ def identify(services: Services, key: Key, request: IdentifyRequest) -> Identifi
         if (gallery := opened.gallery) is None:
             raise no_such_gallery(request.gallery)
         fpir = rate_for("fpir", request.fpir, key, gallery) * share_of_rate(request.look)
-        mode = liveness_mode(request.liveness, key, gallery, has_iris=request.modality == "iris")
+        mode = liveness_mode(request.liveness, key, gallery, request.modality, request.modality == "iris")
         searcher = Searcher(services.indexes, key, gallery, request.modality, fpir)
         pack, people = opened.captures["image"].pack, opened.people["image"]
         attempt = Attempt(key, services.now(), False, request.give_up, services.clock.earliest_now())

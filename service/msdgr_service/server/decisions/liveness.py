@@ -34,11 +34,13 @@ class Checked:
         return self.verdicts[frame] if self.verdicts else None
 
 
-def liveness_mode(requested: LivenessMode, key: Key, gallery: Gallery | None, has_iris: bool) -> LivenessMode:
+def liveness_mode(
+    requested: LivenessMode, key: Key, gallery: Gallery | None, modality: str, has_iris: bool
+) -> LivenessMode:
     """Return the strictest of the request's, the key's and the gallery's modes."""
     modes = {
         "request": requested,
-        "key": key.liveness,
+        "key": "off" if key.liveness_faces_only else key.liveness,
         "gallery": gallery.options.liveness if gallery else "off",
     }
     source = max(modes, key=lambda name: get_args(LivenessMode).index(modes[name]))
@@ -48,7 +50,7 @@ def liveness_mode(requested: LivenessMode, key: Key, gallery: Gallery | None, ha
             f"The {source} has liveness set to require, but liveness cannot be checked for an iris. "
             f"Send only a face, or use a {source} that does not require it.",
         )
-    return modes[source]
+    return "require" if modality == "face" and key.liveness == "require" else modes[source]
 
 
 def check_liveness(model: LivenessModel, mode: LivenessMode, capture: Capture) -> Checked:

@@ -58,7 +58,7 @@ def verify(services: Services, key: Key, request: VerifyRequest) -> Verification
         gallery, captures = opened.gallery, opened.captures
         fmr = rate_for("fmr", request.fmr, key, gallery)
         has_iris = request.modality == "iris" or request.iris_image is not None
-        mode = liveness_mode(request.liveness, key, gallery, has_iris)
+        mode = liveness_mode(request.liveness, key, gallery, request.modality, has_iris)
         checked = check_liveness(services.liveness, mode, captures["image"])
         captures["image"] = checked.capture
         probes = {name: captures[name] for name in PROBE_FIELDS if name in captures}

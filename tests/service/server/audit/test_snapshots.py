@@ -107,7 +107,7 @@ def test_housekeeping_reaches_every_gallery_and_the_snapshots_of_a_deleted_one(s
 def test_a_restore_brings_snapshots_and_cameras_but_no_snapshot_of_the_erased(site, new_services, tmp_path):
     moved = Direct(new_services(data_dir=tmp_path / "new"))
     actor, file, passphrase = local_actor("test"), tmp_path / "export", "a long passphrase"
-    door = Direct(site.service, key=site.call("CreateKey", name="door", scopes=["match"])["key"])
+    door = Direct(site.service, key=site.holder("match").key)
     made = [door.identify(face(person, 2), camera="lobby") for person in (1, 9)]
     export(site.service, actor, file, passphrase)
     restore(moved.service, actor, file, passphrase)

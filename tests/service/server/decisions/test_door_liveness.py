@@ -18,6 +18,7 @@ from msdgr.packs.liveness import NETWORK_FILE, LivenessManifest
 from msdgr_service.common.settings import Settings
 from msdgr_service.server.services import Services
 from tests.service.clients import Direct, outcome, refused
+from tests.service.event_readers import read_events
 from tests.support import astronaut, eye, face, side_by_side
 
 ANN, BOB, STRANGER = 1, 9, 5
@@ -94,6 +95,29 @@ def test_the_strictest_mode_holds(admin, asked, key, gallery, reason, is_live):
         assert "liveness_score" not in answer
         entry = admin.call("GetDecision", decision_id=answer["decision_id"])
         assert (entry["reason"], entry["details"].get("live")) == (reason, is_live)
+
+
+def test_a_new_door_s_key_requires_live_faces_and_still_takes_irises(admin):
+    admin.enroll("ann", eye(0), modality="iris")
+    door = admin.holder("match", liveness=None)
+    for image, reason in ((printed(ANN), "not_live"), (live(ANN), "matched")):
+        answers = *both_calls(door, image, liveness="off"), door.verify(image, "ann", iris_image=eye(0))
+        assert {each["reason"] for each in answers} == {reason}
+    for answer in both_calls(door, eye(0), modality="iris"):
+        assert (answer["match"], answer.get("live")) == (True, None)
+    assert outcome(door.identify, eye(0), modality="iris", liveness="require") == "invalid_request"
+
+
+def test_only_a_door_s_key_requires_liveness_by_default(client):
+    for scopes, chosen, expected in (
+        (["match"], None, ("require", True)),
+        (["match", "match"], None, ("require", True)),
+        (["match"], "off", ("off", False)),
+        (["match"], "require", ("require", False)),
+        (["match", "scores"], None, ("off", False)),
+    ):
+        key = client.holder(*scopes, liveness=chosen).call("GetOwnKey")
+        assert (key["liveness"], key["liveness_faces_only"]) == expected
 
 
 def test_a_live_person_passes_and_one_bad_frame_is_left_out(admin):
@@ -188,4 +212,8 @@ def test_the_shipped_model_refuses_a_tight_crop_and_says_why(client):
     for answer in both_calls(client, tight, liveness="require"):
         assert (answer["reason"], answer["live"], answer["liveness_score"]) == ("not_live", False, 0)
         assert "Too little shows around the face" in answer["liveness_detail"]
+        details = client.call("GetDecision", decision_id=answer["decision_id"])["details"]
+        assert answer["liveness_cause"] == details["liveness_cause"] == "framing"
+    told = {(each["liveness_cause"], each["liveness_detail"]) for each in read_events(client, 2)}
+    assert told == {("framing", answer["liveness_detail"])}
     assert client.identify(encoded(astronaut()), liveness="observe")["liveness_score"] > 0

@@ -65,7 +65,8 @@ def test_somebody_who_waits_while_the_service_restarts_is_let_in(tmp_path):
         with Client(url, first_run.enter_context(local_service(tmp_path, port)).key, timeout=60) as admin:
             admin.enroll("ann", face(5))
             admin.enroll("bob", face(9))
-            variables = environment(MSDGR_URL=url, MSDGR_API_KEY=admin.create_key("door", ["match"]).key)
+            key = admin.create_key("door", ["match"], liveness="off").key
+            variables = environment(MSDGR_URL=url, MSDGR_API_KEY=key)
         with watching(tmp_path, variables, f"http://{source}/", "--door-url", f"http://{opener}/") as watch:
             eventually(lambda: door.names)
             first_run.close()

@@ -44,7 +44,7 @@ def test_a_role_s_key_is_made_copied_and_gets_a_console_that_works(screen, rest,
     for title in PAGES[role]:
         screen.go(title)
         if title == "Match":
-            screen.match(face(5, 2), "Match: five")
+            screen.match(face(5, 2), "Refused: not live" if role == "Door" else "Match: five")
         elif title == "Enrol":
             screen.enrol("new", face(39))
             expect(screen.text("Enrolled new")).to_be_visible()
@@ -77,6 +77,7 @@ def test_every_scope_is_explained_and_a_door_s_groups_are_picked(screen, rest):
     expect(screen.toast).to_have_text("The key gate is revoked.")
     (key,) = (each for each in rest.call("ListKeys")["keys"] if each["name"] == "gate")
     assert (key["scopes"], key["groups"], bool(key["revoked_at"])) == (["match"], ["Night shift"], True)
+    assert (key["liveness"], key["liveness_faces_only"]) == ("require", True)
 
 
 def test_revoking_the_only_admin_key_comes_with_a_clear_warning(screen, rest):

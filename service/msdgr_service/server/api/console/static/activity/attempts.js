@@ -22,6 +22,7 @@ export function eventOf(entry) {
     at: time,
     reason: action === "verify" && !subject ? "compared" : reason,
     cause: details.cause,
+    liveness_cause: details.liveness_cause,
     subject_id: recognised ? subject.subject_id : null,
     claimed_subject_id: action === "verify" ? subject?.subject_id : null,
     erased: Boolean(subject) && !subject.subject_id && reason !== "unknown_subject",
@@ -52,7 +53,7 @@ function who({ gallery, subject_id, claimed_subject_id, reason }) {
 /** The door is the camera's label, or else the key's name. */
 export function attemptRow(event, { named = true } = {}) {
   const { decision_id, at, camera, key_name, gallery, reason, subject_id, face_count } = event;
-  const { label, tone, cause } = reasonOf(reason);
+  const { label, tone, cause } = reasonOf(reason, event.liveness_cause);
   const door = camera ?? key_name;
   const remarks = [
     named && door,

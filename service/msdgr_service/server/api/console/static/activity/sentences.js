@@ -42,8 +42,8 @@ const ACTIONS = {
   look: [
     "Camera's early look",
     "identify somebody",
-    ({ camera, reason }) =>
-      `took a look${camera ? ` at ${camera}` : ""} that let nobody in yet: ${reasonOf(reason).cause}`,
+    ({ camera, reason, details }) =>
+      `took a look${camera ? ` at ${camera}` : ""} that let nobody in yet: ${reasonOf(reason, details.liveness_cause).cause}`,
   ],
   enroll: ["Enrolment", "enrol somebody", enrolment],
   update_subject: ["Change to a person", "change a person", update],
@@ -147,7 +147,7 @@ function decision(entry) {
   if (reason === "door_failed")
     return [who, " was recognised", where, `, but the door did not open: ${DOOR_CAUSES[entry.details.cause]}`];
   if (reason === "matched" || reason === "no_match") return [who, ` was ${reasonOf(reason).cause}`, where];
-  return [who, " was refused", where, `: ${reasonOf(reason).cause}`];
+  return [who, " was refused", where, `: ${reasonOf(reason, entry.details.liveness_cause).cause}`];
 }
 
 /** Returns the sentence, as text and links. `keyNames` maps the ids of keys to their names. */

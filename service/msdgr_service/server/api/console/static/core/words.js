@@ -25,12 +25,20 @@ const REASONS = {
   not_yet_valid: ["Refused: not valid yet", "warn", "before their first valid day"],
   erasure_due: ["Refused: due for erasure", "warn", "due to be erased"],
   not_in_group: ["Refused: wrong group", "warn", "not in a group of this door"],
-  not_live: ["Refused: not live", "bad", "the face looks like a photo or a screen"],
+  not_live: ["Refused: not live", "bad", "the face did not pass the liveness check"],
   locked: ["Refused: locked", "warn", "locked out after too many failed attempts"],
   unknown_subject: ["Refused: unknown id", "warn", "nobody has the id that was given"],
   not_enrolled: ["Refused: not enrolled", "warn", "no photo of this kind is enrolled"],
   door_failed: ["Door failed", "bad", "the door did not open"],
   compared: ["Comparison", "", "nobody passed"],
+};
+
+/** Why a face is not live. */
+const LIVENESS_CAUSES = {
+  attack: "the face looks like a photo or a screen",
+  framing: "too little shows around the face to check that it is live",
+  light: "the face is too dark to check that it is live",
+  colour: "the image has no colour, and the face could not be confirmed as live",
 };
 
 /** Why a match opened no door. */
@@ -42,9 +50,9 @@ export const DOOR_CAUSES = {
 export const REASON_LABELS = Object.fromEntries(Object.entries(REASONS).map(([reason, [label]]) => [reason, label]));
 
 /** A reason that this console does not know is a refusal. */
-export function reasonOf(reason) {
+export function reasonOf(reason, livenessCause) {
   const [label, tone, cause] = REASONS[reason] ?? [`Refused: ${spaced(reason)}`, "warn", spaced(reason)];
-  return { label, tone, cause };
+  return { label, tone, cause: (reason === "not_live" && LIVENESS_CAUSES[livenessCause]) || cause };
 }
 
 export const spaced = (name) => name.replaceAll("_", " ");

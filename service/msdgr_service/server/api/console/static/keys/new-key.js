@@ -81,7 +81,8 @@ export async function newKey() {
     permissions(),
     galleries,
     groups,
-    el("details", {}, el("summary", {}, "Limits"), box("stack", lastDay, livenessField("off"), rate)),
+    livenessField("", { "": "Required of faces for a door, and not checked for other roles" }),
+    el("details", {}, el("summary", {}, "Limits"), box("stack", lastDay, rate)),
   ];
   let issued;
   async function work(values) {
@@ -92,7 +93,7 @@ export async function newKey() {
       galleries: galleries.read(),
       groups: groups.read(),
       expires_at: lastDay.read() ? new Date(`${lastDay.read()}T23:59:59`).toISOString() : undefined,
-      liveness: values.get("liveness"),
+      liveness: values.get("liveness") || undefined,
       rate_limit: Number(values.get("rate_limit")),
     });
   }

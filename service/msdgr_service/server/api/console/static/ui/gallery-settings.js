@@ -36,9 +36,9 @@ export const LIVENESS = {
   require: "Refuse a face that is not live",
 };
 
-export const livenessField = (chosen) =>
+export const livenessField = (chosen, more = {}) =>
   field(
     "Liveness",
-    select("liveness", Object.entries(LIVENESS), chosen),
+    select("liveness", Object.entries({ ...more, ...LIVENESS }), chosen),
     "The check looks for a photo or a screen that is held up to the camera.",
   );
