@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import ConfigDict, Field, NonNegativeFloat, model_validator
 
 from msdgr.arrays import Flags, Floats
-from msdgr.matching.crowding import Clusters
+from msdgr.matching.crowding import Clusters, crowding_and_flaws
 from msdgr.matching.graph import Stack
 from msdgr.matching.layout import Frozen, Layout
 from msdgr.matching.patches import PatchPairs
@@ -29,8 +29,9 @@ def conditions(
 ) -> Floats:
     """Describe each pair by what raises impostors' scores: hidden parts, poor quality and crowding.
 
-    The result is (probes, references, conditions). There are 6 conditions, then those that `clusters` adds,
-    then one for irises or two for patches. The order of a pair's images does not matter.
+    The result is (probes, references, conditions). There are 6 conditions. `clusters` adds the sum of the two
+    images' crowding, and for each flaw how strongly both have it. Then there is one for irises, or two for
+    patches. The order of a pair's images does not matter.
     """
     ours, theirs = probes.seen, references.seen
     shared = (ours * layout.importance) @ theirs.T
@@ -45,7 +46,9 @@ def conditions(
         poor * other_poor,
     ]
     if clusters:
-        terms += clusters.conditions(probes.embeddings, references.embeddings)
+        crowding, flaws = crowding_and_flaws(probes, clusters)
+        other_crowding, other_flaws = crowding_and_flaws(references, clusters)
+        terms += [crowding[:, None] + other_crowding, *(flaws[:, :, None] * other_flaws[:, None])]
     if layout.wraps:
         terms.append(smoothness(probes, layout)[:, None] + smoothness(references, layout))
     if layout.patches:
@@ -156,6 +159,17 @@ class Calibration(Frozen):
         steps, scores = self._arrays[2]
         calibrated = np.interp(standard, steps, scores) + self.slope * np.maximum(standard - steps[-1], 0)
         return np.where(self.has_evidence(terms), calibrated, 0)
+
+    def raw_needed(self, score: float, crowding: Floats) -> Floats:
+        """Return the lowest raw score that reaches `score`, for pairs whose crowding adds up to `crowding`.
+
+        It is that of two perfect images at a perfect camera, because no condition makes a match easier.
+        """
+        level, log_spread, (steps, scores) = self._arrays
+        standard = np.interp(score, scores, steps) + max(score - scores[-1], 0) / self.slope
+        shift, widening = (level[CONDITIONS], log_spread[CONDITIONS]) if self.clusters else (0, 0)
+        raw: Floats = level[0] + shift * crowding + standard * np.exp(log_spread[0] + widening * crowding)
+        return raw
 
 
 def graph_shares(terms: Floats, graph_share: tuple[float, float]) -> Floats:

@@ -15,6 +15,7 @@ import numpy as np
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
 from msdgr.arrays import Floats
+from msdgr.matching.graph import Stack, once_per_stack
 from msdgr.matching.layout import Frozen
 
 
@@ -42,6 +43,10 @@ class Clusters(Frozen):
             np.frombuffer(self.vectors, "<f2").astype(np.float32).reshape(len(self.rest), -1, self.features)
         )
 
+    @cached_property
+    def _rest(self) -> Floats:
+        return np.array(self.rest, np.float32)
+
     @property
     def means(self) -> Floats:
         return self._vectors[:, 0]
@@ -49,16 +54,6 @@ class Clusters(Frozen):
     @cached_property
     def flaw_directions(self) -> Floats:
         return np.frombuffer(self.flaws, "<f2").astype(np.float32).reshape(-1, self.features)
-
-    def conditions(self, probes: Floats, references: Floats) -> list[Floats]:
-        """Return the calibration's conditions for two sets of global features, each (probes, references).
-
-        The first is the sum of the two photos' crowding. Then, for each flaw, one says how strongly both
-        photos have it.
-        """
-        ours, theirs = ((self.flaw_directions @ side.T).clip(0) for side in (probes, references))
-        crowding = self.crowding(probes)[:, None] + self.crowding(references)
-        return [crowding, *(ours[:, :, None] * theirs[:, None])]
 
     def crowding(self, embeddings: Floats) -> Floats:
         """Return (embeddings,): the cosine that the people of the nearest clusters reach against each.
@@ -68,7 +63,13 @@ class Clusters(Frozen):
         along = (embeddings @ self._vectors.reshape(-1, self.features).T).reshape(
             len(embeddings), len(self.rest), -1
         )
-        variance = np.square(along[..., 1:]).sum(-1) + np.array(self.rest, np.float32)
+        variance = np.square(along[..., 1:]).sum(-1) + self._rest
         reach = along[..., 0] + 3 * np.sqrt(variance)
         crowding: Floats = np.sort(reach)[:, -self.nearest :].mean(1)
         return crowding
+
+
+@once_per_stack
+def crowding_and_flaws(stack: Stack, clusters: Clusters) -> tuple[Floats, Floats]:
+    """Return each template's crowding, and (flaws, templates): how strongly it has each flaw."""
+    return clusters.crowding(stack.embeddings), (clusters.flaw_directions @ stack.embeddings.T).clip(0)

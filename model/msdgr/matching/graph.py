@@ -3,10 +3,10 @@
 Equation numbers are those of the MS-DGR paper.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,8 @@ from msdgr.matching.layout import Layout
 from msdgr.matching.template import Template, as_records, header_of
 
 VISIBLE = 0.5
+Setting = TypeVar("Setting")
+Result = TypeVar("Result")
 
 
 def without_hidden(visibility: Floats) -> Floats:
@@ -46,6 +48,7 @@ class Stack:
     utility: Floats
     parts: Floats | None = None  # (templates, regions, features); each template's parts add up to length 1
     patches: Floats | None = None  # (templates, patches, features), each of length 1, or 0 if it is missing
+    derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False)  # see `once_per_stack`
 
     @classmethod
     def of(cls, templates: Sequence[Template]) -> "Stack":
@@ -111,6 +114,28 @@ class Stack:
     def seen(self) -> Floats:
         """Visibility, with hidden nodes at zero."""
         return without_hidden(self.visibility)
+
+    @cached_property
+    def part_products(self) -> Floats | None:
+        """(templates, regions, regions): the inner products of each template's parts."""
+        return None if self.parts is None else self.parts @ self.parts.mT
+
+
+def once_per_stack(function: Callable[[Stack, Setting], Result]) -> Callable[[Stack, Setting], Result]:
+    """Keep a function's result with the stack. A search uses its probe twice, and reuses the cohort."""
+
+    @wraps(function)
+    def kept(stack: Stack, setting: Setting) -> Result:
+        key = (function, id(setting))
+        if key not in stack.derived:
+            stack.derived[key] = (
+                function(stack, setting),
+                setting,
+            )  # While it is kept, its id is not reused.
+        result: Result = stack.derived[key][0]
+        return result
+
+    return kept
 
 
 @dataclass(frozen=True)

@@ -29,11 +29,21 @@ class ScoreTable:
 
     @classmethod
     def joined(cls, tables: Sequence["ScoreTable"]) -> "ScoreTable":
+        if len(tables) == 1:
+            return tables[0]
         return cls(*(np.concatenate([getattr(each, f.name) for each in tables]) for f in fields(cls)))
 
     def take(self, pairs: Any) -> "ScoreTable":
         """Return the pairs that a NumPy index chooses."""
         return ScoreTable(*(getattr(self, f.name)[pairs] for f in fields(self)))
+
+    def of_best_views(self, views: int) -> "ScoreTable":
+        """Make one row of each probe's `views` rows. For each reference, the best graph score chooses."""
+        if views == 1:
+            return self
+        best = self.graph_score.reshape(-1, views, self.graph_score.shape[1]).argmax(1)
+        rows, columns = np.ogrid[: best.shape[0], : best.shape[1]]
+        return replace(self.take((rows * views + best, columns)), view=best)
 
     def raw(self, graph_share: tuple[float, float], patch_share: float = 0) -> Floats:
         """Return the raw scores: a weighted mean of the shared score, the graph score and the patches'."""
@@ -54,15 +64,10 @@ def score_table(
 ) -> ScoreTable:
     """Score every probe against every reference.
 
-    A probe is given as its views: one for a face, and one for each tilt of an iris. For each reference,
-    the view whose graph matches best is used.
+    A probe is given as its views: one for a face, and one for each tilt of an iris.
     """
-    table = stack_table(Stack.of([view for probe in probes for view in probe]), references, layout, clusters)
-    if len(probes[0]) == 1:
-        return table
-    best = table.graph_score.reshape(len(probes), -1, len(references)).argmax(1)
-    rows, columns = np.ogrid[: len(probes), : len(references)]
-    return replace(table.take((rows * len(probes[0]) + best, columns)), view=best)
+    views = Stack.of([view for probe in probes for view in probe])
+    return stack_table(views, references, layout, clusters).of_best_views(len(probes[0]))
 
 
 def stack_table(probes: Stack, references: Stack, layout: Layout, clusters: Clusters | None) -> ScoreTable:
@@ -115,9 +120,11 @@ def compare(
 
 
 def compare_stack(
-    probe: Sequence[Template], stack: Stack, layout: Layout, calibration: Calibration
-) -> Comparisons:
-    views, columns = Stack.of(probe), np.arange(len(stack))
+    probe: Sequence[Template], stack: Stack, layout: Layout, calibration: Calibration,
+    views: Stack | None = None,
+) -> Comparisons:  # fmt: skip
+    """Compare a probe with each template of a stack. `views` is the probe as a stack, if there is one."""
+    views, columns = views or Stack.of(probe), np.arange(len(stack))
     chosen = all_graph_scores(views, stack, layout).argmax(0) if probe[1:] else np.zeros_like(columns)
     pairs = pair_nodes(views.take(chosen) if probe[1:] else views, stack, layout)
     patches = pair_patches(views, stack, layout)

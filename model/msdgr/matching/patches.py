@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from msdgr.arrays import Flags, Floats, unit
-from msdgr.matching.graph import Stack
+from msdgr.matching.graph import Stack, once_per_stack
 from msdgr.matching.layout import Layout
 
 # A patch starts to count when this much more of it is visible than of the rest of the face, and then
@@ -29,6 +29,11 @@ def needs(seen: Floats, layout: Layout) -> Floats:
     need: Floats = np.interp(lead, NEEDED_BETWEEN, (0, 1)).astype(np.float32)
     need[np.arange(len(layout.patches)) != lead.argmax(1)[:, None]] = 0
     return need
+
+
+@once_per_stack
+def needs_of(stack: Stack, layout: Layout) -> Floats:
+    return needs(stack.seen, layout)
 
 
 @dataclass(frozen=True)
@@ -57,20 +62,20 @@ def pair_patches(probes: Stack, references: Stack, layout: Layout) -> PatchPairs
     in_both = np.zeros(shape, bool)
     if not layout.patches:
         return PatchPairs(similarity, weight, in_both)
-    our_needs, their_needs = needs(probes.seen, layout), needs(references.seen, layout)
-    need = np.maximum(our_needs[:, None], their_needs)
+    need = np.maximum(needs_of(probes, layout)[:, None], needs_of(references, layout))
     for patch in np.flatnonzero(need.any((0, 1))).tolist():
-        ours, we_have, we_show = _side(probes, patch, our_needs[:, patch], layout)
-        theirs, they_have, they_show = _side(references, patch, their_needs[:, patch], layout)
+        ours, we_have, we_show = _side(probes, patch, layout)
+        theirs, they_have, they_show = _side(references, patch, layout)
         similarity[..., patch] = ours @ theirs.T
         weight[..., patch] = need[..., patch] * np.outer(we_show, they_show) * (we_have[:, None] | they_have)
         in_both[..., patch] = np.outer(we_have, they_have)
     return PatchPairs(similarity, weight / weight.sum(-1, keepdims=True).clip(1), in_both)
 
 
-def _side(stack: Stack, patch: int, need: Floats, layout: Layout) -> tuple[Floats, Flags, Flags]:
+def _side(stack: Stack, patch: int, layout: Layout) -> tuple[Floats, Flags, Flags]:
     """Return each template's vector for a patch, whether it has the patch, and whether it shows it."""
     own = np.zeros_like(stack.embeddings) if stack.patches is None else stack.patches[:, patch]
     shown = stack.seen @ layout.patch_nodes[0][:, patch] >= LEAST_SHOWN
-    has_it: Flags = np.count_nonzero(own, 1) > 0
+    has_it: Flags = np.asarray(own.any(1))
+    need = needs_of(stack, layout)[:, patch]
     return unit(own + (1 - need * has_it)[:, None] * stack.embeddings), has_it, shown

@@ -17,7 +17,7 @@ from msdgr.matching.calibration import Calibration, Correction
 from msdgr.matching.cohort import Cohort, Strangers
 from msdgr.matching.graph import VISIBLE, Stack, unit_sum
 from msdgr.matching.layout import Layout
-from msdgr.matching.matcher import ScoreTable, score_table, stack_table
+from msdgr.matching.matcher import ScoreTable, stack_table
 from msdgr.matching.shared import region_weights
 from msdgr.matching.template import Template
 
@@ -40,6 +40,10 @@ class ProbePool:
     views: tuple[Template, ...]  # one for a face, and one for each tilt of an iris
     spread: float  # see `_average`
     tries: float  # 1, or more if an iris's frames together cover more tilts than one frame does
+
+    @cached_property
+    def stack(self) -> Stack:
+        return Stack.of(self.views)
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,10 @@ class Probe:
             return self
         layout, clusters = self.layout, self.calibration.clusters
         table = ScoreTable.joined(
-            [score_table([pool.views], cohort.templates, layout, clusters) for pool in self.pools]
+            [
+                stack_table(pool.stack, cohort.templates, layout, clusters).of_best_views(len(pool.views))
+                for pool in self.pools
+            ]
         )
         spreads = np.array([pool.spread for pool in self.pools])
         return replace(self, strangers=Strangers.of(table, spreads, cohort.owners, self.calibration))

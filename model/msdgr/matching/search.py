@@ -13,7 +13,7 @@ from msdgr.matching.matcher import Comparisons, compare_stack
 from msdgr.matching.pooling import Probe, References
 from msdgr.matching.template import Template, require_one_pack
 
-SHORTLIST = 64  # how many subjects a search compares in full
+SHORTLIST = 64  # the most subjects that a search compares in full
 CONTENDERS = 8  # how many of those have their templates pooled
 
 
@@ -95,7 +95,10 @@ def match_subjects(probe: Probe, templates: Stack, owners: Iterable[Hashable]) -
 def _compare(probe: Probe, references: References, owners: Sequence[Hashable]) -> Matches:
     """Compare every pool of frames with every pool of templates, and keep each subject's best pair."""
     calibration, counts = probe.calibration, references.counts
-    found = [compare_stack(pool.views, references.pools, probe.layout, calibration) for pool in probe.pools]
+    found = [
+        compare_stack(pool.views, references.pools, probe.layout, calibration, pool.stack)
+        for pool in probe.pools
+    ]
     spreads = np.outer([pool.spread for pool in probe.pools], references.spreads)
     raw, terms = np.array([each.raw for each in found]), np.array([each.terms for each in found])
     correction = (

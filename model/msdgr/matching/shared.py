@@ -7,13 +7,14 @@ region. A comparison weights both photos' parts in the same way, and only then a
 import numpy as np
 
 from msdgr.arrays import Floats
-from msdgr.matching.graph import Stack
+from msdgr.matching.graph import Stack, once_per_stack
 from msdgr.matching.layout import Layout
 
 # The weight that a hidden region keeps. Its part also describes what the network sees around the cover.
 HIDDEN_WEIGHT = 0.35
 
 
+@once_per_stack
 def region_weights(stack: Stack, layout: Layout) -> Floats:
     """(templates, regions): 1 where a region is fully visible, down to `HIDDEN_WEIGHT` where it is hidden."""
     shown = (stack.seen * layout.importance) @ layout.membership / layout.region_importance
@@ -26,17 +27,17 @@ def shared_by_region(probes: Stack, references: Stack, layout: Layout) -> Floats
 
     The product of one photo's region with another region of the other photo is split evenly between the two.
     """
-    if probes.parts is None or references.parts is None:
+    if probes.parts is None or references.parts is None or references.part_products is None:
         return None
     weights = np.minimum(region_weights(probes, layout)[:, None], region_weights(references, layout))
     regions, features = references.parts.shape[1:]
-    theirs, their_products = references.parts.reshape(-1, features), references.parts @ references.parts.mT
+    theirs, their_products = references.parts.reshape(-1, features), references.part_products
     shares = np.empty_like(weights)
     for row, (parts, weight) in enumerate(zip(probes.parts, weights, strict=True)):
         products = (theirs @ parts.T).reshape(-1, regions, regions)
         our_square = ((weight @ (parts @ parts.T)) * weight).sum(1)
-        their_square = (np.einsum("nrs,ns->nr", their_products, weight) * weight).sum(1)
-        both_ways = np.einsum("nrs,ns->nr", products, weight) + np.einsum("nsr,ns->nr", products, weight)
+        their_square = np.einsum("nrs,nr,ns->n", their_products, weight, weight)
+        both_ways = np.einsum("nrs,ns->nr", products + products.mT, weight)
         shares[row] = weight * both_ways / (2 * np.sqrt((our_square * their_square).clip(1e-12)))[:, None]
     return shares
 
