@@ -1,21 +1,20 @@
 """What the sections share: the photos, the filled galleries, and a way to serve one of them."""
 
 import hashlib
+import shutil
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.page import write_table
 from benchmarks.speed.calls import Server
-from benchmarks.speed.galleries import RANKED_FIRST, grow
+from benchmarks.speed.galleries import fill
 from benchmarks.speed.people import People
 from examples.local_service import local_service
 from msdgr import Pack
-from msdgr.arrays import Flags
 
 SMALLEST = 1000
 
@@ -53,18 +52,19 @@ class Bench:
     def gallery(self, size: int) -> Path:
         """Return the folder of a gallery with `size` templates. It is built on first use."""
         folder = self._home / str(size)
-        if not (folder / RANKED_FIRST).exists():
-            grow(self.pack, self.people, folder, size, self.gallery(size // 10) if size > SMALLEST else None)
+        if not folder.exists():
+            shutil.rmtree(unfinished := self._home / "unfinished", ignore_errors=True)
+            print(f"Filling a gallery of {size:,}", flush=True)
+            fill(self.pack, unfinished / "data", self.people.mates, self.people.others, size)
+            unfinished.rename(folder)
         return folder
-
-    def ranked_first(self, size: int) -> Flags:
-        """Return (people, 2): whether a full search ranks the subject first, without and with a mask."""
-        return np.load(self.gallery(size) / RANKED_FIRST)
 
     @contextmanager
     def serving(self, size: int, **variables: str) -> Iterator[Server]:
-        """Serve a gallery with the default settings. Calls use a key from the database, as a door's do."""
+        """Yield a ready server with the default settings. Its key is in the database, as a door's is."""
         with local_service(self.gallery(size), MSDGR_DEVICE=self.device, **variables) as service:
+            while not service.rest.get("/readyz").is_success:
+                time.sleep(0.05)
             issued = service.rest.post("/keys", json={"name": "bench", "scopes": ["admin"], "rate_limit": 0})
             yield Server(
                 service.rest.base_url.port, service.process.pid, issued.raise_for_status().json()["key"]

@@ -1,6 +1,7 @@
 """Synthetic templates that have the same distribution as real ones. They fill the large galleries."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.random import Generator
@@ -10,7 +11,7 @@ from msdgr.arrays import unit
 from msdgr.matching.graph import Stack
 from msdgr.matching.template import Template, as_records
 
-MIXED = 128
+MIXED, BATCH = 128, 250
 
 
 class Distractors:
@@ -41,3 +42,12 @@ class Distractors:
             else:
                 made[name] = unit(mixed) if name == "embedding" else np.rint(127 * unit(mixed))
         return made
+
+    def stored(self, rng: Generator, count: int) -> Iterator[tuple[bytes, bytes]]:
+        """Yield `count` stored templates, each with its global feature. Another thread draws them ahead."""
+        with ThreadPoolExecutor(1) as pool:
+            drawing = pool.submit(self.draw, rng, BATCH)
+            for start in range(0, count, BATCH):
+                made, drawing = drawing.result(), pool.submit(self.draw, rng, BATCH)
+                rows = made.view(np.uint8).reshape(BATCH, -1)[: count - start]
+                yield from zip(map(bytes, rows), map(bytes, made["embedding"]), strict=False)

@@ -1,33 +1,23 @@
 """Build large galleries quickly, by writing rows into SQLite. They are encrypted as an enrolment's are."""
 
 import secrets
-import shutil
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.speed.distractors import Distractors
-from benchmarks.speed.people import People
 from msdgr import Pack
-from msdgr.evaluation.captures import with_progress
-from msdgr.matching.graph import Stack
-from msdgr.matching.matcher import score_table
+from msdgr.matching.template import Template
 from msdgr.packs.extractor import Box
 from msdgr_service.common.settings import Settings
 from msdgr_service.domain.profiles import Profile
 from msdgr_service.store.galleries.records import Notes, new_id
 from msdgr_service.store.installation import Installation
 from msdgr_service.store.keys.encryption import Cipher
-
-RANKED_FIRST = "firsts.npy"
-BATCH = 1000
-# The most that the templates' parts are taken to add to a stranger's score. It was 1.4 among 800,000 pairs.
-PARTS_MARGIN = 2
 
 
 class Writer:
@@ -100,39 +90,12 @@ class Writer:
         self._sql.close()
 
 
-def grow(pack: Pack, people: People, folder: Path, size: int, smaller: Path | None) -> None:
-    """Build a gallery from the `smaller` one, or from the real people, by adding distractors up to `size`.
-
-    Every probe is compared with every template, to record whether a full search ranks its subject first.
-    Comparing the parts is slow, so that is done only for the pairs that come close without them.
-    """
-    layout, calibration = pack.manifest.layout, pack.calibration.pairs
-    probes = [[template] for pair in people.searches for template in pair]
-
-    def scores(rows: Iterable[int], stack: Stack) -> np.ndarray:
-        return score_table([probes[row] for row in rows], stack, layout, calibration.clusters).calibrated(
-            calibration
-        )
-
-    rows = np.arange(len(probes))
-    real = scores(rows, Stack.of(people.mates))
-    mate, first = real[rows, rows // 2], real.argmax(1) == rows // 2
-    shutil.rmtree(folder, ignore_errors=True)
-    if smaller:
-        shutil.copytree(smaller / "data", folder / "data")
-        first = np.load(smaller / RANKED_FIRST).ravel()
-    distractors, rng = Distractors(people.others), np.random.default_rng(size)
-    with closing(Writer(folder / "data", pack)) as writer:
-        for template in people.mates[writer.count :]:
+def fill(pack: Pack, data: Path, real: Sequence[Template], others: Sequence[Template], size: int) -> None:
+    """Build a gallery of the `real` templates, and of distractors that resemble `others`, up to `size`."""
+    distractors = Distractors(others)
+    with closing(Writer(data, pack)) as writer:
+        for template in real:
             writer.add(template.to_bytes(), template.embedding.tobytes())
-        for start in with_progress(range(writer.count, size, BATCH), f"Filling a gallery of {size:,}"):
-            made = distractors.draw(rng, min(BATCH, size - start))
-            stored = [row.tobytes() for row in made.view(np.uint8).reshape(len(made), -1)]
-            stack, leading = Stack.of_stored(stored, pack.id), rows[first]
-            close = scores(leading, replace(stack, parts=None)) + PARTS_MARGIN >= mate[leading, None]
-            for row, rivals in zip(leading, close, strict=True):
-                if rivals.any():
-                    first[row] = scores([row], stack.take(np.flatnonzero(rivals))).max() < mate[row]
-            for each, vector in zip(stored, made["embedding"], strict=True):
-                writer.add(each, vector.tobytes())
-    np.save(folder / RANKED_FIRST, first.reshape(-1, 2))
+        made = distractors.stored(np.random.default_rng(size), size - len(real))
+        for stored, vector in made:
+            writer.add(stored, vector)

@@ -1,5 +1,6 @@
 """Measure time and memory as the gallery grows, and memory over many requests."""
 
+import json
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import numpy as np
 
 from benchmarks.speed.bench import SMALLEST, Bench
 from benchmarks.speed.calls import Server, form, in_turns, median, under_load
+from examples.local_service import local_service
 from msdgr.matching.search import SHORTLIST
 
 CALLS, WRITES, CLIENTS, SOAK_STEPS = 200, 40, 16, 5
@@ -41,17 +43,21 @@ def _beside_writes(server: Server, bodies: list[bytes], photos: list[bytes]) -> 
     return times
 
 
-def _shortlist_recall(bench: Bench, server: Server, size: int) -> list[str]:
-    """Return how often the shortlist has the subject that a full search ranks first, bare and masked."""
+def _shortlist_recall(bench: Bench, server: Server) -> list[str]:
+    """Return how often the shortlist has a subject who outscores all others in it, bare and masked."""
     cells = []
     with server.caller() as caller:
-        for kind, firsts in enumerate(bench.ranked_first(size).T):
+        for photos in zip(*bench.people.probes, strict=True):
             listed = []
-            for person in np.flatnonzero(firsts).tolist():
-                body = form(bench.people.probes[person][kind], explain=False, top_k=SHORTLIST)
-                listed.append(
-                    str(person) in [each["subject_id"] for each in caller.identify(body)["candidates"]]
-                )
+            for person, photo in enumerate(photos):
+                candidates = caller.identify(form(photo, explain=False, top_k=SHORTLIST))["candidates"]
+                scores = {each["subject_id"]: each["score"] for each in candidates}
+                own, best = scores.get(str(person)), max(scores.values())
+                if own is None:
+                    body = form(photo, explain=False, subject_id=person)
+                    own = json.loads(caller.send_whole(body, "/verify"))["score"]
+                if own >= best:
+                    listed.append(str(person) in scores)
             cells.append(f"{100 * np.mean(listed):.1f}% of {len(listed)}")
     return cells
 
@@ -66,20 +72,29 @@ def _seconds_to_start_from_disk(bench: Bench, size: int) -> float:
         return time.perf_counter() - start
 
 
+def _seconds_to_verify(bench: Bench, size: int) -> float:
+    """Time a start until its first verification is answered."""
+    start = time.perf_counter()
+    with local_service(bench.gallery(size), MSDGR_DEVICE=bench.device) as service:
+        answer = service.rest.post("/verify", data={"subject_id": "0"}, files={"image": bench.people.bare[0]})
+        answer.raise_for_status()
+        return time.perf_counter() - start
+
+
 def sizes(bench: Bench) -> None:
     bodies = [form(photo, explain=False) for photo in islice(cycle(bench.people.bare), CALLS)]
     photos, columns, servers = bench.people.newcomers[:WRITES], [], []
-    bench.gallery(bench.sizes[-1])
+    for size in bench.sizes:
+        bench.gallery(size)
     with ExitStack() as running:
         for size in bench.sizes:
-            from_disk, start = _seconds_to_start_from_disk(bench, size), time.perf_counter()
+            from_disk, verified = _seconds_to_start_from_disk(bench, size), _seconds_to_verify(bench, size)
+            start = time.perf_counter()
             servers.append(running.enter_context(bench.serving(size)))
-            restart = time.perf_counter() - start
-            columns.append([f"{restart:.1f}", f"{from_disk:.1f}", f"{servers[-1].megabytes():.0f}"])
+            starts = (f"{each:.1f}" for each in (verified, time.perf_counter() - start, from_disk))
+            columns.append([*starts, f"{servers[-1].megabytes():.0f}"])
         # This comes before the timing, because it also warms up each server.
-        recalls = [
-            _shortlist_recall(bench, server, size) for server, size in zip(servers, bench.sizes, strict=True)
-        ]
+        recalls = [_shortlist_recall(bench, server) for server in servers]
         searches = in_turns([(server, bodies) for server in servers])
         for column, server, times, hits in zip(columns, servers, searches, recalls, strict=True):
             enrolments, deletes = _writes(server, photos)
@@ -87,6 +102,7 @@ def sizes(bench: Bench) -> None:
             column += [f"{median(each):.1f}" for each in (times, enrolments, deletes)]
             column += [f"{median(beside):.0f} / {max(beside):.0f}", *hits]
     names = [
+        "the first `/verify` is answered after a restart, s",
         "ready after a restart, s", "ready after a start with an empty file cache, s",
         "memory when idle, MB", "`/identify`, median ms", "an enrolment, median ms",
         "a delete, median ms", "`/identify` during enrolments and deletes, median / slowest ms",

@@ -2,10 +2,7 @@
 
 from contextlib import closing
 
-import numpy as np
-
-from benchmarks.speed.galleries import RANKED_FIRST, grow
-from benchmarks.speed.people import People
+from benchmarks.speed.galleries import fill
 from msdgr import Pack
 from msdgr_service.common.settings import Settings
 from msdgr_service.server.services import Services
@@ -15,11 +12,8 @@ from tests.support import face
 
 def test_the_service_can_search_a_gallery_that_the_benchmark_has_built(tmp_path):
     pack = Pack("face")
-    mate, probe, *others = (
-        pack.extract(face(*photo)).template for photo in [(5, 1), (5, 2), (9,), (20,), (39,)]
-    )
-    grow(pack, People([], [mate], [], [(probe, probe)], [], others), tmp_path, 30, None)
-    assert np.load(tmp_path / RANKED_FIRST).tolist() == [[True, True]]
+    mate, *others = (pack.extract(face(person)).template for person in (5, 9, 20, 39))
+    fill(pack, tmp_path / "data", [mate], others, 30)
 
     services = Services(Settings(data_dir=tmp_path / "data"))
     with closing(services.database):
