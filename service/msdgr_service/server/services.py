@@ -1,10 +1,11 @@
 """Builds the long-lived parts of a server, which every call then uses."""
 
+import threading
 from collections import deque
 from collections.abc import Callable
 from datetime import timedelta
 
-from msdgr.errors import SetupError
+from msdgr.errors import Code, MsdgrError, SetupError
 from msdgr.packs.liveness import LivenessModel
 from msdgr_service.common.settings import Settings
 from msdgr_service.server.access.counts import Counts, MemoryCounts
@@ -43,11 +44,11 @@ class Services(Installation):
         self.lockout = Lockout(settings.lockout_after, timedelta(minutes=settings.lockout_minutes))
         self.purge = Purge(self.store, self.indexes)
         self.faces_to_learn: deque[Callable[[], None]] = deque(maxlen=FACES_TO_LEARN)
-        # Build the in-memory index now. An index in Redis catches up in the background instead, so that
-        # the server can start while Redis is unreachable.
+        self._closing = threading.Event()
+        # An index in Redis catches up in the background, so the server can start while it is unreachable.
         if isinstance(backend, FaissBackend):
-            backend.load(self.store)
-            while not self.indexes.follow():
+            backend.load(self.store, self._closing)
+            while backend.loaded.is_set() and not self.indexes.follow():
                 pass
 
     def _redis(self, timeout: float) -> SharedRedis:
@@ -59,15 +60,22 @@ class Services(Installation):
         return any(redis and redis.unreachable for redis in (self.redis, self.index_redis))
 
     def close(self) -> None:
+        self._closing.set()
+        self.indexes.backend.loaded.wait()
         for redis in filter(None, (self.redis, self.index_redis)):
             redis.close()
         self.database.close()
 
     def status(self) -> dict[str, object]:
-        """Return what /readyz reports. Raise an error if the database cannot be read."""
+        """Return what /readyz reports. Raise an error if the server cannot search yet, or any more."""
         self.store.check()
+        if not self.indexes.backend.loaded.is_set():
+            raise MsdgrError(Code.UNAVAILABLE, "The server is still loading its indexes. Try again shortly.")
+        return {"status": "ready", **self.in_use()}
+
+    def in_use(self) -> dict[str, object]:
+        """Return the kinds of database and index, the devices and the packs."""
         return {
-            "status": "ready",
             "database": self.database.kind,
             "redis": ("up" if self.redis.ping() else "away") if self.redis else None,
             "index": self.indexes.backend.name,

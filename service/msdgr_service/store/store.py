@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from msdgr_service.store.clock import Clock
 from msdgr_service.store.database.connections import Database
@@ -65,6 +65,10 @@ class Store:
             }
             for batch in all_vectors(session, self.keyring):
                 yield batch, heads[batch.collection]
+
+    def template_count(self) -> int:
+        with self.database.reading() as session:
+            return int(session.scalar(select(func.sum(CollectionRow.templates))) or 0)
 
     def versions(self) -> dict[int, int]:
         """Map each collection's id to the version of its gallery."""

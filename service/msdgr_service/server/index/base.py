@@ -1,5 +1,6 @@
 """The interface of the two kinds of index: FAISS in memory, and vector sets in Redis."""
 
+import threading
 from collections.abc import Container
 from typing import Protocol
 
@@ -43,6 +44,7 @@ class Backend(Protocol):
     name: str
     device: str
     max_batches: int  # how many batches of changes a call applies before it gives up
+    loaded: threading.Event  # Until it is set, the methods below wait.
 
     def index(self, collection: int) -> Index: ...
 

@@ -7,6 +7,7 @@ gallery. It is never retrained, and it learns nothing from people who may later 
 import math
 from functools import cache
 
+import cv2
 import faiss
 import numpy as np
 from numpy.typing import NDArray
@@ -60,9 +61,9 @@ class Codebook:
 
     def codes(self, vectors: Floats) -> NDArray[np.uint8]:
         """(vectors, length / 4): the centroids' numbers, two in each byte, with the first in the low bits."""
-        values = self.rotated(vectors)
-        values *= self._steps
-        rounded = np.rint(values, out=values).clip(-128, 127, out=values).astype(np.int8)
+        # OpenCV widens half floats, and rounds to the nearest int8, several times as fast as NumPy.
+        values = self.rotated(cv2.multiply(vectors, 1.0, dtype=cv2.CV_32F))
+        rounded = cv2.multiply(values, self._steps, dtype=cv2.CV_8S)
         numbers: NDArray[np.uint8] = self._nearest.take(rounded.view(np.uint16))
         return numbers[:, ::2] + 16 * numbers[:, 1::2]
 

@@ -1,7 +1,9 @@
 """The in-memory index. A scanner finds candidates, which are then ranked by their exact inner products."""
 
+import logging
 import sys
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -18,6 +20,9 @@ from msdgr_service.store.galleries.changes import START, Changes, LogPosition
 from msdgr_service.store.galleries.vectors import Vectors
 from msdgr_service.store.store import Store
 
+log = logging.getLogger(__name__)
+
+MAX_LOADED_AT_ONCE = 20_000  # So many templates delay the start by a fraction of a second.
 EXACT_ROWS = 2**14  # how many rows are ranked in one step
 
 
@@ -127,29 +132,53 @@ class FaissBackend:
             )
         self._gpu = (gpu_scanners(), threading.Lock()) if self.device == "cuda" else None
         self._indexes: dict[int, FaissIndex] = {}
+        self.loaded = threading.Event()
+        self.loaded.set()
 
-    def load(self, store: Store) -> None:
+    def load(self, store: Store, stop: threading.Event) -> None:
         """Build every index from one read transaction. Call this before the backend is used.
 
         It is faster than replaying the change logs, and its time does not grow with their history.
+        With many templates it goes on in the background, until it is done or `stop` is set.
         """
-        # A second thread compresses each batch while this one reads and decrypts the next.
-        # A new thread does not inherit OpenMP's limit, and would train the codebook on every core.
-        with ThreadPoolExecutor(1, "fill", faiss.omp_set_num_threads, (faiss.omp_get_max_threads(),)) as pool:
-            filling = pool.submit(lambda: None)
-            for batch, position in store.vectors():
+        self.loaded.clear()
+        arguments = (store, stop, faiss.omp_get_max_threads())
+        if store.template_count() > MAX_LOADED_AT_ONCE:
+            threading.Thread(target=self._load, args=arguments, name="load", daemon=True).start()
+        else:
+            self._load(*arguments)
+
+    def _load(self, store: Store, stop: threading.Event, threads: int) -> None:
+        indexes: dict[int, FaissIndex] = defaultdict(self._new_index)
+        try:
+            # A second thread compresses each batch while this one reads and decrypts the next.
+            # A new thread does not inherit OpenMP's limit, and would train the codebook on every core.
+            with ThreadPoolExecutor(1, "fill", faiss.omp_set_num_threads, (threads,)) as pool:
+                filling = pool.submit(lambda: None)
+                for batch, position in store.vectors():
+                    filling.result()
+                    if stop.is_set():
+                        return
+                    filling = pool.submit(indexes[batch.collection].fill, batch, position)
                 filling.result()
-                filling = pool.submit(self.index(batch.collection).fill, batch, position)
-            filling.result()
+            self._indexes = dict(indexes)
+        except Exception:
+            log.exception("the indexes could not be loaded, and will be rebuilt from the change logs")
+        finally:
+            self.loaded.set()
+
+    def _new_index(self) -> FaissIndex:
+        return FaissIndex(*self._gpu or (CodeScanner, threading.Lock()))
 
     def index(self, collection: int) -> FaissIndex:
-        if index := self._indexes.get(collection):
-            return index
-        return self._indexes.setdefault(collection, FaissIndex(*self._gpu or (CodeScanner, threading.Lock())))
+        self.loaded.wait()
+        return self._indexes.get(collection) or self._indexes.setdefault(collection, self._new_index())
 
     def collections(self) -> set[int]:
+        self.loaded.wait()
         return set(self._indexes.copy())
 
     def drop(self, collection: int) -> None:
+        self.loaded.wait()
         if index := self._indexes.pop(collection, None):
             index.clear()

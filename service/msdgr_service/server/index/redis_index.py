@@ -6,6 +6,7 @@ slot, with its log position (the field `mark`) and its size. Scripts read and ch
 
 import heapq
 import struct
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -127,7 +128,8 @@ class RedisBackend:
     name, device, max_batches = "redis", "cpu", 4
 
     def __init__(self, redis: SharedRedis) -> None:
-        self._redis = redis
+        self._redis, self.loaded = redis, threading.Event()
+        self.loaded.set()  # Its indexes outlive the process.
 
     def index(self, collection: int) -> RedisIndex:
         return RedisIndex(self._redis, collection)

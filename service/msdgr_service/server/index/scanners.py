@@ -61,6 +61,8 @@ class CodeScanner:
 
     def _write(self, first: int, vectors: Floats) -> None:
         """Write the vectors' codes into the blocks from `first` on, and fill the last of them with zeros."""
+        if not len(vectors):
+            return
         size, length = self._index.bbs, self._index.code_size
         codes = np.zeros((math.ceil(len(vectors) / size), size, length), np.uint8)
         codes.reshape(-1, length)[: len(vectors)] = self._codebook.codes(vectors)

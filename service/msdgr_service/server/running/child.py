@@ -80,6 +80,8 @@ class Child:
         shared = self._shared
         with server.loaded(shared.settings, FileCounts(shared.folder)) as process:
             metrics.join(process.gateway.metrics)
+            if shared.has_started:  # A replacement leaves all calls to the others until it can search.
+                process.gateway.services.indexes.backend.loaded.wait()
 
             async def when_ready(grpc_port: int) -> None:
                 """Open REST in all children at once. The first would otherwise get all early connections."""

@@ -42,7 +42,7 @@ def serve(settings: Settings) -> None:
 
 @contextmanager
 def loaded(settings: Settings, counts: Counts | None = None) -> Iterator["ServerProcess"]:
-    """Take the REST port, and load the packs and the indexes."""
+    """Take the REST port, and load the packs, and start to load the indexes."""
     tls.check(settings)
     keep_to_one_core()  # This also makes building the indexes faster.
     settings = settings.model_copy(update={"connections": _make_room_for(settings.connections)})
@@ -67,7 +67,7 @@ class ServerProcess:
         services = self.gateway.services
         if issued := create_first_key(services):
             print(f"Your API key, shown only this once: {issued.key}", flush=True)
-        log.info("using %s", {name: value for name, value in services.status().items() if name != "status"})
+        log.info("using %s", services.in_use())
         for advice in upgrade_advice(services.store):
             log.info("%s", advice)
         for warning in disk_warnings(services.index_redis) if services.index_redis else ():

@@ -10,7 +10,8 @@ from msdgr.arrays import Floats, Ints
 from msdgr_service.store.galleries.damage import open_vector
 from msdgr_service.store.keys.encryption import Keyring
 
-BATCH = 512
+# Reading lets other threads run, and decrypting does not. So they take short turns.
+ROWS_PER_READ, BATCH = 256, 2048
 # CROSS JOIN makes SQLite pass through the vectors in the order of writing, which is about that of the keys.
 _ALL = """
     SELECT v.collection, v.subject, v.template, k.wrapped, v.sealed
@@ -32,7 +33,7 @@ def all_vectors(session: Session, keyring: Keyring) -> Iterator[Vectors]:
     """Yield every template's global feature once, in batches, and in no particular order."""
     waiting: dict[int, tuple[list[int], list[bytes]]] = {}
     with session.connection().exec_driver_sql(_ALL, execution_options={"stream_results": True}) as result:
-        for rows in result.partitions(BATCH):
+        for rows in result.partitions(ROWS_PER_READ):
             for collection, subject, template, wrapped, sealed in rows:
                 if (feature := open_vector(session, keyring, subject, wrapped, template, sealed)) is None:
                     continue

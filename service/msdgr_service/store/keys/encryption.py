@@ -9,7 +9,6 @@ import hmac
 import logging
 import secrets
 from collections.abc import Iterator
-from itertools import chain
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -86,7 +85,12 @@ class Keyring:
 
     def _try_masters(self, wrapped: bytes, place: str) -> tuple[Cipher, bytes] | None:
         """Decrypt a stored key. Return the master key that worked, and the decrypted key."""
-        for master in chain([self._master], self._candidates()):
+        master = self._master
+        try:  # This is nearly always the key, and a starting server comes here for every template.
+            return master, master.open(wrapped, place)
+        except Damaged:
+            pass
+        for master in self._candidates():
             try:
                 plain = master.open(wrapped, place)
             except Damaged:

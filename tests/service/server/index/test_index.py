@@ -1,7 +1,9 @@
 """The same tests for both kinds of index. The Redis index runs on a cluster of three nodes."""
 
 import shutil
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import faiss
 import numpy as np
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 
 from examples.local_service import local_service
 from msdgr.arrays import unit
+from msdgr.errors import MsdgrError
 from msdgr_service.server.index.base import IndexBehind, nearest_subjects
 from msdgr_service.server.index.faiss_index import FaissBackend, FaissIndex
 from msdgr_service.server.index.redis_index import MEMBER, SHARDS, RedisBackend
@@ -156,13 +159,41 @@ def test_what_is_written_while_the_indexes_load_is_not_lost(new_services, databa
     assert not Direct(started).identify(face(1))["match"]
 
 
+def test_a_large_index_loads_in_the_background_and_only_searches_wait(new_services, monkeypatch):
+    client = Direct(new_services())
+    for name, person in (("ann", 1), ("bob", 9)):
+        client.enroll(name, face(person))
+    fill_batch, may_fill = FaissIndex.fill, threading.Event()
+    monkeypatch.setattr("msdgr_service.server.index.faiss_index.MAX_LOADED_AT_ONCE", 1)
+    monkeypatch.setattr(FaissIndex, "fill", lambda *arguments: may_fill.wait(60) and fill_batch(*arguments))
+    client = Direct(started := new_services())
+    with ThreadPoolExecutor(3) as pool:
+        search = pool.submit(client.identify, face(9, 2))
+        duplicate = pool.submit(outcome, client.enroll, "copy", face(9))
+        delete = pool.submit(client.delete, "ann")
+        for _ in range(5):
+            assert client.verify(face(9, 2), "bob")["match"]
+        with pytest.raises(MsdgrError, match="still loading"):
+            started.status()
+        assert not any(each.done() for each in (search, duplicate, delete))
+        may_fill.set()
+    assert (search.result()["subject_id"], duplicate.result()) == ("bob", "duplicate")
+    assert (held(started), started.status()["status"]) == (1, "ready")
+
+
+def test_an_index_that_fails_to_load_is_rebuilt_from_the_log(new_services, monkeypatch):
+    Direct(new_services()).enroll("ann", face(1))
+    monkeypatch.setattr(FaissIndex, "fill", lambda *_: 1 / 0)
+    assert Direct(new_services()).identify(face(1, 2))["subject_id"] == "ann"
+
+
 def test_the_thread_that_fills_the_indexes_keeps_to_the_limit_of_its_caller(new_services, monkeypatch):
     Direct(services := new_services()).enroll("ann", face(1))
     usual, limits = faiss.omp_get_max_threads(), []
     monkeypatch.setattr(FaissIndex, "fill", lambda *_: limits.append(faiss.omp_get_max_threads()))
     faiss.omp_set_num_threads(997)  # No new thread has this limit by default.
     try:
-        FaissBackend("cpu").load(services.store)
+        FaissBackend("cpu").load(services.store, threading.Event())
     finally:
         faiss.omp_set_num_threads(usual)
     assert limits == [997]
