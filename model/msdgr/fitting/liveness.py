@@ -48,10 +48,10 @@ def choose_threshold(scored: Mapping[str, Scored], apcer: float) -> float:
 
 def check_destination(model: LivenessModel, out: Path) -> None:
     """Refuse a folder in which a calibrated copy of `model` would overwrite something else."""
-    if any(out.resolve().is_relative_to(each.resolve()) for each in (model.folder, EMBEDDED_MODEL)):
+    if any(out.resolve().is_relative_to(each.resolve()) for each in (model.source, EMBEDDED_MODEL)):
         raise SetupError("--out would change the model that is being calibrated. Choose another folder.")
     network = out / NETWORK_FILE
-    is_earlier_copy = network.is_file() and network.read_bytes() == (model.folder / NETWORK_FILE).read_bytes()
+    is_earlier_copy = network.is_file() and network.read_bytes() == model.network_file.read_bytes()
     if any(out.glob("*")) and not is_earlier_copy:
         raise SetupError(f"{out} contains other files. Choose an empty folder.")
 
@@ -59,7 +59,8 @@ def check_destination(model: LivenessModel, out: Path) -> None:
 def write_calibrated(model: LivenessModel, threshold: float, out: Path) -> None:
     """Copy the network, its model card and its licences to `out`, with the new threshold."""
     out.mkdir(parents=True, exist_ok=True)
-    for pattern in (NETWORK_FILE, "*.md", "*LICENSE*"):
-        for path in model.folder.glob(pattern):
+    shutil.copyfile(model.network_file, out / NETWORK_FILE)
+    for pattern in ("*.md", "*LICENSE*"):
+        for path in model.source.glob(pattern):
             shutil.copyfile(path, out / path.name)
     model.manifest.model_copy(update={"threshold": threshold}).write(out)

@@ -58,7 +58,7 @@ class Settings(BaseModel):
     face_pack: str = _flag("face", "The pack for new galleries: an embedded pack's id, or a folder.")
     iris_pack: str = _flag("iris", "The pack for new galleries: an embedded pack's id, or a folder.")
     extra_pack: Repeated = _flag((), "The folder of another pack to load.")
-    liveness_model: Path | None = _flag(None, "The folder of your own liveness model and its threshold.")
+    liveness_model: Path | None = _flag(None, "Your own liveness model: a folder or an ONNX file.")
 
     device: Device = _flag("auto", "Where the networks run. auto uses a GPU if there is one.")
     processes: Annotated[int, BeforeValidator(_process_count)] = _flag(

@@ -75,6 +75,22 @@ def test_a_tight_crop_is_not_live_and_says_why(face_pack, model):
     assert whole.lacks is None
 
 
+def test_a_refusal_names_the_missing_light_or_colour(face_pack, model):
+    photo = np.asarray(astronaut())
+    grey = np.asarray(astronaut().convert("L").convert("RGB"))
+    tinted = (grey * 0.8 + [30, 0, 40]).astype(np.uint8)
+    grey_print_in_a_room = photo.copy()
+    grey_print_in_a_room[20:260, 120:330] = grey[20:260, 120:330]
+    frames = judged(face_pack, model, photo // 10, grey, tinted, grey_print_in_a_room, photo // 3)
+    causes = [model.verdict([frame], threshold=1).cause for frame in frames]
+    assert causes == ["light", "colour", "colour", "attack", "attack"]
+
+
+def test_only_a_frame_without_colour_can_pass_with_a_lack():
+    passed = {lack: pooled([FaceLiveness(0.99, lack)], 0.5).live for lack in ("framing", "light", "colour")}
+    assert passed == {"framing": False, "light": False, "colour": True}
+
+
 def test_a_face_on_its_side_is_seen_upright(face_pack, model):
     checking, photo = face_pack.extractor.with_liveness(model), np.asarray(astronaut())
     upright, *turned = (checking.capture(np.rot90(photo, turns)).liveness_views.pixels for turns in range(4))
@@ -128,7 +144,7 @@ def test_an_answer_that_is_not_a_number_is_not_live(face_pack, tmp_path):
     ("changes", "message"),
     [
         ({"side": 32}, r"uint8 \(batch, 1, 16, 16, 3\)"),
-        ({"manifest": "{"}, "not a liveness model's folder"),
+        ({"manifest": "{"}, "does not describe a liveness model"),
         ({"manifest": '{"side": 16, "zooms": [2], "threshold": 0}'}, "threshold"),
     ],
 )

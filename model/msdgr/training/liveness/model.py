@@ -14,7 +14,7 @@ from msdgr.evaluation.folders import images_in
 from msdgr.evaluation.liveness import read_kinds
 from msdgr.nn.liveness import CONTEXT_ZOOM, DETAIL_ZOOMS, SIDE, LivenessNetwork
 from msdgr.packs.face import FaceExtractor
-from msdgr.packs.liveness import NETWORK_FILE, LivenessManifest
+from msdgr.packs.liveness import MANIFEST_FILE, NETWORK_FILE, LivenessManifest
 from msdgr.packs.manifest import Manifest
 from msdgr.packs.pack import pack_folder
 from msdgr.training.common.export import export, load_weights
@@ -50,7 +50,7 @@ def write_model(network: LivenessNetwork, out: Path) -> None:
 def _network(start_from: Path | None) -> LivenessNetwork:
     network = LivenessNetwork()
     if start_from:
-        LivenessManifest.read(start_from)
+        LivenessManifest.read(start_from / MANIFEST_FILE)
         try:
             load_weights(network, start_from / NETWORK_FILE)
         except (KeyError, RuntimeError):

@@ -25,7 +25,7 @@ WhichLivenessModel = Annotated[
     Path | None,
     flag(
         "liveness-model",
-        "With --liveness: a model's folder. Default: the embedded model.",
+        "With --liveness: a model's folder or ONNX file. Default: the embedded model.",
         envvar="MSDGR_LIVENESS_MODEL",
     ),
 ]
@@ -40,6 +40,8 @@ def _print_rates(report: "LivenessReport") -> None:
         )
         if rate.too_tight:
             print(f"    Stopped because too little shows around the face: {rate.too_tight}")
+        if rate.too_dark:
+            print(f"    Stopped because the face is too dark: {rate.too_dark}")
         if rate.unusable:
             print(f"    Left out because no face could be used: {rate.unusable}")
 
