@@ -3,6 +3,7 @@
 A pixel's centre has whole coordinates, as in OpenCV.
 """
 
+import cmath
 import math
 
 import cv2
@@ -21,21 +22,32 @@ MIRRORED_POINTS = [1, 0, 2, 4, 3]
 
 def similarity(source: Floats, target: Floats, scale: float, angle: float = 0.0) -> Floats:
     """Return the transform that scales and turns (in radians) about `source`, and moves it to `target`."""
-    cos, sin = scale * math.cos(angle), scale * math.sin(angle)
-    linear = np.array([[cos, -sin], [sin, cos]])
-    return np.column_stack([linear, target - linear @ source])
+    factor = cmath.rect(scale, angle)
+    return as_matrix(factor, complex(*target.tolist()) - factor * complex(*source.tolist()))
+
+
+def as_matrix(factor: complex, shift: complex) -> Floats:
+    """Return the similarity that takes the point z = x + iy to factor · z + shift."""
+    return np.array([[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag]])
 
 
 def enlargement(factor: float) -> Floats:
     """Return the transform from a copy that was reduced by `factor` to the full image."""
-    return similarity(np.full(2, -0.5), np.full(2, -0.5), factor)
+    return as_matrix(factor, (factor - 1) * (0.5 + 0.5j))
 
 
 def fit_similarity(source: Floats, target: Floats) -> Floats:
     """Return the least-squares similarity from the points `source` (n, 2) to `target` (n, 2)."""
-    before, after = ((points - points.mean(0)) @ [1, 1j] for points in (source, target))
-    factor = np.vdot(before, after) / max(np.vdot(before, before).real, 1e-9)
-    return similarity(source.mean(0), target.mean(0), abs(factor), float(np.angle(factor)))
+    return as_matrix(*fit_factor_and_shift(source, target))
+
+
+def fit_factor_and_shift(source: Floats, target: Floats) -> tuple[complex, complex]:
+    """Return that similarity in complex numbers. For a few points, plain Python is faster than NumPy."""
+    before, after = ([complex(x, y) for x, y in points.tolist()] for points in (source, target))
+    start, end = sum(before) / len(before), sum(after) / len(after)
+    product = sum((old - start).conjugate() * new for old, new in zip(before, after, strict=True))
+    factor = product / max(sum(abs(old - start) ** 2 for old in before), 1e-9)
+    return factor, end - factor * start
 
 
 def apply(transform: Floats, points: Floats) -> Floats:
@@ -44,7 +56,7 @@ def apply(transform: Floats, points: Floats) -> Floats:
 
 def compose(first: Floats, second: Floats) -> Floats:
     """Return the transform that applies `first` and then `second`."""
-    both: Floats = second @ np.vstack([first, [0, 0, 1]])
+    both: Floats = second @ np.array([*first.tolist(), [0, 0, 1]])
     return both
 
 

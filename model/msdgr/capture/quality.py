@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from msdgr.arrays import Pixels
+from msdgr.arrays import Floats, Pixels
 
 # For each measure: the value that gives a quality of 0, the value that gives 1, and advice for a low value.
 Limits = dict[str, tuple[float, float, str]]
@@ -31,7 +31,11 @@ def assess(measures: dict[str, float], limits: Limits, otherwise: str) -> Assess
 
 def sharpness(grey: Pixels) -> float:
     """Return the ratio of fine detail to coarse detail. It ignores contrast, and most noise."""
-    fine, middle, coarse = (
-        cv2.GaussianBlur(grey.astype(np.float32), (0, 0), sigma) for sigma in (0.8, 1.6, 4)
-    )
-    return float((fine - middle).std() / ((middle - coarse).std() + 1e-3))
+    levels = grey.astype(np.float32)
+    fine, middle, coarse = (cv2.GaussianBlur(levels, (0, 0), sigma) for sigma in (0.8, 1.6, 4))
+    return spread(fine - middle) / (spread(middle - coarse) + 1e-3)
+
+
+def spread(plane: Pixels | Floats) -> float:
+    """Return the standard deviation of a one-channel image. OpenCV finds it faster than NumPy."""
+    return float(cv2.meanStdDev(plane)[1].item())

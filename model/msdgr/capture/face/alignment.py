@@ -8,6 +8,8 @@ from msdgr.capture.face.detection import Face
 def alignment(face: Face) -> Floats:
     """Return the transform (2, 3) from the image to the aligned face."""
     assert face.landmarks is not None
+    if face.stretch == 1:
+        return geometry.fit_similarity(face.landmarks, geometry.FACE_POINTS)
     undo = face.unstretching()
     fitted = geometry.fit_similarity(geometry.apply(undo, face.landmarks), geometry.FACE_POINTS)
     return geometry.compose(undo, fitted)

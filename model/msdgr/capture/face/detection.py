@@ -29,6 +29,8 @@ MAX_PROPOSALS = 48
 # The logit that a guess needs: from the proposer, after the refiner's first look, after a later look,
 # and to count as a face.
 PROPOSAL_LOGIT, FIRST_LOOK_LOGIT, LATER_LOOK_LOGIT, FACE_LOGIT = -2.0, -3.0, -2.0, 0.5
+# A guess with this logit from the proposer is nearly always a face.
+STRONG_LOGIT = 2.0
 # A face under the first logit is doubtful. It is dropped if another face's logit is higher by the second.
 DOUBTFUL_LOGIT, SURER_BY = 4.5, 3.0
 MAX_LOOKS = 4
@@ -57,12 +59,17 @@ class Face:
     stretch: float = 1.0  # how many times wider than in life the image shows it
 
     @cached_property
+    def place(self) -> complex:
+        """The centre, as a complex number."""
+        return complex(*self.centre.tolist())
+
+    @cached_property
     def side(self) -> float:
         return float(max(self.size.tolist()))
 
     @property
     def area(self) -> float:
-        return float(self.size.prod())
+        return float(math.prod(self.size.tolist()))
 
     @property
     def is_sideways(self) -> bool:
@@ -121,10 +128,15 @@ class FaceDetector:
 
     def joined(self, faces: list[Face], pyramid: Pyramid, smallest: float, largest: float) -> list[Face]:
         """Return `faces` together with any other faces between the two sizes."""
-        sure = [face for face in faces if face.logit > DOUBTFUL_LOGIT]
-        guesses = propose(self.proposer, pyramid, smallest, largest)
-        fresh = [guess for guess in guesses if not any(_within(guess, face) for face in sure)]
-        return distinct(faces + self.settle(pyramid, fresh), 0.4)
+        guesses = _beside(faces, propose(self.proposer, pyramid, smallest, largest))
+        # A face is often guessed at two sizes. A guess that lies on a strong one waits, and is rarely needed.
+        leading: list[Face] = []
+        waiting: list[Face] = []
+        for guess in guesses:
+            waits = any(other.logit > STRONG_LOGIT and _within(guess, other) for other in leading)
+            (waiting if waits else leading).append(guess)
+        faces = faces + self.settle(pyramid, leading)
+        return distinct(faces + self.settle(pyramid, _beside(faces, waiting)), 0.4)
 
     def settle(self, pyramid: Pyramid, unsettled: list[Face]) -> list[Face]:
         """Refine guesses until they stop moving. Return those that are faces, the most confident first."""
@@ -145,7 +157,7 @@ class FaceDetector:
 
     def look_at(self, pyramid: Pyramid, faces: list[Face]) -> list[Face]:
         """Run the refiner once on a crop around each face. Points here are complex numbers."""
-        centres = [complex(*face.centre.tolist()) for face in faces]
+        centres = [face.place for face in faces]
         steps = [cmath.rect(face.side / CROP_FACE, face.angle) for face in faces]
         crops = [pyramid.crop(centre, step, CROP_SIDE) for centre, step in zip(centres, steps, strict=True)]
         rows, step = self.refiner(np.array(crops)).astype(np.float64), np.array(steps)[:, None]
@@ -203,14 +215,20 @@ def filling(pixels: Pixels) -> list[Face]:
 
 
 def _settled(before: Face, after: Face, slack: float) -> bool:
-    moved = math.dist(after.centre, before.centre) / after.side
+    moved = abs(after.place - before.place) / after.side
     turned = abs(math.remainder(after.angle - before.angle, math.tau))
     grown = abs(math.log(after.side / before.side))
     return max(moved, turned / 2.5, grown / 2.2) < slack
 
 
+def _beside(faces: list[Face], guesses: list[Face]) -> list[Face]:
+    """Return the guesses that do not lie on a sure face."""
+    sure = [face for face in faces if face.logit > DOUBTFUL_LOGIT]
+    return [guess for guess in guesses if not any(_within(guess, face) for face in sure)]
+
+
 def _within(guess: Face, face: Face) -> bool:
-    return math.dist(guess.centre, face.centre) < 0.35 * face.side
+    return abs(guess.place - face.place) < 0.35 * face.side
 
 
 def distinct(faces: list[Face], apart: float) -> list[Face]:
@@ -224,4 +242,4 @@ def distinct(faces: list[Face], apart: float) -> list[Face]:
 
 def _same(face: Face, other: Face, apart: float) -> bool:
     small, large = sorted((face.side, other.side))
-    return small > (1 - 2 * apart) * large and math.dist(face.centre, other.centre) < apart * large
+    return small > (1 - 2 * apart) * large and abs(face.place - other.place) < apart * large

@@ -19,6 +19,7 @@ MAX_SHADOW_BRIGHT = 90
 # If the nose is further to one side than this, the head is turned, and that side shows the background.
 MAX_NOSE_OFFSET = 10
 
+_LOGS = np.log(np.arange(256, dtype=np.float32) + 3)
 # Each pixel's place in the aligned face, as a complex number, from the middle of the face.
 _PLACES = np.add.outer(1j * (np.arange(FACE_SIDE) - 63.5), np.arange(FACE_SIDE) - 55.5)
 # The light is measured in cells of 4×4 pixels, inside an ellipse that holds only the face.
@@ -69,7 +70,7 @@ def exposed(pixels: Floats, face_levels: Floats) -> Pixels:
 def brighten(pixels: Pixels) -> Pixels:
     """Return a dark image made brighter, for the detector. Any other image is returned unchanged."""
     step = max(min(pixels.shape[:2]) // 24, max(pixels.shape[:2]) // 64, 1)
-    values = np.sort(pixels[::step, ::step].max(2), axis=None)
+    values = np.sort(np.maximum.reduce(cv2.split(pixels[::step, ::step])), axis=None)
     bright = int(values[len(values) * 49 // 50])
     if bright >= DARK_IMAGE:
         return pixels
@@ -81,12 +82,13 @@ def even_out(pixels: Pixels, radius: float) -> Pixels:
 
     `radius` is about the size, in pixels, of the details that are kept.
     """
-    logs = np.log(pixels.astype(np.float32) + 3)
+    logs = cv2.LUT(pixels, _LOGS)
     grey = cv2.cvtColor(logs, cv2.COLOR_RGB2GRAY)
     mean = cv2.GaussianBlur(grey, (0, 0), radius)
     spread = cv2.GaussianBlur(np.abs(grey - mean), (0, 0), radius)
-    evened: Pixels = (130 + (logs - mean[..., None]) * (36 / (spread + 0.06))[..., None]).clip(0, 255)
-    return evened.astype(np.uint8)
+    gain = 36 / (spread + 0.06)
+    evened = logs * cv2.merge([gain] * 3) + cv2.merge([130 - mean * gain] * 3)
+    return np.asarray(evened.clip(0, 255), np.uint8)
 
 
 def _dark_and_bright(levels: Floats) -> list[float]:
@@ -106,6 +108,8 @@ def _brightness(aligned: Pixels) -> Floats:
 
 def _shadow_direction(cells: Floats, nose_offset: float) -> int | None:
     """Return the index of the direction in which the face has a shadow, if it has one."""
+    if np.count_nonzero(cells < MAX_SHADOW_BRIGHT) < 0.9 * _SIDE_CELLS:
+        return None
     lit = np.sort(cells[_LIT])[:, round(0.6 * _SIDE_CELLS)]
     shaded = np.sort(cells[_SHADED])[:, round(0.92 * _SIDE_CELLS)]
     possible = (lit > SHADOW_RATIO * (shaded + 1)) & (shaded < MAX_SHADOW_BRIGHT)

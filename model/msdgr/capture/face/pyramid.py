@@ -1,9 +1,9 @@
 """Keeps an image at its full size, a half, a quarter and so on, to make small views without aliasing."""
 
 import cv2
-import numpy as np
 
 from msdgr.arrays import Pixels
+from msdgr.capture.geometry import as_matrix
 
 # Neighbouring pixels of a crop are at most this far apart in the level that it is taken from.
 LONGEST_STEP = 1.67
@@ -35,5 +35,5 @@ class Pyramid:
         level, reduced = self._level(abs(step), LONGEST_STEP)
         step /= reduced
         corner = (centre + 0.5 + 0.5j) / reduced - (0.5 + 0.5j) - step * (1 + 1j) * (side - 1) / 2
-        back = np.array([[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]])
+        back = as_matrix(step, corner)
         return cv2.warpAffine(level, back, (side, side), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)

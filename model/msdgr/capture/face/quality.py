@@ -4,7 +4,7 @@ import cv2
 
 from msdgr.arrays import Pixels
 from msdgr.capture.geometry import FACE_POINTS
-from msdgr.capture.quality import Assessment, Limits, assess, sharpness
+from msdgr.capture.quality import Assessment, Limits, assess, sharpness, spread
 
 ALIGNED_EYE_DISTANCE = float(FACE_POINTS[1, 0] - FACE_POINTS[0, 0])
 COVERED = "The face is partly covered. Uncover the eyes, the nose and the mouth."
@@ -29,7 +29,7 @@ def measure(aligned: Pixels, scale: float, shown: float) -> Assessment:
     measures = {
         "eye_distance": ALIGNED_EYE_DISTANCE / scale,
         "sharpness": sharpness(grey),
-        "contrast": float(grey.std()),
+        "contrast": spread(grey),
         "visible_share": shown,
     }
     return assess(measures, LIMITS, OTHERWISE)
