@@ -2,12 +2,14 @@
 
 from msdgr_client.answers import (
     ApiKey,
+    AttentionPage,
     AuditEntry,
     AuditPage,
     Block,
     Camera,
     CameraList,
     ChangedPerson,
+    Concern,
     DecisionCounts,
     Detection,
     Enrolment,
@@ -28,6 +30,7 @@ from msdgr_client.answers import (
     TemplateInfo,
     TemplatePage,
     Verification,
+    WrongMatch,
 )
 from msdgr_client.async_client import AsyncClient
 from msdgr_client.client import Client
@@ -36,11 +39,10 @@ from msdgr_client.events import AsyncEventStream, EventStream
 from msdgr_client.imports import ImportCheck, ImportedSubject, SyncState, SyncStatePage
 
 __all__ = [
-    "ApiError", "ApiKey", "AsyncClient", "AsyncEventStream", "AuditEntry", "AuditPage", "BadInput", "Block",
-    "Camera", "CameraList", "ChangedPerson", "Client", "Conflict", "DecisionCounts", "Denied",
-    "Detection", "Enrolment",
-    "Erasure", "Event", "EventStream", "Face", "Gallery", "GalleryList", "GroupList", "Identification",
-    "ImportCheck", "ImportedSubject", "IssuedKey", "KeptImage", "KeyList", "NotFound", "PersonReport",
-    "Snapshot", "Subject", "SubjectPage", "SyncState", "SyncStatePage", "TemplateInfo", "TemplatePage",
-    "Throttled", "Unavailable", "Verification",
+    "ApiError", "ApiKey", "AsyncClient", "AsyncEventStream", "AttentionPage", "AuditEntry", "AuditPage",
+    "BadInput", "Block", "Camera", "CameraList", "ChangedPerson", "Client", "Concern", "Conflict",
+    "DecisionCounts", "Denied", "Detection", "Enrolment", "Erasure", "Event", "EventStream", "Face",
+    "Gallery", "GalleryList", "GroupList", "Identification", "ImportCheck", "ImportedSubject", "IssuedKey",
+    "KeptImage", "KeyList", "NotFound", "PersonReport", "Snapshot", "Subject", "SubjectPage", "SyncState",
+    "SyncStatePage", "TemplateInfo", "TemplatePage", "Throttled", "Unavailable", "Verification", "WrongMatch",
 ]  # fmt: skip

@@ -164,6 +164,22 @@ class SubjectPage(Answer):
     next_cursor: str | None
 
 
+class Concern(Answer):
+    """A subject who needs attention. Of the other fields, only the one for that kind of attention is set."""
+
+    subject: Subject
+    quality: float | None = Field(default=None, description="That of their best photo")
+    refusals: int | None = Field(default=None, description="In the last 14 days, with the unconfirmed ones")
+    same_face_as: str | None = Field(default=None, description="Another subject whom they match")
+
+
+class AttentionPage(Answer):
+    """One page of concerns, which may be empty. `next_cursor` is None on the last page."""
+
+    concerns: list[Concern]
+    next_cursor: str | None
+
+
 class Group(Answer):
     """A group, and how many subjects are in it."""
 
@@ -399,6 +415,8 @@ class AuditEntry(Answer):
     runner_up: AuditParty | None
     camera: str | None
     snapshot: bool = Field(description="Whether a snapshot is kept with it")
+    closest: str | None = Field(description="In a failed search: who came closest. It may be somebody else")
+    marked_wrong: bool = Field(description="Whether the decision was marked as a wrong match")
     details: dict[str, JsonValue]
 
 
@@ -421,6 +439,12 @@ class Snapshot(KeptImage):
     """The small JPEG file that was kept with a decision."""
 
     image: ImageFile = Field(repr=False, description="A JPEG file, in base64")
+
+
+class WrongMatch(Answer):
+    """What marking a match as wrong has changed."""
+
+    templates_removed: int = Field(description="Those that were learnt or enrolled from the decision")
 
 
 class Event(Answer):
@@ -465,6 +489,14 @@ class CameraList(Answer):
     cameras: list[Camera]
 
 
+class Picture(Snapshot):
+    """In a report: the face or the eye of a template's kept image, or a decision's snapshot."""
+
+    gallery: str
+    template_id: str | None = None
+    decision_id: str | None = None
+
+
 class PersonReport(Answer):
     """All that the service holds under one `subject_id`."""
 
@@ -472,6 +504,8 @@ class PersonReport(Answer):
     subjects: list[Subject]
     audit: list[AuditEntry]
     blocked: bool = Field(description="Whether imports must leave out this subject_id")
+    unconfirmed: list[AuditEntry] = Field(description="The failed searches in which they came closest")
+    pictures: list[Picture] = Field(description="Empty unless the request sets `pictures`")
 
 
 class ChangedPerson(Answer):

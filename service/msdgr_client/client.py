@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from msdgr_client.answers import (
     ApiKey,
+    AttentionPage,
     AuditEntry,
     AuditPage,
     Block,
@@ -35,6 +36,7 @@ from msdgr_client.answers import (
     TemplateInfo,
     TemplatePage,
     Verification,
+    WrongMatch,
 )
 from msdgr_client.calls import (
     DEFAULT_GALLERY,
@@ -201,6 +203,21 @@ class Client(Connection):
         """Return the groups that the gallery's subjects are in, with their sizes."""
         return self._send(in_gallery("GET", gallery, "groups"), GroupList)
 
+    def list_attention(
+        self,
+        kind: Literal["poor_photos", "often_refused", "same_face"],
+        *,
+        gallery: str = DEFAULT_GALLERY,
+        limit: int = 100,
+        cursor: str | None = None,
+    ) -> AttentionPage:
+        """Return a page of the subjects who need this kind of attention.
+
+        A page may be empty although more follow, so pass its `next_cursor` as `cursor` until that is None.
+        """
+        fields = query(kind=kind, limit=limit, cursor=cursor)
+        return self._send(in_gallery("GET", gallery, "attention", options=fields), AttentionPage)
+
     def get_subject(
         self, subject_id: str, *, gallery: str = DEFAULT_GALLERY, modality: Modality | None = None
     ) -> Subject:
@@ -238,9 +255,12 @@ class Client(Connection):
         """Erase a subject from one gallery, with their templates of every modality."""
         return self._send(in_gallery("DELETE", gallery, "subjects", subject_id, removes=True), None)
 
-    def report_person(self, subject_id: str) -> PersonReport:
-        """Return all that is held under a `subject_id`, in every gallery and in the audit trail."""
-        return self._send(Call("GET", path("people", subject_id)), PersonReport)
+    def report_person(self, subject_id: str, *, pictures: bool = False) -> PersonReport:
+        """Return all that is held under a `subject_id`, in every gallery and in the audit trail.
+
+        With `pictures`, the report also has the person's kept photos and snapshots.
+        """
+        return self._send(Call("GET", path("people", subject_id), query(pictures=pictures)), PersonReport)
 
     def update_person(self, subject_id: str, suspended: bool) -> ChangedPerson:
         """Suspend or reinstate a `subject_id` in every gallery, and return the galleries that have it."""
@@ -523,14 +543,16 @@ class Client(Connection):
         cursor: str | None = None,
         reason: str | None = None,
         camera: str | None = None,
+        closest: str | None = None,
     ) -> AuditPage:
         """Return a page of the audit entries that pass every given filter, newest first.
 
         `action` is a call's name, such as "identify". `since` and `until` need a time zone. For the next
-        page, pass this one's `next_cursor` as `cursor`.
+        page, pass this one's `next_cursor` as `cursor`. `closest` is a subject_id, and finds the failed
+        searches in which that subject came closest.
         """
         fields = query(
-            gallery=gallery, subject_id=subject_id, key_id=key_id, action=action,
+            gallery=gallery, subject_id=subject_id, key_id=key_id, action=action, closest=closest,
             since=since, until=until, limit=limit, cursor=cursor, reason=reason, camera=camera,
         )  # fmt: skip
         return self._send(Call("GET", "/audit", fields), AuditPage)
@@ -542,6 +564,17 @@ class Client(Connection):
     def get_snapshot(self, decision_id: str) -> Snapshot:
         """Return the picture that was kept with a decision. The gallery must have `snapshot_hours` set."""
         return self._send(Call("GET", path("decisions", decision_id, "snapshot")), Snapshot)
+
+    def enroll_snapshot(
+        self, decision_id: str, subject_id: str, *, gallery: str = DEFAULT_GALLERY, allow: Sequence[str] = ()
+    ) -> Enrolment:
+        """Add a decision's snapshot to a subject who exists. The checks and `allow` are as in `enroll`."""
+        body = json_body(subject_id=subject_id, gallery=gallery, allow=names(allow))
+        return self._send(Call("POST", path("decisions", decision_id, "enroll"), body), Enrolment)
+
+    def mark_wrong(self, decision_id: str) -> WrongMatch:
+        """Record that a decision recognised the wrong person, and delete the templates made from it."""
+        return self._send(Call("POST", path("decisions", decision_id, "mark-wrong"), json_body()), WrongMatch)
 
     def count_decisions(
         self,

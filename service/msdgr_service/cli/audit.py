@@ -9,11 +9,11 @@ import typer
 from msdgr.errors import Code, MsdgrError, SetupError
 from msdgr_client import AuditEntry
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.common.options import AsJson, Limit, Url, flag
+from msdgr_service.cli.common.options import Allow, AsJson, GalleryName, Limit, Url, flag
 from msdgr_service.cli.common.outcomes import WAIT_FOR_RATE_LIMITS, calling
 from msdgr_service.cli.common.printing import all_pages, print_answer, print_list
 
-app = typer.Typer(help="Read the audit trail.", no_args_is_help=True)
+app = typer.Typer(help="Read the audit trail, and act on a decision.", no_args_is_help=True)
 
 
 def _time(text: str) -> datetime:
@@ -63,6 +63,9 @@ def list_audit(
     as_json: AsJson = False,
     reason: Annotated[str | None, flag("reason", "Only this reason, such as suspended.")] = None,
     camera: CameraFilter = None,
+    closest: Annotated[
+        str | None, flag("closest", "Only failed searches that came closest to this subject.")
+    ] = None,
 ) -> None:
     """List each entry's time, key, action, gallery, subject, outcome and id, newest first."""
     with calling(url, as_json, **WAIT_FOR_RATE_LIMITS) as client:
@@ -71,7 +74,7 @@ def list_audit(
         found = all_pages(
             client.list_audit, "entries", limit,
             gallery=gallery, subject_id=subject_id, key_id=key_id, action=action, since=since, until=until,
-            reason=reason, camera=camera,
+            reason=reason, camera=camera, closest=closest,
         )  # fmt: skip
         print_list("entries", found, as_json, _cells)
 
@@ -110,3 +113,25 @@ def save_snapshot(
         if file.exists():
             raise SetupError(f"{file} already exists. Choose another name.")
         file.write_bytes(client.get_snapshot(decision_id).image)
+
+
+@app.command()
+def enroll_snapshot(
+    decision_id: str,
+    subject_id: str,
+    gallery: GalleryName = "default",
+    allow: Allow = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Add a decision's snapshot to a subject, with the checks of any enrolment."""
+    with calling(url, as_json) as client:
+        enrolment = client.enroll_snapshot(decision_id, subject_id, gallery=gallery, allow=allow or ())
+    print_answer(enrolment, as_json)
+
+
+@app.command()
+def mark_wrong(decision_id: str, url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
+    """Record that a decision recognised the wrong person, and delete their templates that came from it."""
+    with calling(url, as_json) as client:
+        print_answer(client.mark_wrong(decision_id), as_json)

@@ -1,11 +1,14 @@
 """`msdgr people`. It calls a running service."""
 
+from typing import Annotated
+
 import typer
 
 from msdgr_client.connection import DEFAULT_URL
 from msdgr_service.cli.common.options import (
     AsJson,
     Url,
+    flag,
 )
 from msdgr_service.cli.common.outcomes import calling
 from msdgr_service.cli.common.printing import print_answer
@@ -16,10 +19,15 @@ app = typer.Typer(
 
 
 @app.command()
-def report(subject_id: str, url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
+def report(
+    subject_id: str,
+    pictures: Annotated[bool, flag("pictures", "Add their kept photos and snapshots, in base64.")] = False,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
     """Show all that is held under a subject_id, in every gallery and in the audit trail."""
     with calling(url, as_json) as client:
-        print_answer(client.report_person(subject_id), as_json)
+        print_answer(client.report_person(subject_id, pictures=pictures), as_json)
 
 
 @app.command()
@@ -72,4 +80,4 @@ def erase(subject_id: str, url: Url = DEFAULT_URL, as_json: AsJson = False) -> N
     elif erased.galleries:
         print(f"{subject_id} was erased from: {', '.join(erased.galleries)}")
     else:
-        print(f"No gallery has {subject_id}.")
+        print(f"No gallery has {subject_id}. Nobody was erased. Check its upper and lower case.")

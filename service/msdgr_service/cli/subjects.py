@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from msdgr_client import Subject
+from msdgr_client import Concern, Subject
 from msdgr_client.connection import DEFAULT_URL
 from msdgr_service.cli.common.notes import warn_if_a_sync_undoes
 from msdgr_service.cli.common.options import (
@@ -71,6 +71,24 @@ def list_groups(gallery: GalleryName = "default", url: Url = DEFAULT_URL, as_jso
     with calling(url, as_json) as client:
         found = client.list_groups(gallery=gallery).groups
     print_list("groups", found, as_json, lambda group: [group.name, group.subjects])
+
+
+@app.command()
+def attention(
+    kind: Literal["poor_photos", "often_refused", "same_face"],
+    gallery: GalleryName = "default",
+    limit: Limit = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """List who needs attention, with their best quality, their number of refusals, or whom they match."""
+
+    def cells(each: Concern) -> list[object]:
+        return [each.subject.subject_id, each.same_face_as or each.refusals or each.quality]
+
+    with calling(url, as_json, **WAIT_FOR_RATE_LIMITS) as client:
+        found = all_pages(client.list_attention, "concerns", limit, gallery=gallery, kind=kind)
+        print_list("concerns", found, as_json, cells)
 
 
 @app.command()

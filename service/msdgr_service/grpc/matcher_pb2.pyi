@@ -1460,21 +1460,134 @@ class UpdateSubjectResponse(_message.Message):
 Global___UpdateSubjectResponse: _TypeAlias = UpdateSubjectResponse  # noqa: Y015
 
 @_typing.final
+class ListAttentionRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GALLERY_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
+    kind: _builtins.str
+    """"poor_photos", "often_refused" or "same_face" """
+    limit: _builtins.int
+    cursor: _builtins.str
+    def __init__(
+        self,
+        *,
+        gallery: _builtins.str | None = ...,
+        kind: _builtins.str = ...,
+        limit: _builtins.int | None = ...,
+        cursor: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cursor", b"_cursor", "_gallery", b"_gallery", "_limit", b"_limit", "cursor", b"cursor", "gallery", b"gallery", "limit", b"limit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cursor", b"_cursor", "_gallery", b"_gallery", "_limit", b"_limit", "cursor", b"cursor", "gallery", b"gallery", "kind", b"kind", "limit", b"limit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cursor: _TypeAlias = _typing.Literal["cursor"]  # noqa: Y015
+    _WhichOneofArgType__cursor: _TypeAlias = _typing.Literal["_cursor", b"_cursor"]  # noqa: Y015
+    _WhichOneofReturnType__gallery: _TypeAlias = _typing.Literal["gallery"]  # noqa: Y015
+    _WhichOneofArgType__gallery: _TypeAlias = _typing.Literal["_gallery", b"_gallery"]  # noqa: Y015
+    _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
+    _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cursor) -> _WhichOneofReturnType__cursor | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gallery) -> _WhichOneofReturnType__gallery | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
+
+Global___ListAttentionRequest: _TypeAlias = ListAttentionRequest  # noqa: Y015
+
+@_typing.final
+class ListAttentionResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONCERNS_FIELD_NUMBER: _builtins.int
+    NEXT_CURSOR_FIELD_NUMBER: _builtins.int
+    next_cursor: _builtins.str
+    @_builtins.property
+    def concerns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Concern]:
+        """It may be empty although more pages follow."""
+
+    def __init__(
+        self,
+        *,
+        concerns: _abc.Iterable[Global___Concern] | None = ...,
+        next_cursor: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "next_cursor", b"next_cursor"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "concerns", b"concerns", "next_cursor", b"next_cursor"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__next_cursor: _TypeAlias = _typing.Literal["next_cursor"]  # noqa: Y015
+    _WhichOneofArgType__next_cursor: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__next_cursor) -> _WhichOneofReturnType__next_cursor | None: ...
+
+Global___ListAttentionResponse: _TypeAlias = ListAttentionResponse  # noqa: Y015
+
+@_typing.final
+class Concern(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    REFUSALS_FIELD_NUMBER: _builtins.int
+    SAME_FACE_AS_FIELD_NUMBER: _builtins.int
+    quality: _builtins.float
+    refusals: _builtins.int
+    same_face_as: _builtins.str
+    @_builtins.property
+    def subject(self) -> Global___Subject: ...
+    def __init__(
+        self,
+        *,
+        subject: Global___Subject | None = ...,
+        quality: _builtins.float | None = ...,
+        refusals: _builtins.int | None = ...,
+        same_face_as: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_quality", b"_quality", "_refusals", b"_refusals", "_same_face_as", b"_same_face_as", "quality", b"quality", "refusals", b"refusals", "same_face_as", b"same_face_as", "subject", b"subject"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_quality", b"_quality", "_refusals", b"_refusals", "_same_face_as", b"_same_face_as", "quality", b"quality", "refusals", b"refusals", "same_face_as", b"same_face_as", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__quality: _TypeAlias = _typing.Literal["quality"]  # noqa: Y015
+    _WhichOneofArgType__quality: _TypeAlias = _typing.Literal["_quality", b"_quality"]  # noqa: Y015
+    _WhichOneofReturnType__refusals: _TypeAlias = _typing.Literal["refusals"]  # noqa: Y015
+    _WhichOneofArgType__refusals: _TypeAlias = _typing.Literal["_refusals", b"_refusals"]  # noqa: Y015
+    _WhichOneofReturnType__same_face_as: _TypeAlias = _typing.Literal["same_face_as"]  # noqa: Y015
+    _WhichOneofArgType__same_face_as: _TypeAlias = _typing.Literal["_same_face_as", b"_same_face_as"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__quality) -> _WhichOneofReturnType__quality | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__refusals) -> _WhichOneofReturnType__refusals | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__same_face_as) -> _WhichOneofReturnType__same_face_as | None: ...
+
+Global___Concern: _TypeAlias = Concern  # noqa: Y015
+
+@_typing.final
 class ReportPersonRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SUBJECT_ID_FIELD_NUMBER: _builtins.int
+    PICTURES_FIELD_NUMBER: _builtins.int
     subject_id: _builtins.str
+    pictures: _builtins.bool
+    """The answer may then exceed the 4 MB that a gRPC client takes by default."""
     def __init__(
         self,
         *,
         subject_id: _builtins.str = ...,
+        pictures: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_pictures", b"_pictures", "pictures", b"pictures"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["subject_id", b"subject_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_pictures", b"_pictures", "pictures", b"pictures", "subject_id", b"subject_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__pictures: _TypeAlias = _typing.Literal["pictures"]  # noqa: Y015
+    _WhichOneofArgType__pictures: _TypeAlias = _typing.Literal["_pictures", b"_pictures"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pictures) -> _WhichOneofReturnType__pictures | None: ...
 
 Global___ReportPersonRequest: _TypeAlias = ReportPersonRequest  # noqa: Y015
 
@@ -1486,6 +1599,8 @@ class ReportPersonResponse(_message.Message):
     SUBJECTS_FIELD_NUMBER: _builtins.int
     AUDIT_FIELD_NUMBER: _builtins.int
     BLOCKED_FIELD_NUMBER: _builtins.int
+    UNCONFIRMED_FIELD_NUMBER: _builtins.int
+    PICTURES_FIELD_NUMBER: _builtins.int
     subject_id: _builtins.str
     blocked: _builtins.bool
     """imports must leave out this subject_id"""
@@ -1493,6 +1608,12 @@ class ReportPersonResponse(_message.Message):
     def subjects(self) -> _containers.RepeatedCompositeFieldContainer[Global___Subject]: ...
     @_builtins.property
     def audit(self) -> _containers.RepeatedCompositeFieldContainer[Global___AuditEntry]: ...
+    @_builtins.property
+    def unconfirmed(self) -> _containers.RepeatedCompositeFieldContainer[Global___AuditEntry]:
+        """the failed searches in which they came closest"""
+
+    @_builtins.property
+    def pictures(self) -> _containers.RepeatedCompositeFieldContainer[Global___Picture]: ...
     def __init__(
         self,
         *,
@@ -1500,14 +1621,54 @@ class ReportPersonResponse(_message.Message):
         subjects: _abc.Iterable[Global___Subject] | None = ...,
         audit: _abc.Iterable[Global___AuditEntry] | None = ...,
         blocked: _builtins.bool = ...,
+        unconfirmed: _abc.Iterable[Global___AuditEntry] | None = ...,
+        pictures: _abc.Iterable[Global___Picture] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "blocked", b"blocked", "subject_id", b"subject_id", "subjects", b"subjects"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "blocked", b"blocked", "pictures", b"pictures", "subject_id", b"subject_id", "subjects", b"subjects", "unconfirmed", b"unconfirmed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReportPersonResponse: _TypeAlias = ReportPersonResponse  # noqa: Y015
+
+@_typing.final
+class Picture(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IMAGE_FIELD_NUMBER: _builtins.int
+    GALLERY_FIELD_NUMBER: _builtins.int
+    TEMPLATE_ID_FIELD_NUMBER: _builtins.int
+    DECISION_ID_FIELD_NUMBER: _builtins.int
+    image: _builtins.bytes
+    """a JPEG file"""
+    gallery: _builtins.str
+    template_id: _builtins.str
+    """for a kept image"""
+    decision_id: _builtins.str
+    """for a snapshot"""
+    def __init__(
+        self,
+        *,
+        image: _builtins.bytes = ...,
+        gallery: _builtins.str = ...,
+        template_id: _builtins.str | None = ...,
+        decision_id: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_decision_id", b"_decision_id", "_template_id", b"_template_id", "decision_id", b"decision_id", "template_id", b"template_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_decision_id", b"_decision_id", "_template_id", b"_template_id", "decision_id", b"decision_id", "gallery", b"gallery", "image", b"image", "template_id", b"template_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__decision_id: _TypeAlias = _typing.Literal["decision_id"]  # noqa: Y015
+    _WhichOneofArgType__decision_id: _TypeAlias = _typing.Literal["_decision_id", b"_decision_id"]  # noqa: Y015
+    _WhichOneofReturnType__template_id: _TypeAlias = _typing.Literal["template_id"]  # noqa: Y015
+    _WhichOneofArgType__template_id: _TypeAlias = _typing.Literal["_template_id", b"_template_id"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decision_id) -> _WhichOneofReturnType__decision_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__template_id) -> _WhichOneofReturnType__template_id | None: ...
+
+Global___Picture: _TypeAlias = Picture  # noqa: Y015
 
 @_typing.final
 class ErasePersonRequest(_message.Message):
@@ -2730,6 +2891,7 @@ class ListAuditRequest(_message.Message):
     CURSOR_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     CAMERA_FIELD_NUMBER: _builtins.int
+    CLOSEST_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     subject_id: _builtins.str
     key_id: _builtins.str
@@ -2738,6 +2900,8 @@ class ListAuditRequest(_message.Message):
     cursor: _builtins.str
     reason: _builtins.str
     camera: _builtins.str
+    closest: _builtins.str
+    """a subject_id"""
     @_builtins.property
     def since(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -2755,15 +2919,18 @@ class ListAuditRequest(_message.Message):
         cursor: _builtins.str | None = ...,
         reason: _builtins.str | None = ...,
         camera: _builtins.str | None = ...,
+        closest: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_action", b"_action", "_camera", b"_camera", "_cursor", b"_cursor", "_gallery", b"_gallery", "_key_id", b"_key_id", "_limit", b"_limit", "_reason", b"_reason", "_subject_id", b"_subject_id", "action", b"action", "camera", b"camera", "cursor", b"cursor", "gallery", b"gallery", "key_id", b"key_id", "limit", b"limit", "reason", b"reason", "since", b"since", "subject_id", b"subject_id", "until", b"until"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_action", b"_action", "_camera", b"_camera", "_closest", b"_closest", "_cursor", b"_cursor", "_gallery", b"_gallery", "_key_id", b"_key_id", "_limit", b"_limit", "_reason", b"_reason", "_subject_id", b"_subject_id", "action", b"action", "camera", b"camera", "closest", b"closest", "cursor", b"cursor", "gallery", b"gallery", "key_id", b"key_id", "limit", b"limit", "reason", b"reason", "since", b"since", "subject_id", b"subject_id", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_action", b"_action", "_camera", b"_camera", "_cursor", b"_cursor", "_gallery", b"_gallery", "_key_id", b"_key_id", "_limit", b"_limit", "_reason", b"_reason", "_subject_id", b"_subject_id", "action", b"action", "camera", b"camera", "cursor", b"cursor", "gallery", b"gallery", "key_id", b"key_id", "limit", b"limit", "reason", b"reason", "since", b"since", "subject_id", b"subject_id", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_action", b"_action", "_camera", b"_camera", "_closest", b"_closest", "_cursor", b"_cursor", "_gallery", b"_gallery", "_key_id", b"_key_id", "_limit", b"_limit", "_reason", b"_reason", "_subject_id", b"_subject_id", "action", b"action", "camera", b"camera", "closest", b"closest", "cursor", b"cursor", "gallery", b"gallery", "key_id", b"key_id", "limit", b"limit", "reason", b"reason", "since", b"since", "subject_id", b"subject_id", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__action: _TypeAlias = _typing.Literal["action"]  # noqa: Y015
     _WhichOneofArgType__action: _TypeAlias = _typing.Literal["_action", b"_action"]  # noqa: Y015
     _WhichOneofReturnType__camera: _TypeAlias = _typing.Literal["camera"]  # noqa: Y015
     _WhichOneofArgType__camera: _TypeAlias = _typing.Literal["_camera", b"_camera"]  # noqa: Y015
+    _WhichOneofReturnType__closest: _TypeAlias = _typing.Literal["closest"]  # noqa: Y015
+    _WhichOneofArgType__closest: _TypeAlias = _typing.Literal["_closest", b"_closest"]  # noqa: Y015
     _WhichOneofReturnType__cursor: _TypeAlias = _typing.Literal["cursor"]  # noqa: Y015
     _WhichOneofArgType__cursor: _TypeAlias = _typing.Literal["_cursor", b"_cursor"]  # noqa: Y015
     _WhichOneofReturnType__gallery: _TypeAlias = _typing.Literal["gallery"]  # noqa: Y015
@@ -2780,6 +2947,8 @@ class ListAuditRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__action) -> _WhichOneofReturnType__action | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__camera) -> _WhichOneofReturnType__camera | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__closest) -> _WhichOneofReturnType__closest | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cursor) -> _WhichOneofReturnType__cursor | None: ...
     @_typing.overload
@@ -2858,6 +3027,101 @@ class GetDecisionResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetDecisionResponse: _TypeAlias = GetDecisionResponse  # noqa: Y015
+
+@_typing.final
+class EnrollSnapshotRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GALLERY_FIELD_NUMBER: _builtins.int
+    DECISION_ID_FIELD_NUMBER: _builtins.int
+    SUBJECT_ID_FIELD_NUMBER: _builtins.int
+    ALLOW_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
+    decision_id: _builtins.str
+    subject_id: _builtins.str
+    @_builtins.property
+    def allow(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        gallery: _builtins.str | None = ...,
+        decision_id: _builtins.str = ...,
+        subject_id: _builtins.str = ...,
+        allow: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_gallery", b"_gallery", "gallery", b"gallery"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gallery", b"_gallery", "allow", b"allow", "decision_id", b"decision_id", "gallery", b"gallery", "subject_id", b"subject_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__gallery: _TypeAlias = _typing.Literal["gallery"]  # noqa: Y015
+    _WhichOneofArgType__gallery: _TypeAlias = _typing.Literal["_gallery", b"_gallery"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gallery) -> _WhichOneofReturnType__gallery | None: ...
+
+Global___EnrollSnapshotRequest: _TypeAlias = EnrollSnapshotRequest  # noqa: Y015
+
+@_typing.final
+class EnrollSnapshotResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUBJECT_ID_FIELD_NUMBER: _builtins.int
+    TEMPLATES_FIELD_NUMBER: _builtins.int
+    ADDED_FIELD_NUMBER: _builtins.int
+    subject_id: _builtins.str
+    added: _builtins.int
+    @_builtins.property
+    def templates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Template]: ...
+    def __init__(
+        self,
+        *,
+        subject_id: _builtins.str = ...,
+        templates: _abc.Iterable[Global___Template] | None = ...,
+        added: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "subject_id", b"subject_id", "templates", b"templates"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EnrollSnapshotResponse: _TypeAlias = EnrollSnapshotResponse  # noqa: Y015
+
+@_typing.final
+class MarkWrongRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DECISION_ID_FIELD_NUMBER: _builtins.int
+    decision_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        decision_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision_id", b"decision_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarkWrongRequest: _TypeAlias = MarkWrongRequest  # noqa: Y015
+
+@_typing.final
+class MarkWrongResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEMPLATES_REMOVED_FIELD_NUMBER: _builtins.int
+    templates_removed: _builtins.int
+    def __init__(
+        self,
+        *,
+        templates_removed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["templates_removed", b"templates_removed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarkWrongResponse: _TypeAlias = MarkWrongResponse  # noqa: Y015
 
 @_typing.final
 class WatchEventsRequest(_message.Message):
@@ -3742,6 +4006,8 @@ class AuditEntry(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     CAMERA_FIELD_NUMBER: _builtins.int
     SNAPSHOT_FIELD_NUMBER: _builtins.int
+    CLOSEST_FIELD_NUMBER: _builtins.int
+    MARKED_WRONG_FIELD_NUMBER: _builtins.int
     entry_id: _builtins.str
     key_id: _builtins.str
     key_name: _builtins.str
@@ -3754,6 +4020,9 @@ class AuditEntry(_message.Message):
     camera: _builtins.str
     snapshot: _builtins.bool
     """whether GetSnapshot has a picture of it"""
+    closest: _builtins.str
+    """in a failed search: who came closest"""
+    marked_wrong: _builtins.bool
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -3779,13 +4048,17 @@ class AuditEntry(_message.Message):
         reason: _builtins.str | None = ...,
         camera: _builtins.str | None = ...,
         snapshot: _builtins.bool = ...,
+        closest: _builtins.str | None = ...,
+        marked_wrong: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_gallery", b"_gallery", "_reason", b"_reason", "_request_id", b"_request_id", "camera", b"camera", "details", b"details", "gallery", b"gallery", "reason", b"reason", "request_id", b"request_id", "runner_up", b"runner_up", "subject", b"subject", "time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_closest", b"_closest", "_gallery", b"_gallery", "_reason", b"_reason", "_request_id", b"_request_id", "camera", b"camera", "closest", b"closest", "details", b"details", "gallery", b"gallery", "reason", b"reason", "request_id", b"request_id", "runner_up", b"runner_up", "subject", b"subject", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_gallery", b"_gallery", "_reason", b"_reason", "_request_id", b"_request_id", "action", b"action", "camera", b"camera", "details", b"details", "entry_id", b"entry_id", "gallery", b"gallery", "key_id", b"key_id", "key_name", b"key_name", "outcome", b"outcome", "reason", b"reason", "request_id", b"request_id", "runner_up", b"runner_up", "snapshot", b"snapshot", "subject", b"subject", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_closest", b"_closest", "_gallery", b"_gallery", "_reason", b"_reason", "_request_id", b"_request_id", "action", b"action", "camera", b"camera", "closest", b"closest", "details", b"details", "entry_id", b"entry_id", "gallery", b"gallery", "key_id", b"key_id", "key_name", b"key_name", "marked_wrong", b"marked_wrong", "outcome", b"outcome", "reason", b"reason", "request_id", b"request_id", "runner_up", b"runner_up", "snapshot", b"snapshot", "subject", b"subject", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__camera: _TypeAlias = _typing.Literal["camera"]  # noqa: Y015
     _WhichOneofArgType__camera: _TypeAlias = _typing.Literal["_camera", b"_camera"]  # noqa: Y015
+    _WhichOneofReturnType__closest: _TypeAlias = _typing.Literal["closest"]  # noqa: Y015
+    _WhichOneofArgType__closest: _TypeAlias = _typing.Literal["_closest", b"_closest"]  # noqa: Y015
     _WhichOneofReturnType__gallery: _TypeAlias = _typing.Literal["gallery"]  # noqa: Y015
     _WhichOneofArgType__gallery: _TypeAlias = _typing.Literal["_gallery", b"_gallery"]  # noqa: Y015
     _WhichOneofReturnType__reason: _TypeAlias = _typing.Literal["reason"]  # noqa: Y015
@@ -3794,6 +4067,8 @@ class AuditEntry(_message.Message):
     _WhichOneofArgType__request_id: _TypeAlias = _typing.Literal["_request_id", b"_request_id"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__camera) -> _WhichOneofReturnType__camera | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__closest) -> _WhichOneofReturnType__closest | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gallery) -> _WhichOneofReturnType__gallery | None: ...
     @_typing.overload

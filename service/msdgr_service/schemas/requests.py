@@ -246,8 +246,18 @@ class SubjectSearch(ListRequest):
     status: Status | None = None
 
 
+class AttentionRequest(GalleryRequest):
+    kind: Literal["poor_photos", "often_refused", "same_face"]
+    limit: Limit = 100
+    cursor: Annotated[str, Field(pattern=CURSOR)] = ""
+
+
 class PersonRequest(Request):
     subject_id: SubjectId
+
+
+class ReportRequest(PersonRequest):
+    pictures: Annotated[bool, Field(description="Add the person's kept photos and snapshots")] = False
 
 
 class PersonChange(PersonRequest):
@@ -308,6 +318,11 @@ class DecisionRequest(Request):
     decision_id: Annotated[str, Field(pattern=DECISION_ID)]
 
 
+class SnapshotEnrolment(DecisionRequest, GalleryRequest):
+    subject_id: SubjectId
+    allow: list[EnrolmentCheck] = []
+
+
 class DoorFailure(Request):
     decision_id: Annotated[str, Field(pattern=DECISION_ID)] | None = None
     request_id: Annotated[
@@ -346,6 +361,9 @@ class CountRequest(Request):
 class AuditRequest(Request):
     gallery: GalleryName | None = None
     subject_id: SubjectId | None = None
+    closest: Annotated[
+        SubjectId | None, Field(description="Only the failed searches in which this subject came closest")
+    ] = None
     key_id: KeyId | None = None
     action: Annotated[str, Field(pattern=ACTION)] | None = None
     reason: EventReason | None = None

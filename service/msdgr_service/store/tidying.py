@@ -6,21 +6,6 @@ from msdgr_service.store.steps import run_batches
 from msdgr_service.store.store import Store
 
 
-def remove_deleted_galleries(store: Store) -> bool:
-    """Remove all that is left of deleted galleries. Return whether there were any."""
-    with store.read_transaction() as transaction:
-        galleries = transaction.deleted_galleries.ids()
-    for gallery in galleries:
-        _remove_gallery(store, gallery)
-    return bool(galleries)
-
-
-def _remove_gallery(store: Store, gallery: int) -> None:
-    run_batches(store, lambda each, limit: each.deleted_galleries.remove_subjects(gallery, limit))
-    run_batches(store, lambda each, limit: each.deleted_galleries.remove_snapshots(gallery, limit))
-    run_batches(store, lambda each, limit: each.deleted_galleries.remove_the_rest(gallery, limit))
-
-
 def delete_expired_snapshots(store: Store) -> None:
     """Delete the snapshots that are too old. While the clock is doubted, only unwanted ones are deleted."""
     now = store.clock.trusted_now()

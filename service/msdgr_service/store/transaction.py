@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from msdgr.errors import Code, MsdgrError
 from msdgr_service.store.audit.events import Events
+from msdgr_service.store.audit.refusals import Refusals
 from msdgr_service.store.audit.trail import Trail
 from msdgr_service.store.clock import Clock
 from msdgr_service.store.database.connections import insert_if_absent, rows_of
@@ -49,6 +50,7 @@ class Transaction:
         self.keys = Keys(session)
         self.trail = Trail(session, keyring)
         self.events = Events(session)
+        self.refusals = Refusals(session)
         self.snapshots = Snapshots(session, keyring)
         self.calibrations = Calibrations(session, parsed_calibrations)
         self.networks = Networks(session)

@@ -93,6 +93,11 @@ def test_the_commands_make_every_call_of_the_api_with_all_of_its_fields(
     )
     quick_msdgr("audit", "save-snapshot", seen, "snapshot")
     assert (tmp_path / "snapshot").read_bytes().startswith(b"\xff\xd8")
+    assert answer("audit", "list", "--closest", name) == {"entries": []}
+    assert answer("audit", "enroll-snapshot", seen, name, "--allow", "low_quality")["added"] == 1
+    assert len(answer("people", "report", name, "--pictures")["pictures"]) == 3
+    assert answer("audit", "mark-wrong", seen) == {"templates_removed": 1}
+    assert answer("subjects", "attention", "same_face") == {"concerns": []}
     quick_msdgr("cameras", "door-failed", decision["decision_id"], "--cause", "too_late")
     quick_msdgr("cameras", "heartbeat", "lobby")
     assert f"lobby\t{gallery}\t" in quick_msdgr("cameras", "list").stdout

@@ -8,12 +8,13 @@ from msdgr_client.answers import GalleryList, ModalityCounts
 from msdgr_service.domain.galleries import GalleryOptions
 from msdgr_service.domain.keys import Key
 from msdgr_service.schemas.requests import GalleryChange, GalleryDeletion, GalleryRequest, NewGallery, Request
+from msdgr_service.server.admin.erasing import remove_deleted_galleries
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.services import Services
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.galleries.locked_gallery import LockedGallery
 from msdgr_service.store.steps import run_batches
-from msdgr_service.store.tidying import delete_expired_snapshots, remove_deleted_galleries
+from msdgr_service.store.tidying import delete_expired_snapshots
 
 
 def list_galleries(services: Services, key: Key, request: Request) -> GalleryList:
@@ -82,7 +83,7 @@ def delete_gallery(services: Services, key: Key, request: GalleryDeletion) -> No
         if (subjects := gallery.size()) and not request.erase_subjects:
             raise MsdgrError(Code.EXISTS, "The gallery has subjects. To erase them all, set erase_subjects.")
         collections = list(gallery.collections.values())
-        Recorder(transaction, key).gallery_deleted(gallery.name, subjects)
+        Recorder(transaction, key).gallery_deleted(gallery, subjects)
         gallery.remove()
     remove_deleted_galleries(services.store)
     services.purge.after_delete(collections, whole=True)

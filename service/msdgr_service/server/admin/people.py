@@ -3,16 +3,13 @@
 from contextlib import suppress
 
 from msdgr.errors import Code, MsdgrError
-from msdgr_client.answers import Block, ChangedPerson, Erasure, PersonReport
+from msdgr_client.answers import Block, ChangedPerson, Erasure
 from msdgr_service.domain.keys import Key
 from msdgr_service.domain.what_a_list_may_do import changes_by_hand
 from msdgr_service.schemas.requests import PersonChange, PersonRequest
 from msdgr_service.server.admin.erasing import erase_subject
-from msdgr_service.server.admin.subjects import describe
-from msdgr_service.server.audit.reading import with_subject_ids
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.services import Services
-from msdgr_service.store.audit.trail import Entry, Filter
 from msdgr_service.store.database.times import from_microseconds
 from msdgr_service.store.galleries.locked_gallery import LockedGallery
 from msdgr_service.store.galleries.records import Collection, Subject
@@ -65,7 +62,10 @@ def _locked_subjects(transaction: Transaction, subject_id: str) -> list[tuple[Lo
 def get_block(services: Services, key: Key, request: PersonRequest) -> Block:
     """Return whether imports must leave out this subject_id, because the person was erased."""
     with services.store.read_transaction() as transaction:
-        return _block(transaction, request.subject_id)
+        state = transaction.blocks.states([request.subject_id]).get(request.subject_id)
+    if state is None:
+        return Block(blocked=False, changed_at=None)
+    return Block(blocked=state.blocked, changed_at=from_microseconds(state.changed_at))
 
 
 def lift_block(services: Services, key: Key, request: PersonRequest) -> None:
@@ -75,34 +75,3 @@ def lift_block(services: Services, key: Key, request: PersonRequest) -> None:
             raise MsdgrError(Code.NOT_FOUND, "That id is not blocked. Check the subject_id.")
         transaction.blocks.change(request.subject_id, blocked=False)
         Recorder(transaction, key).block_lifted(request.subject_id)
-
-
-def _block(transaction: Transaction, subject_id: str) -> Block:
-    if state := transaction.blocks.states([subject_id]).get(subject_id):
-        return Block(blocked=state.blocked, changed_at=from_microseconds(state.changed_at))
-    return Block(blocked=False, changed_at=None)
-
-
-def report_person(services: Services, key: Key, request: PersonRequest) -> PersonReport:
-    """Return everything that is stored under this subject_id, in all galleries and in the audit trail."""
-    with services.store.read_transaction() as reading:
-        subjects = [
-            info
-            for gallery in reading.galleries()
-            if (subject := gallery.find(request.subject_id))
-            for info in describe(services, reading, gallery, [subject])
-        ]
-        block = _block(reading, request.subject_id)
-        pseudonyms = reading.trail.pseudonyms(request.subject_id)
-        entries = reading.trail.all(Filter(subject_id=request.subject_id))
-        audit = with_subject_ids(reading, [_without_others(entry, pseudonyms) for entry in entries])
-    with services.store.transaction() as transaction:
-        Recorder(transaction, key).person_reported(request.subject_id)
-    return PersonReport(subject_id=request.subject_id, subjects=subjects, audit=audit, blocked=block.blocked)
-
-
-def _without_others(entry: Entry, pseudonyms: list[str]) -> Entry:
-    """Remove other people from the entry, because the report is handed to the person that it is about."""
-    parties = {"subject": entry.subject, "runner_up": entry.runner_up}
-    others = {role: None for role, party in parties.items() if party and party.pseudonym not in pseudonyms}
-    return entry.model_copy(update=others)

@@ -14,7 +14,16 @@ from typing import Any, get_origin, get_type_hints
 from msdgr_client.answers import Answer
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.schemas.requests import Request
-from msdgr_service.server.admin import galleries, keys, people, subjects, templates
+from msdgr_service.server.admin import (
+    attention,
+    corrections,
+    galleries,
+    keys,
+    people,
+    report,
+    subjects,
+    templates,
+)
 from msdgr_service.server.audit import cameras
 from msdgr_service.server.audit import reading as audit
 from msdgr_service.server.decisions.detect import detect
@@ -98,7 +107,8 @@ _TABLE = [
     Call(subjects.update_subject, Scope.EDIT, "PATCH", SUBJECT, 204, "subjects"),
     Call(subjects.delete_subject, Scope.DELETE, "DELETE", SUBJECT, 204, "subjects"),
     Call(subjects.list_groups, Scope.READ, "GET", GALLERY + "/groups", 200, "subjects"),
-    Call(people.report_person, Scope.PRIVACY, "GET", PERSON, 200, "subjects", all_galleries=True),
+    Call(attention.list_attention, Scope.READ, "GET", GALLERY + "/attention", 200, "subjects"),
+    Call(report.report_person, Scope.PRIVACY, "GET", PERSON, 200, "subjects", all_galleries=True),
     Call(people.update_person, Scope.EDIT, "PATCH", PERSON, 200, "subjects", all_galleries=True),
     Call(
         people.erase_person,
@@ -129,6 +139,8 @@ _TABLE = [
     Call(audit.list_audit, Scope.AUDIT, "GET", "/audit", 200, "audit"),
     Call(audit.get_decision, Scope.AUDIT, "GET", "/decisions/{decision_id}", 200, "audit"),
     Call(audit.get_snapshot, Scope.AUDIT, "GET", "/decisions/{decision_id}/snapshot", 200, "audit"),
+    Call(corrections.enroll_snapshot, Scope.ENROLL, "POST", "/decisions/{decision_id}/enroll", 200, "audit"),
+    Call(corrections.mark_wrong, Scope.EDIT, "POST", "/decisions/{decision_id}/mark-wrong", 200, "audit"),
     Call(audit.count_decisions, Scope.AUDIT, "GET", "/audit/counts", 200, "audit"),
     Call(cameras.send_heartbeat, Scope.MATCH, "POST", "/heartbeat", 204, "cameras"),
     Call(cameras.report_door_failure, Scope.MATCH, "POST", "/door-failures", 204, "cameras"),

@@ -1,5 +1,7 @@
 """The calls that read the audit trail."""
 
+from dataclasses import replace
+
 from msdgr.errors import Code, MsdgrError
 from msdgr_client.answers import AuditEntry, AuditPage, AuditParty, DecisionCounts, Snapshot
 from msdgr_service.domain.keys import Key
@@ -14,9 +16,12 @@ IDS_PER_QUERY = 1000  # A person's report may have more entries than a query may
 
 def list_audit(installation: Installation, key: Key, request: AuditRequest) -> AuditPage:
     """Return a page of the audit trail, newest first."""
-    filters = request.model_dump(exclude={"gallery", "limit", "cursor"})
+    filters = request.model_dump(exclude={"gallery", "limit", "cursor", "closest"})
     wanted = Filter(galleries_to_read(key, request.gallery), **filters)
     with installation.store.read_transaction() as transaction:
+        if request.closest:
+            subjects = (gallery.find(request.closest) for gallery in transaction.galleries())
+            wanted = replace(wanted, closest=[subject.id for subject in subjects if subject])
         found = transaction.trail.page(wanted, request.cursor, request.limit + 1)
         page = found[: request.limit]
         cursor = page[-1].cursor if len(found) > len(page) else None
@@ -36,22 +41,27 @@ def count_decisions(installation: Installation, key: Key, request: CountRequest)
 def get_decision(installation: Installation, key: Key, request: DecisionRequest) -> AuditEntry:
     """Return a decision's audit entry: the subject, runner-up, reason, threshold, pack and calibration."""
     with installation.store.read_transaction() as transaction:
-        return with_subject_ids(transaction, [_decision(transaction, key, request.decision_id)])[0]
+        return with_subject_ids(transaction, [decision_entry(transaction, key, request.decision_id)])[0]
 
 
 def get_snapshot(installation: Installation, key: Key, request: DecisionRequest) -> Snapshot:
     """Return the small picture that was kept with a decision. Its gallery must have `snapshot_hours` set."""
     with installation.store.read_transaction() as transaction:
-        jpeg = transaction.snapshots.get(_decision(transaction, key, request.decision_id).entry_id)
-    if jpeg is None:
+        return Snapshot(image=snapshot_of(transaction, decision_entry(transaction, key, request.decision_id)))
+
+
+def snapshot_of(transaction: Transaction, decision: Entry) -> bytes:
+    """Return the decision's snapshot as a JPEG file, or raise `not_found`."""
+    if (jpeg := transaction.snapshots.get(decision.entry_id)) is None:
         raise MsdgrError(
             Code.NOT_FOUND,
             "The decision has no snapshot. Its gallery kept none, it has expired, or its subject was erased.",
         )
-    return Snapshot(image=jpeg)
+    return jpeg
 
 
-def _decision(transaction: Transaction, key: Key, decision_id: str) -> Entry:
+def decision_entry(transaction: Transaction, key: Key, decision_id: str) -> Entry:
+    """Return the entry if the key may read it, or raise `not_found`."""
     entry = transaction.trail.get(decision_id)
     if entry is None or not key.may_use(entry.gallery):
         raise MsdgrError(Code.NOT_FOUND, "There is no such decision, or its audit entry has expired.")
@@ -61,18 +71,23 @@ def _decision(transaction: Transaction, key: Key, decision_id: str) -> Entry:
 def with_subject_ids(transaction: Transaction, entries: list[Entry]) -> list[AuditEntry]:
     """Turn stored entries into answers, which also name each subject who has not been erased."""
     parties = [party for entry in entries for party in (entry.subject, entry.runner_up) if party]
-    names = transaction.subject_ids({party.subject for party in parties if party.subject})
+    subjects = {party.subject for party in parties} | {entry.closest for entry in entries}
+    names = transaction.subject_ids([each for each in subjects if each])
     ids = [entry.entry_id for entry in entries if entry.is_decision]
-    batches = (ids[start : start + IDS_PER_QUERY] for start in range(0, len(ids), IDS_PER_QUERY))
+    batches = [ids[start : start + IDS_PER_QUERY] for start in range(0, len(ids), IDS_PER_QUERY)]
     pictured = {entry_id for batch in batches for entry_id in transaction.snapshots.among(batch)}
+    wrong = {entry_id for batch in batches for entry_id in transaction.trail.marked_wrong(batch)}
 
     def named(party: Party | None) -> AuditParty | None:
         return AuditParty(**party.model_dump(), subject_id=names.get(party.subject or 0)) if party else None
 
     return [
         AuditEntry(
-            **entry.model_dump() | {"subject": named(entry.subject), "runner_up": named(entry.runner_up)},
+            **entry.model_dump(exclude={"closest"})
+            | {"subject": named(entry.subject), "runner_up": named(entry.runner_up)},
             snapshot=entry.entry_id in pictured,
+            closest=names.get(entry.closest or 0),
+            marked_wrong=entry.entry_id in wrong,
         )
         for entry in entries
     ]

@@ -8,12 +8,13 @@ an entry: entries are not encrypted, and they stay after the subject is erased.
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC
+from datetime import UTC, timedelta
 from typing import Any
 
 from pydantic import JsonValue
 
 from msdgr.errors import Code, MsdgrError
+from msdgr.matching.calibration import threshold_for
 from msdgr.packs.extractor import Box
 from msdgr.packs.liveness import LivenessResult
 from msdgr_service.common import trace
@@ -21,7 +22,7 @@ from msdgr_service.domain.events import REFUSED_CLAIMS, OtherReason
 from msdgr_service.domain.galleries import GalleryOptions
 from msdgr_service.domain.gallery_pack import GalleryPack
 from msdgr_service.domain.keys import Key
-from msdgr_service.domain.profiles import Barred
+from msdgr_service.domain.profiles import Barred, Profile
 from msdgr_service.domain.who_may_pass import Reason
 from msdgr_service.schemas.requests import (
     EnrollRequest,
@@ -31,7 +32,8 @@ from msdgr_service.schemas.requests import (
     SubjectChange,
     VerifyRequest,
 )
-from msdgr_service.store.audit.trail import UNRECOGNISED, Entry, Party
+from msdgr_service.store.audit.trail import UNRECOGNISED, Entry, Party, derived_id
+from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.galleries.records import Enrolled, Learnt, Subject
 from msdgr_service.store.galleries.snapshots import Snapshot
 from msdgr_service.store.store import Store
@@ -39,6 +41,8 @@ from msdgr_service.store.transaction import Transaction
 
 # Unusable images are not audited, because a camera on an empty doorway would fill the trail with them.
 AUDITED_REFUSALS = (Code.FORBIDDEN, Code.LOCKED, Code.DUPLICATE, Code.SUBJECT_MISMATCH)
+# A failed search is linked to the closest subject if at most this share of strangers would come as close.
+CLOSEST_FPIR = 0.1
 # An entry's action is the name of a call, or else one of these.
 COMMAND_ACTIONS = (
     "look",
@@ -136,14 +140,20 @@ class Recorder:
         self, decision: DecisionFacts, fpir: float, searched: int, action: str, faces_in_view: int | None
     ) -> str:
         face_count = max(decision.probe.face_count, faces_in_view or 0)
-        return self._decision(
-            action, decision, {"fpir": fpir, "searched": searched, "face_count": face_count}
-        )
+        details = {"fpir": fpir, "searched": searched, "face_count": face_count}
+        closest = _closest(decision, searched) if action == "identify" else None
+        return self._decision(action, decision, details, closest)
 
-    def _decision(self, action: str, decision: DecisionFacts, details: Mapping[str, JsonValue]) -> str:
+    def _decision(
+        self,
+        action: str,
+        decision: DecisionFacts,
+        details: Mapping[str, JsonValue],
+        closest: int | None = None,
+    ) -> str:
         compared = decision.compared[:2]
         if action != "verify" and decision.reason in UNRECOGNISED:
-            # A search that recognises nobody says nothing about the subjects who came nearest.
+            # A search that recognises nobody is filed under nobody.
             best_score = max((each.score for each in compared), default=None)
             compared, details = [], {**details, "best_score": best_score}
         parties = [self._party(each.subject, each.template_id, each.score, each.barred) for each in compared]
@@ -154,6 +164,7 @@ class Recorder:
             outcome="match" if decision.reason == Reason.MATCHED else "no_match",
             reason=decision.reason,
             camera=decision.camera or None,
+            closest=closest,
             details={**decision.details(), **details},
         )
         if decision.snapshot:
@@ -172,20 +183,34 @@ class Recorder:
             camera=match.camera,
             details={"about": match.entry_id, "cause": cause},
         )
-        entry_id = str(uuid.uuid5(uuid.UUID(match.entry_id), OtherReason.DOOR_FAILED))
-        self.transaction.trail.append_once(entry.model_copy(update={"entry_id": entry_id}))
+        self._write_once(entry, derived_id(match.entry_id, OtherReason.DOOR_FAILED))
+
+    def marked_wrong(self, decision: Entry, removed: int) -> None:
+        details: dict[str, JsonValue] = {"decision_id": decision.entry_id, "removed": removed}
+        entry = self._entry("mark_wrong", decision.gallery, decision.recognised, details=details)
+        self._write_once(entry, derived_id(decision.entry_id, "mark_wrong"))
 
     # Subjects and templates
 
     def enrolment(
-        self, request: EnrollRequest, subject: Subject, added: list[Enrolled], replaced: int, metadata: bool
-    ) -> None:
+        self, request: EnrollRequest, before: Profile | None, subject: Subject,
+        added: list[Enrolled], replaced: int, decision_id: str | None,
+    ) -> None:  # fmt: skip
+        """`before` is None for a new subject. With `decision_id`, the image is that decision's snapshot."""
+        metadata = request.metadata not in (None, before.metadata if before else {})
         details = request.model_dump(
             mode="json", include={"modality", "allow", "force", "valid_until", "erase_on"}
         )
         details |= request.model_dump(mode="json", include={"groups", "valid_from"}, exclude_defaults=True)
         details |= {"added": [each.template_id for each in added], "replaced": replaced, "metadata": metadata}
-        self._write("enroll", request.gallery, self._party(subject), details=details)
+        details |= {"created": before is None, **_groups_before(details, before)}
+        if decision_id:
+            party = self._party(subject, added[0].template_id if added else None)
+            self._write(
+                "enroll_snapshot", request.gallery, party, details=details | {"decision_id": decision_id}
+            )
+        else:
+            self._write("enroll", request.gallery, self._party(subject), details=details)
 
     def dry_run(self, request: EnrollRequest, subject: Subject) -> None:
         details = request.model_dump(mode="json", include={"modality", "allow", "force"})
@@ -195,14 +220,25 @@ class Recorder:
         audited = {"suspended", "groups", "valid_from", "valid_until", "erase_on", "unlock"}
         details = request.model_dump(mode="json", include=audited, exclude_unset=True)
         details["metadata"] = "metadata" in request.model_fields_set
+        details |= _groups_before(details, subject.profile)
         self._write("update_subject", request.gallery, self._party(subject), details=details)
 
     def subject_imported(
-        self, action: str, gallery: str, subject: Subject, changed: Sequence[str], replaced: int = 0
+        self,
+        action: str,
+        gallery: str,
+        subject: Subject,
+        changed: Sequence[str],
+        replaced: int = 0,
+        before: Profile | None = None,
     ) -> None:
         """Record the new values of the fields that a list has changed. Metadata is only named."""
         details = subject.profile.model_dump(mode="json", include={*changed, "managed_by"} - {"metadata"})
-        details |= {"metadata": "metadata" in changed, "replaced": replaced}
+        details |= {
+            "metadata": "metadata" in changed,
+            "replaced": replaced,
+            **_groups_before(details, before),
+        }
         self._write(action, gallery, self._party(subject), details=details)
 
     def synced(self, gallery: str, summary: Mapping[str, JsonValue]) -> None:
@@ -221,8 +257,9 @@ class Recorder:
     def block_lifted(self, subject_id: str) -> None:
         self._write("lift_block", None, Party(pseudonym=self.transaction.trail.pseudonym(subject_id)))
 
-    def person_reported(self, subject_id: str) -> None:
-        self._write("report_person", None, Party(pseudonym=self.transaction.trail.pseudonym(subject_id)))
+    def person_reported(self, subject_id: str, pictures: int) -> None:
+        party = Party(pseudonym=self.transaction.trail.pseudonym(subject_id))
+        self._write("report_person", None, party, details={"pictures": pictures})
 
     def image_read(self, gallery: str, enrolled: Enrolled) -> None:
         self._write("get_image", gallery, self._party(enrolled.subject, enrolled.template_id))
@@ -253,8 +290,9 @@ class Recorder:
     def gallery_changed(self, request: GalleryChange) -> None:
         self._write("update_gallery", request.gallery, details=request.given(*GalleryOptions.model_fields))
 
-    def gallery_deleted(self, gallery: str, subjects: int) -> None:
-        self._write("delete_gallery", gallery, details={"subjects": subjects})
+    def gallery_deleted(self, gallery: Gallery, subjects: int) -> None:
+        entry = self._entry("delete_gallery", gallery.name, details={"subjects": subjects})
+        self._write_once(entry, _deletion_id(gallery.id))
 
     def camera_forgotten(self, gallery: str, camera: str) -> None:
         self._write("forget_camera", gallery, camera=camera)
@@ -326,6 +364,9 @@ class Recorder:
         self.transaction.trail.append(entry := self._entry(action, gallery, *parties, **fields))
         return entry.entry_id
 
+    def _write_once(self, entry: Entry, entry_id: str) -> None:
+        self.transaction.trail.append_once(entry.model_copy(update={"entry_id": entry_id}))
+
     def _entry(
         self,
         action: str,
@@ -335,6 +376,7 @@ class Recorder:
         reason: str | None = None,
         camera: str | None = None,
         details: Mapping[str, JsonValue] | None = None,
+        closest: int | None = None,
     ) -> Entry:
         call = trace.current.get()
         subject, runner_up, *_ = (*parties, None, None)
@@ -352,7 +394,36 @@ class Recorder:
             subject=subject,
             runner_up=runner_up,
             details=dict(details or {}),
+            closest=closest,
         )
+
+
+def _closest(decision: DecisionFacts, searched: int) -> int | None:
+    """Return the internal id of the subject whom a failed search may have been about."""
+    best = max(decision.compared, key=lambda each: each.score, default=None)
+    if best and decision.reason == Reason.NO_MATCH and best.score >= threshold_for(CLOSEST_FPIR, searched):
+        return best.subject.id
+    return None
+
+
+def _groups_before(details: Mapping[str, JsonValue], before: Profile | None) -> dict[str, JsonValue]:
+    """Return the groups that a change replaces, so that its entry shows which were taken away."""
+    return {"groups_before": list(before.groups)} if before and "groups" in details else {}
+
+
+def _deletion_id(gallery: int) -> str:
+    return derived_id(str(uuid.UUID(int=gallery)), "delete_gallery")
+
+
+def record_erased_with_gallery(transaction: Transaction, gallery: int, subjects: Sequence[int]) -> None:
+    """Repeat a gallery's deletion under each of these subjects. Any server may be finishing that deletion."""
+    if deletion := transaction.trail.get(_deletion_id(gallery)):
+        time = deletion.time - timedelta(microseconds=1)  # So the gallery's own entry is listed first.
+        shared = {"action": "delete_subject", "time": time, "details": {"with_gallery": True}}
+        for subject, name in transaction.subject_ids(subjects).items():
+            party = Party(pseudonym=transaction.trail.pseudonym(name), subject=subject)
+            own = {"entry_id": str(uuid.uuid4()), "subject": party}
+            transaction.trail.append(deletion.model_copy(update=shared | own))
 
 
 def record_refusal(store: Store, key: Key, action: str, request: Request | None, error: MsdgrError) -> None:

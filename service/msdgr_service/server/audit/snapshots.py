@@ -36,16 +36,16 @@ def take_snapshots(gallery: Gallery | None, image: bytes, boxes: Sequence[Box]) 
         return [Snapshot(gallery.id, _cut_out(pixels, reduced, box)) for box in boxes]
 
 
-def thumbnail_of(image: bytes, box: Box) -> bytes:
+def thumbnail_of(image: bytes, box: Box, side: int = LONGEST_SIDE) -> bytes:
     """Return the face or the eye in the box as a small JPEG."""
-    return _cut_out(*decode_reduced(image, DECODED_SIDE), box)
+    return _cut_out(*decode_reduced(image, DECODED_SIDE), box, side)
 
 
-def _cut_out(pixels: Pixels, reduced: int, box: Box) -> bytes:
+def _cut_out(pixels: Pixels, reduced: int, box: Box, side: int = LONGEST_SIDE) -> bytes:
     rows = _span(box.y, box.height, reduced, pixels.shape[0])
     columns = _span(box.x, box.width, reduced, pixels.shape[1])
     picture, file = Image.fromarray(pixels[rows, columns]), io.BytesIO()
-    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    picture.thumbnail((side, side))
     picture.save(file, "JPEG", quality=JPEG_QUALITY)
     return file.getvalue()
 

@@ -15,6 +15,7 @@ from typing import IO, TypeVar
 
 from msdgr.errors import SetupError
 from msdgr_service.domain.keys import Key
+from msdgr_service.server.admin.erasing import remove_deleted_galleries
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.backup.export_reader import Contents
 from msdgr_service.server.backup.restore_access import access_steps, require_latest_erasures, restore_subject
@@ -30,7 +31,7 @@ from msdgr_service.store.galleries.snapshots import Snapshot
 from msdgr_service.store.installation import Installation
 from msdgr_service.store.steps import Step, run_steps
 from msdgr_service.store.store import Store
-from msdgr_service.store.tidying import delete_expired_snapshots, remove_deleted_galleries
+from msdgr_service.store.tidying import delete_expired_snapshots
 from msdgr_service.store.transaction import Transaction
 
 IDS_PER_STEP, ENTRIES_PER_STEP = 5, 20

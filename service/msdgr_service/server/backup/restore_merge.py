@@ -49,8 +49,9 @@ class Merge:
         erasures, contents, report = transaction.erasures, self.contents, self.report
         for name in erasures.galleries_among(ids):
             gallery = transaction.lock(name)
-            report.subjects["erased"] += gallery.size()
+            report.subjects["erased"] += (size := gallery.size())
             report.note(f"The gallery {name}", "erased")
+            Recorder(transaction, self.actor).gallery_deleted(gallery, size)
             gallery.remove()
         for name, number in erasures.subjects_among(ids):
             gallery = transaction.lock(name)

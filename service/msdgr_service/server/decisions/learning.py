@@ -123,9 +123,11 @@ def _plan(services: Services, gallery: Gallery, passed: _Passed) -> _Plan | None
 
 
 def _store(services: Services, passed: _Passed, plan: _Plan) -> bool:
-    """Carry out the plan, unless what it was made from has changed. Return whether it was carried out."""
+    """Carry out the plan, unless what it was made from has changed. Return False to try again."""
     with services.store.transaction() as transaction:
         gallery = transaction.lock(passed.gallery, keep_version=True)
+        if transaction.trail.marked_wrong([passed.decision_id]):
+            return True
         if gallery.version != plan.version:
             return False
         if [each.id for each in gallery.learnt.of([plan.new.subject])] != plan.learnt_ids:

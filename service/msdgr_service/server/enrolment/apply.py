@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from msdgr.errors import Code
 from msdgr_service.domain.keys import Key
 from msdgr_service.domain.who_may_change import differences
 from msdgr_service.schemas.requests import EnrollRequest
@@ -21,7 +22,10 @@ class Applied:
     to_purge: list[Collection]  # those that lost templates
 
 
-def apply(transaction: Transaction, key: Key, gallery: LockedGallery, plan: Plan) -> Applied:
+def apply(
+    transaction: Transaction, key: Key, gallery: LockedGallery, plan: Plan, decision_id: str | None = None
+) -> Applied:
+    """Write the plan. `decision_id` names the decision whose snapshot is its photo, if there is one."""
     request = plan.request
     if plan.photos and request.modality not in gallery.collections:
         gallery.use_pack(request.modality, plan.photos[0].capture.pack.id)
@@ -37,13 +41,19 @@ def apply(transaction: Transaction, key: Key, gallery: LockedGallery, plan: Plan
         by_hash[photo.image_hash] = (
             gallery.keep_image(by_hash[photo.image_hash], photo.image)
             if photo.image_hash in by_hash
-            else gallery.add_template(subject, _notes(request, photo), photo.sample.template, photo.image)
+            else gallery.add_template(
+                subject,
+                _notes(request, photo),
+                photo.sample.template,
+                photo.image,
+                is_unique=not request.skips(Code.DUPLICATE),
+            )
         )
     if plan.photos:
         added = [by_hash[photo.image_hash] for photo in plan.new_photos]
-        before = plan.subject.profile.metadata if plan.subject else {}
-        sets_metadata = request.metadata not in (None, before)
-        Recorder(transaction, key).enrolment(request, subject, added, len(plan.replaced), sets_metadata)
+        Recorder(transaction, key).enrolment(
+            request, plan.before, subject, added, len(plan.replaced), decision_id
+        )
     return Applied(subject, by_hash, [gallery.collections[request.modality]] if plan.replaced else [])
 
 

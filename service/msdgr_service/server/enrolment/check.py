@@ -52,7 +52,7 @@ def check(
 def _check_rights_and_limits(key: Key, plan: Plan) -> None:
     if plan.request.force or plan.request.allow:
         key.require(Scope.FORCE, "Skipping a check")
-    require_may_change(key, plan.subject.profile if plan.subject else None, plan.profile)
+    require_may_change(key, plan.before, plan.profile)
     if plan.new_photos and len(plan.kept) + len(plan.new_photos) > MAX_TEMPLATES:
         raise MsdgrError(
             Code.TOO_LARGE,

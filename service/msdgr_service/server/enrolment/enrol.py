@@ -27,8 +27,8 @@ def enroll(services: Services, key: Key, request: EnrollRequest) -> Enrolment:
         transaction, gallery = opened.transaction, opened.gallery
         if receipt and (earlier := transaction.receipts.read(receipt)):
             template_ids, added = earlier
-            return _answer(request, _earlier_templates(gallery, template_ids), added)
-        plan = _plan(services, key, request, gallery, photos_of(upload, opened.captures["image"]))
+            return answer_of(request, _earlier_templates(gallery, template_ids), added)
+        plan = plan_enrolment(services, key, request, gallery, photos_of(upload, opened.captures["image"]))
         failed_attempt = check(services, key, transaction, gallery, plan)
         if not failed_attempt:
             applied = apply(transaction, key, gallery, plan)
@@ -40,10 +40,10 @@ def enroll(services: Services, key: Key, request: EnrollRequest) -> Enrolment:
     if failed_attempt:
         raise failed_attempt
     finish(services, key, plan, applied)
-    return _answer(request, [] if request.dry_run else enrolled, len(plan.new_photos))
+    return answer_of(request, [] if request.dry_run else enrolled, len(plan.new_photos))
 
 
-def _plan(
+def plan_enrolment(
     services: Services, key: Key, request: EnrollRequest, gallery: Gallery, photos: list[Photo]
 ) -> Plan:
     subject = gallery.find(request.subject_id)
@@ -81,5 +81,5 @@ def _earlier_templates(gallery: Gallery, template_ids: list[int]) -> list[Enroll
     return [found[template_id] for template_id in template_ids]
 
 
-def _answer(request: EnrollRequest, enrolled: list[Enrolled], added: int) -> Enrolment:
+def answer_of(request: EnrollRequest, enrolled: list[Enrolled], added: int) -> Enrolment:
     return Enrolment(subject_id=request.subject_id, templates=list(map(template_info, enrolled)), added=added)

@@ -65,7 +65,12 @@ def import_subject(services: Services, key: Key, request: ImportRequest) -> Impo
                 transaction.blocks.forget_suspension(gallery.id, request.subject_id)
             if answer.changed or answer.replaced:
                 Recorder(transaction, key).subject_imported(
-                    "import_subject", gallery.name, applied.subject, answer.changed, answer.replaced
+                    "import_subject",
+                    gallery.name,
+                    applied.subject,
+                    answer.changed,
+                    answer.replaced,
+                    plan.before,
                 )
             if request.dry_run:
                 transaction.roll_back()

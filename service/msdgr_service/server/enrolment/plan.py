@@ -40,6 +40,11 @@ class Plan:
     must_match: list[Enrolled] = field(default_factory=list)
 
     @property
+    def before(self) -> Profile | None:
+        """The subject's profile as it is now, or None if they are new."""
+        return self.subject.profile if self.subject else None
+
+    @property
     def new_photos(self) -> list[Photo]:
         """The photos that the subject does not have yet."""
         enrolled = {each.notes.image_hash for each in self.kept}

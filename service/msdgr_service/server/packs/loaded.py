@@ -80,6 +80,10 @@ class Packs:
         """Return the id of the gallery's pack for each modality, and remember them for `expected`."""
         return {modality: self._id_in_use(name, gallery, modality) for modality in modalities}
 
+    def in_use(self, gallery: Gallery, modality: str) -> Pack:
+        """Return the gallery's pack, or raise `unavailable` if this server lacks it."""
+        return self.by_id(self._id_in_use(gallery.name, gallery, modality)) or self.defaults[modality]
+
     def _id_in_use(self, name: str, gallery: Gallery | None, modality: str) -> str:
         collection = gallery.collections.get(modality) if gallery else None
         if collection is None:

@@ -8,18 +8,14 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from msdgr_service.domain.keys import local_actor
-from msdgr_service.server.admin.erasing import erase_subject
+from msdgr_service.server.admin.erasing import erase_subject, remove_deleted_galleries
 from msdgr_service.server.decisions.learning import learn_from_doors
 from msdgr_service.server.services import Services
 from msdgr_service.store.audit.events import number_queued_events
 from msdgr_service.store.database.connections import TEMPORARY_ERRORS
 from msdgr_service.store.galleries.records import Collection
 from msdgr_service.store.shared_redis import RedisUnreachable
-from msdgr_service.store.tidying import (
-    delete_expired_records,
-    delete_expired_snapshots,
-    remove_deleted_galleries,
-)
+from msdgr_service.store.tidying import delete_expired_records, delete_expired_snapshots
 
 log = logging.getLogger(__name__)
 

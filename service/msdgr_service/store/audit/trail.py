@@ -3,6 +3,7 @@
 An entry names a subject only by a pseudonym and a random id, so it can stay after the subject is erased.
 """
 
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,8 +16,9 @@ from msdgr_service.domain.events import REFUSED_CLAIMS, OtherReason
 from msdgr_service.domain.profiles import Barred
 from msdgr_service.domain.record import Record
 from msdgr_service.store.audit.events import Events
+from msdgr_service.store.audit.refusals import Refusals
 from msdgr_service.store.database.connections import insert_if_absent, rows_of
-from msdgr_service.store.database.tables import AuditRow, EventRow
+from msdgr_service.store.database.tables import AuditRow, EventRow, RefusalRow
 from msdgr_service.store.database.times import to_microseconds
 from msdgr_service.store.keys.encryption import Keyring
 
@@ -52,6 +54,8 @@ class Entry(Record):
     reason: str | None = None  # Only an event or a look has one.
     camera: str | None = None
     position: int | None = None  # among the events. It is filled in on reading, so that exports have it
+    # The internal id of the subject who came closest, if nobody was recognised. Only `Refusals` stores it.
+    closest: int | None = None
 
     @property
     def is_decision(self) -> bool:
@@ -94,8 +98,14 @@ class Entry(Record):
         return f"{to_microseconds(self.time)}.{self.entry_id}"
 
 
-def _parsed(body: str, position: int | None) -> Entry:
-    return Entry.model_validate_json(body).with_reason().model_copy(update={"position": position})
+def derived_id(source: str, kind: str) -> str:
+    """Return the id of an entry that is written only once for its source, which is given as a UUID."""
+    return str(uuid.uuid5(uuid.UUID(source), kind))
+
+
+def _parsed(body: str, position: int | None, closest: int | None = None) -> Entry:
+    entry = Entry.model_validate_json(body).with_reason()
+    return entry.model_copy(update={"position": position, "closest": closest})
 
 
 def _columns(entry: Entry) -> dict[str, object]:
@@ -108,7 +118,7 @@ def _columns(entry: Entry) -> dict[str, object]:
         "subject": entry.owner and entry.owner.pseudonym,
         "reason": entry.reason,
         "camera": entry.camera,
-        "body": entry.model_dump_json(exclude={"position"}),
+        "body": entry.model_dump_json(exclude={"position", "closest"}),
     }
 
 
@@ -122,9 +132,14 @@ class Filter:
     until: datetime | None = None
     reason: str | None = None
     camera: str | None = None
+    closest: Sequence[int] | None = None  # the internal ids of subjects
 
 
-_ENTRIES = select(AuditRow.body, EventRow.position).outerjoin_from(AuditRow, EventRow)
+_ENTRIES = (
+    select(AuditRow.body, EventRow.position, RefusalRow.subject)
+    .outerjoin_from(AuditRow, EventRow)
+    .outerjoin(RefusalRow, and_(RefusalRow.entry == AuditRow.id, RefusalRow.unconfirmed))
+)
 _IS_COMPARISON = and_(AuditRow.action == "verify", AuditRow.subject.is_(None), AuditRow.reason.is_not(None))
 
 
@@ -139,6 +154,7 @@ class Trail:
         rows_of(self._session, statement, *columns.values())
         if entry.is_event:
             Events(self._session).add(entry.entry_id)
+            self._link_refusal(entry)
 
     def append_once(self, entry: Entry) -> None:
         """Add an entry, unless one with its id is here already."""
@@ -150,6 +166,19 @@ class Trail:
         entry = entry.with_reason()
         if insert_if_absent(self._session, AuditRow, **_columns(entry)) and entry.is_event:
             Events(self._session).restore(entry.entry_id, entry.position or to_microseconds(entry.time))
+            self._link_refusal(entry)
+
+    def _link_refusal(self, entry: Entry) -> None:
+        subject = entry.owner.subject if entry.owner else entry.closest
+        if subject and entry.outcome == "no_match":
+            Refusals(self._session).add(entry.entry_id, subject, entry.time, unconfirmed=not entry.owner)
+
+    def marked_wrong(self, decision_ids: Iterable[str]) -> set[str]:
+        """Return those of the decisions that have been marked as wrong."""
+        marks = {derived_id(each, "mark_wrong"): each for each in decision_ids}
+        return {
+            marks[each] for each in self._session.scalars(select(AuditRow.id).where(AuditRow.id.in_(marks)))
+        }
 
     def get(self, entry_id: str) -> Entry | None:
         row = self._session.execute(_ENTRIES.where(AuditRow.id == entry_id)).first()
@@ -228,6 +257,11 @@ class Trail:
             yield AuditRow.gallery.in_(wanted.galleries)
         if wanted.subject_id:
             yield AuditRow.subject.in_(self.pseudonyms(wanted.subject_id))
+        if wanted.closest is not None:
+            links = select(RefusalRow.entry).where(
+                RefusalRow.subject.in_(wanted.closest), RefusalRow.unconfirmed
+            )
+            yield AuditRow.id.in_(links.correlate(None))
         if wanted.key_id:
             yield AuditRow.key_id == wanted.key_id
         if wanted.action:

@@ -170,6 +170,16 @@ class LearntRow(Base):
     sealed_template: Mapped[bytes]
 
 
+class ReviewFlagRow(Base):
+    """A subject whose templates may need attention. review_flags.py explains it."""
+
+    __tablename__ = "review_flags"
+    __table_args__ = (Index("review_flags_by_kind", "gallery", "kind", "subject"),)
+    subject: Mapped[int] = mapped_column(ForeignKey("subjects.id", ondelete="CASCADE"), primary_key=True)
+    kind: Mapped[str] = mapped_column(String(16), primary_key=True)
+    gallery: Mapped[int] = mapped_column(BigInteger)
+
+
 class ImageRow(Base):
     __tablename__ = "images"
     template: Mapped[int] = mapped_column(ForeignKey("templates.id", ondelete="CASCADE"), primary_key=True)
@@ -288,6 +298,18 @@ class SnapshotRow(Base):
     subject: Mapped[int | None] = mapped_column(BigInteger, index=True)  # None for a stranger
     time: Mapped[int] = mapped_column(BigInteger)
     sealed: Mapped[bytes]
+
+
+class RefusalRow(Base):
+    """A refused decision, and its subject. As in a snapshot, they have no foreign key."""
+
+    __tablename__ = "refusals"
+    __table_args__ = (Index("refusals_by_age", "gallery", "time", "subject"),)
+    entry: Mapped[str] = mapped_column(ForeignKey("audit.id", ondelete="CASCADE"), primary_key=True)
+    gallery: Mapped[int] = mapped_column(BigInteger)
+    subject: Mapped[int] = mapped_column(BigInteger, index=True)
+    time: Mapped[int] = mapped_column(BigInteger)
+    unconfirmed: Mapped[bool]  # Nobody was recognised, and the subject only came closest.
 
 
 class KeyLastSeenRow(Base):

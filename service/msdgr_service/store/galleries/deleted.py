@@ -17,6 +17,7 @@ from msdgr_service.store.database.tables import (
     ErasedRow,
     GalleryRow,
     ProfileChangeRow,
+    RefusalRow,
     SnapshotRow,
     SubjectKeyRow,
     SubjectRow,
@@ -33,27 +34,32 @@ def destroy_subjects(session: Session, ids: Sequence[int]) -> None:
     # A restore may have recorded a damaged subject as erased, without being able to remove them.
     is_recorded = select(ErasedRow.id).where(ErasedRow.id == SubjectRow.id).exists()
     session.execute(insert(ErasedRow).from_select(["id"], select(SubjectRow.id).where(chosen, ~is_recorded)))
+    session.execute(delete(RefusalRow).where(RefusalRow.subject.in_(ids)))
     slots = session.scalars(delete(SubjectRow).where(chosen).returning(SubjectRow.key_slot)).all()
     session.execute(delete(SubjectKeyRow).where(SubjectKeyRow.slot.in_(slots)))
 
 
 @dataclass(frozen=True)
 class DeletedGalleries:
-    """Each method that takes a `limit` removes up to that many rows, and returns how many it found."""
+    """A `remove` method with a `limit` removes up to that many rows, and returns how many it found."""
 
     _session: Session
 
     def ids(self) -> Sequence[int]:
         return self._session.scalars(select(GalleryRow.id).where(IS_DELETED)).all()
 
-    def remove_subjects(self, gallery: int, limit: int) -> int:
+    def lock_subjects(self, gallery: int, limit: int) -> Sequence[int]:
+        """Return the internal ids of the next subjects to remove."""
         self._lock(gallery)
-        ids = self._session.scalars(select(SubjectRow.id).where(SubjectRow.gallery == gallery).limit(limit))
-        owned = TemplateRow.subject.in_(subjects := ids.all())
+        return self._session.scalars(
+            select(SubjectRow.id).where(SubjectRow.gallery == gallery).limit(limit)
+        ).all()
+
+    def remove_subjects(self, subjects: Sequence[int]) -> None:
+        owned = TemplateRow.subject.in_(subjects)
         self._session.execute(insert(ErasedRow).from_select(["id"], select(TemplateRow.id).where(owned)))
         self._session.execute(delete(TemplateRow).where(owned))
         destroy_subjects(self._session, subjects)
-        return len(subjects)
 
     def remove_snapshots(self, gallery: int, limit: int) -> int:
         return delete_some(self._session, SnapshotRow, limit, SnapshotRow.gallery == gallery)

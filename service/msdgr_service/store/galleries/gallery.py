@@ -29,6 +29,7 @@ from msdgr_service.store.galleries.damage import open_template, open_vector
 from msdgr_service.store.galleries.learnt import LearntTemplates
 from msdgr_service.store.galleries.profile_log import ProfileLog
 from msdgr_service.store.galleries.records import Collection, Enrolled, Notes, Shortlisted, Subject
+from msdgr_service.store.galleries.review_flags import ReviewFlags
 from msdgr_service.store.keys.encryption import Damaged, Keyring
 
 _COLLECTIONS = "SELECT modality, id, pack_id, subjects, templates FROM collections WHERE gallery = ?"
@@ -93,6 +94,7 @@ class Gallery:
         self.id, self.name, self.version = gallery, name, version
         self.options = GalleryOptions.model_validate_json(options)
         self.learnt = LearntTemplates(session, gallery)
+        self.review_flags = ReviewFlags(session, gallery)
 
     @cached_property
     def collections(self) -> dict[str, Collection]:

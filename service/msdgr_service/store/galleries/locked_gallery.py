@@ -162,6 +162,7 @@ class LockedGallery(Gallery):
         template: Template,
         image: bytes | None,
         known_id: int | None = None,
+        is_unique: bool = False,  # whether it has passed the check for duplicates
     ) -> Enrolled:
         """Add a template, or repair the one with `known_id`. Its image is stored if the gallery keeps any."""
         added, first = new_id() if known_id is None else known_id, not self._has(subject.id, notes.modality)
@@ -175,6 +176,7 @@ class LockedGallery(Gallery):
             self._insert(TemplateRow, id=added, subject=subject.id, modality=notes.modality, **sealed)
         rows_of(self._session, _PUT_VECTOR, added, self.collections[notes.modality].id, vector, subject.id)
         self._log(notes.modality, subject.id, added, templates=0 if repairs else 1, subjects=first)
+        self.review_flags.note_template(subject.id, notes.quality, is_unique)
         enrolled = Enrolled(added, subject, notes, template, image_kept=False)
         return self.keep_image(enrolled, image) if image else enrolled
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from sqlalchemy import Select, func, select, update
+from sqlalchemy import Select, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from msdgr_service.domain.galleries import GalleryOptions
@@ -46,6 +46,18 @@ class Snapshots:
             time=snapshot.time,
             sealed=cipher.seal(snapshot.jpeg, f"snapshot/{entry_id}"),
         )
+
+    def give_to(self, entry_id: str, subject: Subject) -> None:
+        """Make a snapshot the subject's, so that it is erased with them."""
+        if jpeg := self.get(entry_id):
+            row = SnapshotRow
+            gone = delete(row).where(row.entry == entry_id).returning(row.gallery, row.time)
+            for gallery, time in self._session.execute(gone).all():
+                self.add(entry_id, Snapshot(gallery, jpeg, time), subject)
+
+    def of_subject(self, subject: int) -> set[str]:
+        """Return the ids of the entries whose snapshots are erased with the subject."""
+        return set(self._session.scalars(select(SnapshotRow.entry).where(SnapshotRow.subject == subject)))
 
     def all(self) -> Iterator[tuple[str, Snapshot, int | None]]:
         """Yield each snapshot that can still be read, with its entry's id and its subject's internal id."""

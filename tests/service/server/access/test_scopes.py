@@ -26,6 +26,7 @@ TABLE = {
     "UpdateSubject": ("edit", False, SUBJECT),
     "DeleteSubject": ("delete", False, SUBJECT),
     "ListGroups": ("read", False, {}),
+    "ListAttention": ("read", False, {"kind": "same_face"}),
     "ReportPerson": ("privacy", False, SUBJECT),
     "UpdatePerson": ("edit", False, {**SUBJECT, "suspended": True}),
     "ErasePerson": ("delete", False, {"subject_id": "nobody to erase"}),
@@ -49,6 +50,8 @@ TABLE = {
     "GetDecision": ("audit", True, {"decision_id": str(uuid.UUID(int=0))}),
     "WatchEvents": ("audit", False, {"last_event_id": "9" * 18}),
     "GetSnapshot": ("audit", True, {"decision_id": str(uuid.UUID(int=0))}),
+    "EnrollSnapshot": ("enroll", False, {**SUBJECT, "decision_id": str(uuid.UUID(int=0))}),
+    "MarkWrong": ("edit", True, {"decision_id": str(uuid.UUID(int=0))}),
     "CountDecisions": ("audit", False, {}),
     "SendHeartbeat": ("match", False, {"camera": "lobby"}),
     "ReportDoorFailure": ("match", True, {"decision_id": str(uuid.UUID(int=0))}),
@@ -103,6 +106,7 @@ def test_each_scope_opens_its_calls_and_no_others(service, kind, absent):
         wanted = {name for name in names if scope == "admin" or TABLE[name][0] in (scope, None)}
         wanted |= {"Detect"} if scope == "enroll" else set()
         wanted |= {"ErasePerson"} if scope == "privacy" else set()
+        wanted -= {"EnrollSnapshot", "MarkWrong"} if scope != "admin" else set()  # They also need `audit`.
         assert allowed(admin.holder(scope)) == wanted, scope
     assert allowed(admin.holder("admin", galleries=["other"])) == {name for name in names if TABLE[name][1]}
     revoked = admin.holder("admin")

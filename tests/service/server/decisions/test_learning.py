@@ -270,3 +270,19 @@ def test_the_commands_set_learn_and_mark_learnt_templates(rest, quick_msdgr):
     eventually(lambda: quick_msdgr("templates", "list").stdout.count("\tlearnt\n") == 1)
     quick_msdgr("galleries", "update", rest.gallery, "--no-learn")
     assert "learnt" not in quick_msdgr("templates", "list").stdout
+
+
+def test_a_wrong_match_takes_back_what_it_taught_even_if_that_still_waits(door):
+    kept = teach(door, 2)
+    wrong = door.verify(live(ANN, 3), "ann")["decision_id"]
+    assert len(learnt(door)) == 2
+    assert door.call("MarkWrong", decision_id=wrong) == {"templates_removed": 1}
+    waiting = door.identify(live(ANN, 4))["decision_id"]
+    assert door.call("MarkWrong", decision_id=waiting) == {"templates_removed": 0}
+    assert learnt(door) == kept
+
+
+def test_a_face_that_was_not_live_cannot_be_enrolled_from_its_snapshot(door):
+    door.call("UpdateGallery", snapshot_hours=1)
+    attack = door.identify(printed(ANN))["decision_id"]
+    assert outcome(door.call, "EnrollSnapshot", decision_id=attack, subject_id="ann") == "invalid_request"

@@ -28,5 +28,34 @@ def _move_vectors() -> None:
     op.drop_column("templates", "sealed_vector")
 
 
+def _add_refusals() -> None:
+    op.create_table(
+        "refusals",
+        sa.Column("entry", sa.String(36), sa.ForeignKey("audit.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("gallery", sa.BigInteger, nullable=False),
+        sa.Column("subject", sa.BigInteger, nullable=False, index=True),
+        sa.Column("time", sa.BigInteger, nullable=False),
+        sa.Column("unconfirmed", sa.Boolean, nullable=False),
+        sa.Index("refusals_by_age", "gallery", "time", "subject"),
+    )
+
+
+def _flag_everybody_for_review() -> None:
+    """Templates are encrypted, so only a later review can tell who needs a flag."""
+    op.create_table(
+        "review_flags",
+        sa.Column(
+            "subject", sa.BigInteger, sa.ForeignKey("subjects.id", ondelete="CASCADE"), primary_key=True
+        ),
+        sa.Column("kind", sa.String(16), primary_key=True),
+        sa.Column("gallery", sa.BigInteger, nullable=False),
+        sa.Index("review_flags_by_kind", "gallery", "kind", "subject"),
+    )
+    for kind in ("poor_photos", "same_face"):
+        op.execute(f"INSERT INTO review_flags SELECT id, '{kind}', gallery FROM subjects")
+
+
 def upgrade() -> None:
+    _add_refusals()
+    _flag_everybody_for_review()
     _move_vectors()
