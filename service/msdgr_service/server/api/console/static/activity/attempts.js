@@ -31,9 +31,9 @@ export function eventOf(entry) {
 }
 
 /** Returns the newest events that fit the filter, newest first. */
-export async function recentAttempts(filter, limit) {
+export async function recentAttempts(filter, limit, signal) {
   const pages = await Promise.all(
-    EVENT_ACTIONS.map((action) => call("GET", "audit", { ...filter, action, limit })),
+    EVENT_ACTIONS.map((action) => call("GET", "audit", { ...filter, action, limit }, signal)),
   );
   const events = pages.flatMap(({ entries }) => entries.filter(isEvent).map(eventOf));
   return events.sort((a, b) => new Date(b.at) - new Date(a.at)).slice(0, limit);
@@ -50,8 +50,8 @@ function who({ gallery, subject_id, claimed_subject_id, reason }) {
   return el("strong", {}, UNRECOGNISED.includes(reason) ? "Unknown person" : "Erased person");
 }
 
-/** The door is the camera's label, or else the key's name. */
-export function attemptRow(event, { named = true } = {}) {
+/** The door is the camera's label, or else the key's name. `buttons` are put under the words. */
+export function attemptRow(event, { named = true, buttons = [] } = {}) {
   const { decision_id, at, camera, key_name, gallery, reason, subject_id, face_count } = event;
   const { label, tone, cause } = reasonOf(reason, event.liveness_cause);
   const door = camera ?? key_name;
@@ -60,13 +60,20 @@ export function attemptRow(event, { named = true } = {}) {
     !["matched", "no_match"].includes(reason) && capital(cause),
     event.cause && capital(DOOR_CAUSES[event.cause]),
     face_count > 1 && `${face_count} faces in view`,
+    !named && event.closest && "Unconfirmed",
+    event.marked_wrong && "Marked as wrong",
     named && `gallery ${gallery}`,
   ];
   return el(
     "li",
     { className: "attempt", event },
     snapshot(subject_id, decision_id, event.snapshot),
-    box("words", named ? who(event) : el("strong", {}, door), el("small", {}, remarks.filter(Boolean).join(" · "))),
+    box(
+      "words",
+      named ? who(event) : el("strong", {}, door),
+      el("small", {}, remarks.filter(Boolean).join(" · ")),
+      box("corrections", buttons),
+    ),
     box("outcome", badge({ label, tone }), el("time", { dateTime: at }, clock(at))),
   );
 }

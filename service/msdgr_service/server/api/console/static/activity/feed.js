@@ -1,6 +1,8 @@
 // The Live page's list of attempts, newest first.
 
+import { go } from "../core/address.js";
 import { clock } from "../core/words.js";
+import { button } from "../ui/controls.js";
 import { el } from "../ui/dom.js";
 import { attemptRow } from "./attempts.js";
 
@@ -11,10 +13,16 @@ const AIMING_MILLISECONDS = 1500;
 const lookOf = ({ subject_id, claimed_subject_id, erased, snapshot, at }) =>
   JSON.stringify([subject_id ?? null, claimed_subject_id ?? null, Boolean(erased), snapshot, clock(at)]);
 
+function rowOf(event) {
+  const { decision_id, at } = event;
+  const about = `the attempt at ${clock(at)}`;
+  const review = button("Review", () => go("audit", { decision_id }), { about, className: "quiet" });
+  return Object.assign(attemptRow(event, { buttons: [review] }), { look: lookOf(event) });
+}
+
 /** Returns the list. `placeholder` is hidden at the first attempt. */
 export function attemptFeed(placeholder) {
   const node = el("ul", { className: "rows feed", ariaLabel: "Attempts" });
-  const rowOf = (event) => Object.assign(attemptRow(event), { look: lookOf(event) });
   const shown = ({ decision_id }) => [...node.children].find((row) => row.event.decision_id === decision_id);
   let waiting = [];
   let aiming = null;

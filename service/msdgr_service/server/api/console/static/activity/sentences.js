@@ -1,37 +1,43 @@
 // One plain sentence for each kind of audit entry.
 
-import { DOOR_CAUSES, counted, listed, reasonOf, spaced, when } from "../core/words.js";
+import { DOOR_CAUSES, counted, listed, reasonOf, spaced } from "../core/words.js";
 import { el } from "../ui/dom.js";
 import { UNRECOGNISED, eventOf, isEvent, personLink } from "./attempts.js";
+import { galleryChanges, keyTerms, personChanges } from "./changes.js";
 
-/** Returns what an update changed, such as "suspended them". */
-function changes(details) {
-  const day = (name, label) =>
-    name in details && (details[name] ? `set the ${label} to ${when(details[name])}` : `cleared the ${label}`);
-  const made = [
-    "suspended" in details && (details.suspended ? "suspended them" : "reinstated them"),
-    details.unlock && "unlocked them",
-    day("valid_from", "first valid day"),
-    day("valid_until", "last valid day"),
-    day("erase_on", "erasure date"),
-    details.groups && "changed their groups",
-    details.metadata && "changed their notes",
-  ].filter(Boolean);
-  return made.length ? `: it ${listed(made)}` : "";
-}
+const changes = (phrases) => (phrases.length ? `: it ${listed(phrases)}` : "");
 
 function update({ person, details }) {
   const onlySuspension = Object.entries(details).every(
     ([name, value]) => name === "suspended" || (name === "metadata" && !value),
   );
   if (onlySuspension && "suspended" in details) return [details.suspended ? "suspended " : "reinstated ", person];
-  return ["updated ", person, changes(details)];
+  return ["updated ", person, changes(personChanges(details))];
 }
 
-function enrolment({ person, details, outcome }) {
+function enrolment({ person, details, outcome, action }) {
   if (outcome === "dry_run") return ["tried an enrolment of ", person, ", which stored nothing"];
-  const waived = details.force || details.allow?.length ? ", and skipped a check" : "";
-  return ["enrolled ", person, ` with ${counted(details.added?.length ?? 0, "new photo")}${waived}`];
+  // In an enrolment, a date that is null was left as it is.
+  const made = personChanges(Object.fromEntries(Object.entries(details).filter(([, value]) => value !== null)));
+  if (details.force || details.allow?.length) made.push("skipped a check");
+  const added = details.added?.length;
+  if (!added && made.length) return ["updated ", person, " in an enrolment", changes(made)];
+  if (!added) return ["sent a photo that ", person, " already had"];
+  if (action === "enroll_snapshot") return ["added the face from an attempt to ", person, changes(made)];
+  return ["enrolled ", person, ` with ${counted(added, "new photo")}`, changes(made)];
+}
+
+function erasure({ person, details, gallery }) {
+  return ["erased ", person, details.with_gallery && ` together with the gallery ${gallery}`];
+}
+
+function erasureEverywhere({ person, gallery }) {
+  if (gallery) return ["erased ", person, " from every gallery"];
+  return ["tried to erase ", person, ", but no gallery had that exact name, so it only blocked the name"];
+}
+
+function wrongMatch({ person, details: { removed } }) {
+  return ["marked a match of ", person, " as wrong", removed > 0 && `, which removed ${counted(removed, "view")} of them`];
 }
 
 /** For each action: its label in the filter, what a refused key was trying to do, and the words for what was done. */
@@ -46,14 +52,12 @@ const ACTIONS = {
       `took a look${camera ? ` at ${camera}` : ""} that let nobody in yet: ${reasonOf(reason, details.liveness_cause).cause}`,
   ],
   enroll: ["Enrolment", "enrol somebody", enrolment],
+  enroll_snapshot: ["Face added from an attempt", "add the face from an attempt", enrolment],
+  mark_wrong: ["Match marked as wrong", "mark a match as wrong", wrongMatch],
   update_subject: ["Change to a person", "change a person", update],
   update_person: ["Change in all galleries", "change a person", update],
-  delete_subject: ["Erasure from one gallery", "erase a person", ({ person }) => ["erased ", person]],
-  erase_person: [
-    "Erasure from all galleries",
-    "erase a person",
-    ({ person }) => ["erased ", person, " from every gallery"],
-  ],
+  delete_subject: ["Erasure from one gallery", "erase a person", erasure],
+  erase_person: ["Erasure from all galleries", "erase a person", erasureEverywhere],
   report_person: ["Report on a person", "get a report", ({ person }) => ["made a report on ", person]],
   lift_block: ["Block lifted", "lift a block", ({ person }) => ["let staff lists enrol ", person, " again"]],
   get_image: ["Photo viewed", "see a photo", ({ person }) => ["looked at a photo of ", person]],
@@ -66,7 +70,7 @@ const ACTIONS = {
   import_subject: [
     "Change by an import",
     "import a person",
-    ({ person, details }) => ["imported ", person, changes(details)],
+    ({ person, details }) => ["imported ", person, changes(personChanges(details))],
   ],
   remove_leaver: [
     "Leaver suspended",
@@ -80,18 +84,18 @@ const ACTIONS = {
   ],
   forget_camera: ["Camera forgotten", "forget a camera", ({ camera }) => `took the camera ${camera} off the list`],
   watch_events: ["Watching refused", "watch the doors"],
-  create_gallery: ["Gallery created", "create a gallery", ({ gallery }) => `created the gallery ${gallery}`],
+  create_gallery: ["Gallery created", "create a gallery", ({ gallery, details }) => [`created the gallery ${gallery}`, changes(galleryChanges(details))]],
   update_gallery: [
     "Gallery changed",
     "change a gallery",
-    ({ gallery }) => `changed the settings of the gallery ${gallery}`,
+    ({ gallery, details }) => [`changed the settings of the gallery ${gallery}`, changes(galleryChanges(details))],
   ],
   delete_gallery: [
     "Gallery erased",
     "erase a gallery",
     ({ gallery, details }) => `erased the gallery ${gallery}, with ${counted(details.subjects, "person", "people")}`,
   ],
-  create_key: ["Key created", "create a key", ({ details }) => `created the key ${details.name}`],
+  create_key: ["Key created", "create a key", ({ details }) => `created the key ${details.name}, ${keyTerms(details)}`],
   revoke_key: [
     "Key revoked",
     "revoke a key",
@@ -150,16 +154,22 @@ function decision(entry) {
   return [who, " was refused", where, `: ${reasonOf(reason, entry.details.liveness_cause).cause}`];
 }
 
-/** Returns the sentence, as text and links. `keyNames` maps the ids of keys to their names. */
-export function sentenceOf(entry, keyNames) {
+/**
+ * Returns the sentence, as text and links. `keyNames` maps the ids of keys to their names.
+ * `name` is the one that the entry was found under. The entry itself does not name somebody who is erased.
+ */
+export function sentenceOf(entry, keyNames, name) {
   const { action, outcome, gallery, subject, key_name, camera } = entry;
-  if (isEvent(entry)) return [decision(entry), "."];
+  if (isEvent(entry)) {
+    const closest = entry.closest && [" The closest was ", personLink(gallery, entry.closest), ", which is unconfirmed."];
+    return [decision(entry), ".", closest, entry.marked_wrong && " This match was marked as wrong."];
+  }
   const actor = ["The key ", el("strong", {}, key_name), " "];
   const [, intention = `make the call "${spaced(action)}"`, words] = ACTIONS[action] ?? [];
   const where = camera && action !== "forget_camera" ? ` at ${camera}` : "";
   if (outcome in REFUSALS) return [actor, `tried to ${intention}${where}, but ${REFUSALS[outcome]}.`];
   const person = subject?.subject_id
     ? personLink(gallery, subject.subject_id)
-    : `the person with the pseudonym ${subject?.pseudonym.slice(0, 8)}`;
+    : name || `the person with the pseudonym ${subject?.pseudonym.slice(0, 8)}`;
   return [actor, words ? words({ ...entry, person, keyNames }) : `made the call "${spaced(action)}"`, "."];
 }

@@ -7,6 +7,8 @@ import { Problem } from "./problems.js";
 const RETRY_MILLISECONDS = 2000;
 // The service sends something every 10 seconds. After a longer silence, the connection is taken as lost.
 const SILENCE_MILLISECONDS = 35_000;
+const SHARED_STREAM_MILLISECONDS = 500;
+const OTHER_TAB_MILLISECONDS = 10_000; // Another tab counts as open for this long after it was heard from.
 
 /** Yields each message of a stream of server-sent events, as an object of its fields. */
 async function* messages(reply) {
@@ -24,17 +26,41 @@ async function* messages(reply) {
 }
 
 /**
+ * A browser opens at most six connections to a server, for all of its tabs together. So while other tabs follow
+ * the events too, each keeps its stream only briefly, and then resumes it after a pause.
+ * Returns `share(release)`, to be called when a stream has opened. It calls `release` when the stream should close.
+ */
+function tabSharing(signal) {
+  const tabs = new BroadcastChannel("events");
+  signal.addEventListener("abort", () => tabs.close());
+  let [lastHeard, releaseSoon] = [-Infinity, () => {}];
+  tabs.onmessage = () => {
+    lastHeard = performance.now();
+    releaseSoon();
+  };
+  return (release) => {
+    releaseSoon = () => setTimeout(release, SHARED_STREAM_MILLISECONDS);
+    if (performance.now() - lastHeard < OTHER_TAB_MILLISECONDS) releaseSoon();
+    tabs.postMessage("opened");
+  };
+}
+
+/**
  * Calls `onEvent` for each decision until the signal fires. It reconnects by itself, and misses no event.
- * `onLost` gets the reason if a connection was refused.
+ * `onOpen` is called at the start and after a loss. `onLost` gets the reason if a connection was refused.
  */
 export async function followEvents(filter, { onEvent, onOpen, onLost }, signal) {
-  let position;
+  const share = tabSharing(signal);
+  let [position, isOpen] = [undefined, false];
   while (!signal.aborted) {
+    const released = new AbortController();
     let refusal = null;
     try {
-      const reply = await send("GET", "events", { ...filter, last_event_id: position }, signal);
+      const fields = { ...filter, last_event_id: position };
+      const reply = await send("GET", "events", fields, AbortSignal.any([signal, released.signal]));
       position ??= reply.headers.get("X-Last-Event-ID");
-      onOpen();
+      share(() => released.abort());
+      if (!isOpen) onOpen();
       for await (const { id, event, data } of messages(reply)) {
         if (event || !data) continue;
         position = id;
@@ -45,7 +71,8 @@ export async function followEvents(filter, { onEvent, onOpen, onLost }, signal) 
       else if (error instanceof Problem) refusal = error;
     }
     if (signal.aborted) return;
-    onLost(refusal);
+    isOpen = released.signal.aborted;
+    if (!isOpen) onLost(refusal);
     await pause(RETRY_MILLISECONDS, signal);
   }
 }

@@ -5,6 +5,7 @@ import { FEED_ROWS, attemptFeed } from "../activity/feed.js";
 import { leaving, link, pause } from "../core/address.js";
 import { call, path } from "../core/api.js";
 import { followEvents } from "../core/events.js";
+import { Problem } from "../core/problems.js";
 import { may } from "../core/session.js";
 import { clock, counted, listed, when } from "../core/words.js";
 import { button, card, empty, heading, note } from "../ui/controls.js";
@@ -14,6 +15,7 @@ import { toast } from "../ui/toast.js";
 
 const TICK_MILLISECONDS = 1000;
 const TICKS_BETWEEN_READS = 15; // while no event arrives
+const TICKS_BETWEEN_RETRIES = 3;
 const TICKS_BETWEEN_CORRECTIONS = 60;
 const PATIENCE_MILLISECONDS = 20_000;
 
@@ -82,10 +84,11 @@ function cameraList(changed) {
     // Drawing the list again would take the focus from the user, who may be about to press one of its buttons.
     const inUse = node.contains(document.activeElement) || document.querySelector("dialog");
     const states = JSON.stringify(known.map(({ camera, silent, unknown }) => [camera, silent, unknown]));
-    if (inUse && states === lastStates) return;
+    if (inUse && known.length && states === lastStates) return;
     lastStates = states;
     const rows = known.toSorted((a, b) => b.silent - a.silent).map((each) => cameraRow(each, changed));
-    fill(node, rows.length ? el("ul", { className: "rows" }, rows) : faint("No camera has been heard from yet."));
+    const none = faint(found ? "No camera has been heard from yet." : "The cameras could not be read.");
+    fill(node, rows.length ? el("ul", { className: "rows" }, rows) : none);
   }
   return Object.assign(node, { alarm, show });
 }
@@ -96,42 +99,58 @@ export async function livePage() {
   const [counts, cameras] = [el("dl", { className: "counts" }), cameraList(readTotals)];
   const nothing = empty("live", "Attempts at the doors appear here as they happen.");
   const feed = attemptFeed(nothing);
-  const problems = { stream: null, totals: null };
-  let stale = false;
+  const problems = { stream: null, totals: null, attempts: null };
+  const patience = () => AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MILLISECONDS)]);
+  let [stale, hasGap] = [false, false];
 
   const showConnection = (label, tone) =>
     connection.textContent === label || fill(connection, badge({ label, tone: `${tone} dotted` }));
 
   function report(part, problem) {
     problems[part] = problem;
-    const cause = problems.totals ?? problems.stream;
+    const cause = problems.totals ?? problems.stream ?? problems.attempts;
     trouble.say("bad", cause ? `This page is not up to date. ${cause.message}` : "");
+  }
+
+  /** Runs one reading, and reports on the page whether it has failed. Returns whether it has worked. */
+  async function tried(part, read) {
+    const problem = await read().then(
+      () => null,
+      (error) => (error.code === "dropped" ? new Problem("The service does not answer.") : error),
+    );
+    report(part, problem);
+    return !problem;
   }
 
   async function readTotals() {
     stale = false;
-    const read = (url) => call("GET", url, {}, AbortSignal.timeout(PATIENCE_MILLISECONDS));
-    const [today, { cameras: found }] = await Promise.all([read("audit/counts"), read("cameras")]);
-    fill(counts, tiles(today));
-    cameras.show(found);
-    report("totals", null);
+    const worked = await tried("totals", async () => {
+      const [today, { cameras: found }] = await Promise.all([
+        call("GET", "audit/counts", {}, patience()),
+        call("GET", "cameras", {}, patience()),
+      ]);
+      fill(counts, tiles(today));
+      cameras.show(found);
+    });
+    if (!worked) cameras.show(null);
   }
 
-  // If this fails, so does the reading of the totals, which reports it.
-  const readAttempts = (since) => recentAttempts({ since }, FEED_ROWS).then(feed.reconcile, () => {});
+  /** Without `since`, the service might read the whole audit trail. So that is only done after a gap. */
+  async function readAttempts(since) {
+    const worked = await tried("attempts", () => recentAttempts({ since }, FEED_ROWS, patience()).then(feed.reconcile));
+    hasGap ||= !worked;
+  }
 
   async function keepFresh() {
     for (let tick = 1; ; tick++) {
       await pause(TICK_MILLISECONDS, signal);
       if (signal.aborted) return;
-      // Without a start, the service might read the whole audit trail each time.
-      const oldest = feed.lastChild?.event.at;
-      if (oldest && tick % TICKS_BETWEEN_CORRECTIONS === 0) readAttempts(oldest);
-      if (!stale && tick % TICKS_BETWEEN_READS) continue;
-      await readTotals().catch((problem) => {
-        cameras.show(null);
-        report("totals", problem);
-      });
+      const [oldest, retries] = [feed.lastChild?.event.at, tick % TICKS_BETWEEN_RETRIES === 0];
+      if (hasGap && retries) {
+        hasGap = false;
+        readAttempts();
+      } else if (oldest && tick % TICKS_BETWEEN_CORRECTIONS === 0) readAttempts(oldest);
+      if (stale || (problems.totals && retries) || tick % TICKS_BETWEEN_READS === 0) await readTotals();
     }
   }
 

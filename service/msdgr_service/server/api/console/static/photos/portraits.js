@@ -7,6 +7,9 @@ import { icon } from "../ui/icons.js";
 import { bitmapOf, blobOfBase64 } from "./photo.js";
 
 const SIDE = 160;
+const RETRY_MILLISECONDS = 3000;
+// A proxy's error has no code.
+const TEMPORARY = ["unreachable", "unavailable", "overloaded", "rate_limited", "dropped", undefined];
 // The audit trail records each reading of a kept photo. So each is read once, and only when it comes into view.
 const kept = new Map();
 export const forgetPortraits = () => kept.clear();
@@ -15,7 +18,10 @@ const watcher = new IntersectionObserver((changes) => {
   for (const { target, isIntersecting } of changes) {
     if (!isIntersecting) continue;
     watcher.unobserve(target);
-    target.load().catch(() => {}); // The initials stay.
+    // The initials stay. If the picture may still exist, it is tried again while it is on the page.
+    target.load().catch(({ code }) => {
+      if (TEMPORARY.includes(code)) setTimeout(() => target.isConnected && watcher.observe(target), RETRY_MILLISECONDS);
+    });
   }
 });
 
