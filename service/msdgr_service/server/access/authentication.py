@@ -5,7 +5,7 @@ import hmac
 from msdgr.errors import Code, MsdgrError
 from msdgr_service.domain.keys import Key, local_actor
 from msdgr_service.store.installation import Installation
-from msdgr_service.store.keys.api_keys import digest_of
+from msdgr_service.store.keys.api_keys import digest_of, find_key
 
 
 def authenticate(installation: Installation, authorization: str | None) -> Key:
@@ -16,8 +16,7 @@ def authenticate(installation: Installation, authorization: str | None) -> Key:
     digest, admin_key = digest_of(secret), installation.settings.admin_key
     if admin_key and hmac.compare_digest(digest, digest_of(admin_key)):
         return local_actor("environment")
-    with installation.store.read_transaction() as transaction:
-        key = transaction.keys.find(digest)
+    key = find_key(installation.database, digest)
     if key is None or key.revoked_at:
         raise MsdgrError(Code.UNAUTHENTICATED, "The key is unknown or revoked. Ask for a new one.")
     if key.is_expired(installation.now()):

@@ -71,6 +71,7 @@ class Database:
         self._engine = create_engine(
             url,
             pool_size=connections,
+            pool_use_lifo=True,  # SQLite drops a connection's cached pages when another one has written.
             pool_pre_ping=not self._sqlite,
             hide_parameters=True,
             # A pooler such as PgBouncer may give each transaction another connection, which lacks the
@@ -116,6 +117,11 @@ class Database:
         """Open a session in which all queries see the same state of the database."""
         with Session(self._reader) as session:
             yield session
+
+    def rows(self, statement: str, *values: object) -> list[Any]:
+        """Run one query as `rows_of` does. That is much faster than opening a session for it."""
+        with self._engine.connect() as connection:
+            return _rows(connection, statement, values)
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
@@ -194,7 +200,10 @@ def rows_of(session: Session, statement: str, *values: object) -> list[Any]:
     This is for the few statements that every call runs, where SQLAlchemy would take longer than the
     query.
     """
-    connection = session.connection()
+    return _rows(session.connection(), statement, values)
+
+
+def _rows(connection: Connection, statement: str, values: tuple[object, ...]) -> list[Any]:
     driver, cursor = connection.dialect.loaded_dbapi, connection.connection.cursor()
     statement = statement if connection.dialect.name == "sqlite" else statement.replace("?", "%s")
     try:

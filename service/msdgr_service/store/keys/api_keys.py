@@ -10,12 +10,17 @@ from sqlalchemy.orm import Session
 
 from msdgr.errors import Code, MsdgrError
 from msdgr_service.domain.keys import Key
-from msdgr_service.store.database.connections import insert_if_absent, rows_of
+from msdgr_service.store.database.connections import Database, insert_if_absent
 from msdgr_service.store.database.tables import ApiKeyRow
 
 
 def digest_of(secret: str) -> bytes:
     return hashlib.sha256(secret.strip().encode(errors="replace")).digest()
+
+
+def find_key(database: Database, digest: bytes) -> Key | None:
+    rows = database.rows("SELECT body FROM api_keys WHERE digest = ?", digest)
+    return Key.model_validate_json(rows[0][0]) if rows else None
 
 
 @dataclass(frozen=True)
@@ -34,10 +39,6 @@ class Keys:
         return insert_if_absent(
             self._session, ApiKeyRow, id=key.key_id, digest=digest, body=key.model_dump_json()
         )
-
-    def find(self, digest: bytes) -> Key | None:
-        rows = rows_of(self._session, "SELECT body FROM api_keys WHERE digest = ?", digest)
-        return Key.model_validate_json(rows[0][0]) if rows else None
 
     def with_digests(self) -> list[tuple[Key, bytes]]:
         rows = self._session.execute(select(ApiKeyRow.body, ApiKeyRow.digest))
