@@ -1,6 +1,7 @@
 """Runs one server process. REST and gRPC share one event loop and one gateway."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -130,6 +131,7 @@ async def _listen(gateway: Gateway, listener: Listener, when_ready: WhenReady) -
         # uvicorn raises the signal again after it has stopped. By default that would abort gRPC's calls.
         signal.signal(stop, rest.handle_exit)
     async with serving_grpc(gateway, grpc_address) as grpc_port:
+        gc.freeze()  # A full collection would stop all calls for 0.1 s, to look through the libraries again.
         await when_ready(grpc_port)
         closing_idle = asyncio.create_task(listener.close_expired())
         serving = asyncio.create_task(rest.serve([listener]))
