@@ -18,6 +18,10 @@ BLOCKS = gpu_scanners(50) if ON_A_GPU else lambda width: BlockScanner(lambda: fa
 both = pytest.mark.parametrize("scanner", [CodeScanner, BLOCKS], ids=["codes", "blocks"])
 
 
+def nearest(index, probes, count):
+    return [subject for subject, _ in index.neighbours(probes, count, START)]
+
+
 def apply(index, removed, added):
     (position,) = index.positions()
     vectors = {Member(number, number): vector for number, vector in added.items()}
@@ -37,8 +41,8 @@ def test_whatever_came_and_went_each_vector_finds_itself_and_none_that_left(scan
         came = range(start, start + rng.integers(1, 200))
         apply(index, gone, {number: vectors[number] for number in came})
         held = held - set(gone) | set(came)
-        assert all(index.neighbours(vectors[[number]], 1, START) == [number] for number in held)
-        assert all(set(index.neighbours(vectors[[number]], 3, START)) <= held for number in gone)
+        assert all(nearest(index, vectors[[number]], 1) == [number] for number in held)
+        assert all(set(nearest(index, vectors[[number]], 3)) <= held for number in gone)
 
 
 def test_a_removed_vector_leaves_no_code_behind():
@@ -76,7 +80,7 @@ def test_weak_probes_keep_their_nearest(scanner, features):
     vectors = unit(rng.normal(size=(3000, features)))
     apply(index, [], dict(enumerate(vectors)))
     for probe in unit(vectors[:50] + 0.25 * rng.normal(size=(50, features))):
-        assert (vectors @ probe).argmax() in index.neighbours(probe[None], 64, START)
+        assert (vectors @ probe).argmax() in nearest(index, probe[None], 64)
 
 
 @both
@@ -87,7 +91,7 @@ def test_searches_stay_right_while_others_come_and_go(scanner):
     )
     apply(index, [], dict(enumerate(vectors[:200])))
     with ThreadPoolExecutor(3) as pool:
-        found = pool.map(lambda number: index.neighbours(vectors[[number]], 1, START), [*range(100, 200)] * 5)
+        found = pool.map(lambda number: nearest(index, vectors[[number]], 1), [*range(100, 200)] * 5)
         for number in range(100):
             apply(index, [number], {number + 200: vectors[number + 200]})
     assert list(found) == [[number] for number in range(100, 200)] * 5

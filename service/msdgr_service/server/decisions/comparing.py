@@ -13,6 +13,7 @@ from msdgr.matching.graph import Stack
 from msdgr.matching.learning import MOST_GAIN, match_with_learnt
 from msdgr.matching.pooling import Probe
 from msdgr.matching.search import SHORTLIST, Match, match_subjects
+from msdgr.matching.shortlist import worth_comparing
 from msdgr.matching.template import Template
 from msdgr_service.common.trace import stage
 from msdgr_service.domain.who_may_pass import Finding
@@ -76,21 +77,22 @@ def search_gallery(
 ) -> list[Hit]:
     """Return, in FAPSM's order, each subject who reaches the threshold, and the first `at_least` in any case.
 
-    Subjects are shortlisted by their global features, and all of their templates are then compared.
-    With `among`, only those subjects are searched. `with_learnt` compares a subject's learnt templates too,
-    if they could lift the subject to the threshold.
+    Subjects are shortlisted by their global features. Those who could match or be listed are then compared
+    in full. With `among`, only those subjects are searched. `with_learnt` compares a subject's learnt
+    templates too, if they could lift the subject to the threshold.
     """
     pack = capture.pack
     with stage("match"):
         probe = pooled_frames(capture)
     with stage("shortlist"):
         shortlist = indexes.shortlist(gallery, pack.modality, probe.vectors, max(SHORTLIST, at_least), among)
-    if not shortlist.subjects:
+    lowest_score = threshold - (MOST_GAIN if with_learnt else 0)
+    with stage("match"):
+        subjects = worth_comparing(probe, shortlist.subjects, lowest_score, at_least)
+    if not subjects:
         return []
     with stage("read"):
-        stored = indexes.template_cache.shortlisted(
-            gallery, shortlist.subjects, pack.modality, shortlist.head
-        )
+        stored = indexes.template_cache.shortlisted(gallery, subjects, pack.modality, shortlist.head)
         if not stored:
             return []
         stack = Stack.of_stored([each.stored for each in stored], pack.id)
@@ -100,7 +102,7 @@ def search_gallery(
         # FAPSM always puts somebody first, so it only orders the subjects. The policy decides by scores.
         votes = matches.votes(pack.calibration.fapsm)
         order = np.argsort(-votes, kind="stable")
-    within_reach = matches.scores >= threshold - (MOST_GAIN if with_learnt else 0)
+    within_reach = matches.scores >= lowest_score
 
     def hit(number: int) -> Hit:
         match = matches.match(number)

@@ -14,5 +14,5 @@ def is_nearest_to_damaged(capture: Capture, gallery: Gallery, indexes: Indexes) 
     if not gallery.may_have_damage():
         return False
     modality = capture.pack.modality
-    nearest = indexes.shortlist(gallery, modality, pooled_frames(capture).vectors, 1).subjects
+    nearest = list(indexes.shortlist(gallery, modality, pooled_frames(capture).vectors, 1).subjects)
     return any(map(gallery.is_damaged, nearest)) and not gallery.shortlisted(nearest, modality)

@@ -1,7 +1,7 @@
 """The interface of the two kinds of index: FAISS in memory, and vector sets in Redis."""
 
 import threading
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import Protocol
 
 from msdgr.arrays import Floats
@@ -28,8 +28,8 @@ class Index(Protocol):
         Other shards are left as they are, so a slow follower cannot undo newer changes.
         """
 
-    def neighbours(self, vectors: Floats, count: int, needed: LogPosition) -> list[int]:
-        """Return the subjects of the `count` nearest (vector, template) pairs, nearest first.
+    def neighbours(self, vectors: Floats, count: int, needed: LogPosition) -> list[tuple[int, float]]:
+        """Return the subject and the cosine of the `count` nearest (vector, template) pairs, nearest first.
 
         There are fewer only if there are no more pairs. Raise `IndexBehind` unless every shard has
         reached the position `needed`.
@@ -54,6 +54,16 @@ class Backend(Protocol):
     def drop(self, collection: int) -> None: ...
 
 
+def best_cosines(pairs: Iterable[tuple[int, float]], count: int) -> dict[int, float]:
+    """Return the first `count` subjects of (subject, cosine) pairs, each with its first cosine."""
+    cosines: dict[int, float] = {}
+    for subject, cosine in pairs:
+        cosines.setdefault(subject, cosine)
+        if len(cosines) == count:
+            break
+    return cosines
+
+
 def nearest_subjects(
     index: Index,
     vectors: Floats,
@@ -61,15 +71,17 @@ def nearest_subjects(
     needed: LogPosition,
     among: Container[int] | None = None,
     share: float = 1,
-) -> list[int]:
-    """Return the `count` subjects whose templates are nearest to any of the vectors, nearest first.
+) -> dict[int, float]:
+    """Return the `count` subjects nearest to any of the vectors, nearest first, with their best cosines.
 
     With `among`, other subjects are passed over. `share` is then the part of the index that those are.
     """
     pairs = round(2 * count / share)
     while True:
         found = index.neighbours(vectors, pairs, needed)
-        subjects = [each for each in dict.fromkeys(found) if among is None or each in among]
-        if len(subjects) >= count or len(found) < pairs:
-            return subjects[:count]
+        subjects = best_cosines(
+            found if among is None else (each for each in found if each[0] in among), count
+        )
+        if len(subjects) == count or len(found) < pairs:
+            return subjects
         pairs *= 4

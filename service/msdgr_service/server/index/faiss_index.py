@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 
+import cv2
 import faiss
 import numpy as np
 
@@ -101,7 +102,7 @@ class FaissIndex:
         self._rows, self._scanner = rows.stop, self._scanner or self._new_scanner(features)
         self._scanner.update(self._vectors[: self._rows], np.zeros(0, int))
 
-    def neighbours(self, vectors: Floats, count: int, needed: LogPosition) -> list[int]:
+    def neighbours(self, vectors: Floats, count: int, needed: LogPosition) -> list[tuple[int, float]]:
         probes = vectors.astype(np.float32)
         with self._lock:
             if self._position < needed:
@@ -111,12 +112,12 @@ class FaissIndex:
             found = self._scanner.candidates(probes, count)
             rows = np.arange(self._rows) if found is None else np.unique(found[found >= 0])
             parts = (rows[start : start + EXACT_ROWS] for start in range(0, len(rows), EXACT_ROWS))
-            similarities = np.concatenate(
-                [self._vectors[part].astype(np.float32) @ probes.T for part in parts]
-            )
-            nearest = np.argsort(-similarities.ravel(), kind="stable")[:count] // len(probes)
-            subjects: list[int] = self._subjects[rows[nearest]].tolist()
-        return subjects
+            # OpenCV widens half floats many times as fast as NumPy.
+            widened = (cv2.multiply(self._vectors[part], 1.0, dtype=cv2.CV_32F) for part in parts)
+            cosines = np.concatenate([each @ probes.T for each in widened]).ravel()
+            nearest = np.argsort(-cosines, kind="stable")[:count]
+            subjects = self._subjects[rows[nearest // len(probes)]]
+        return list(zip(subjects.tolist(), cosines[nearest].tolist(), strict=True))
 
 
 class FaissBackend:

@@ -18,7 +18,7 @@ BATCHES_PER_ROUND = 8
 
 @dataclass(frozen=True)
 class Shortlist:
-    subjects: list[int]
+    subjects: dict[int, float]  # the nearest first, each with its highest global cosine
     gallery_size: int  # how many subjects it was chosen from
     head: LogPosition = START
 
@@ -38,7 +38,7 @@ class Indexes:
         """
         collection = gallery.collections.get(modality)
         if collection is None or not (size := collection.subjects if among is None else len(among)):
-            return Shortlist([], 0)
+            return Shortlist({}, 0)
         head = self.catch_up(gallery.change_log(modality), self.backend.max_batches)
         if among is None or (subjects := among.nearest(vectors, count)) is None:
             index, share = self.backend.index(collection.id), size / collection.subjects

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from msdgr.arrays import Floats, Ints
+from msdgr_service.server.index.base import best_cosines
 from msdgr_service.server.index.versioned_cache import State, VersionedCache
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.store import Store
@@ -35,12 +36,13 @@ class Members:
         """Return up to `count` members. Their ids are random, so the sample is too."""
         return sorted(self.subjects)[:count]
 
-    def nearest(self, probes: Floats, count: int) -> list[int] | None:
-        """Return the `count` members nearest to any of the probes, or None if only the index can tell."""
+    def nearest(self, probes: Floats, count: int) -> dict[int, float] | None:
+        """Return the `count` members nearest to any probe, with cosines, or None if that needs the index."""
         if self.vectors is None:
             return None
-        similarities = (self.vectors @ probes.astype(np.float32).T).max(1)
-        return list(dict.fromkeys(self.owners[np.argsort(-similarities, kind="stable")].tolist()))[:count]
+        cosines = (self.vectors @ probes.astype(np.float32).T).max(1)
+        order = np.argsort(-cosines, kind="stable")
+        return best_cosines(zip(self.owners[order].tolist(), cosines[order].tolist(), strict=True), count)
 
 
 def _size(members: Members) -> int:

@@ -108,7 +108,7 @@ class RedisIndex:
             arguments[member.subject % SHARDS] += [MEMBER.pack(*member), blob]
         self._on_shards(APPLY, arguments)
 
-    def neighbours(self, vectors: Floats, count: int, needed: LogPosition) -> list[int]:
+    def neighbours(self, vectors: Floats, count: int, needed: LogPosition) -> list[tuple[int, float]]:
         shards = self._on_shards(SEARCH, [[_text(needed), count, *map(_blob, vectors)]] * SHARDS)
         if None in shards:
             raise IndexBehind
@@ -118,7 +118,9 @@ class RedisIndex:
             for near in shard
             for name, score in zip(near[::2], near[1::2], strict=True)
         )
-        return [Member(*MEMBER.unpack(name)).subject for _, name in heapq.nlargest(count, pairs)]
+        # Redis's scores run from 0 for opposite vectors to 1 for equal ones.
+        nearest = heapq.nlargest(count, pairs)
+        return [(Member(*MEMBER.unpack(name)).subject, 2 * score - 1) for score, name in nearest]
 
     def clear(self) -> None:
         self._on_shards("redis.call('UNLINK', KEYS[1], KEYS[2])", [()] * SHARDS)

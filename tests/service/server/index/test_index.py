@@ -71,7 +71,9 @@ def test_the_shortlist_is_that_of_an_exhaustive_search_whatever_came_and_went(ba
     views, nearness = unit(rng.normal(size=(3, 8))), {}
     for member in rows.keys() - set(gone):
         nearness[member.subject] = max(nearness.get(member.subject, -1), (views @ rows[member]).max())
-    found = [nearness[subject] for subject in nearest_subjects(index, views, count, TWO)]
+    cosines = nearest_subjects(index, views, count, TWO)
+    found = [nearness[subject] for subject in cosines]
+    assert list(cosines.values()) == pytest.approx(found, abs=0.02)
     assert found == pytest.approx(
         sorted(nearness.values(), reverse=True)[:count], abs=0.02
     )  # Redis rounds to int8.
@@ -83,7 +85,7 @@ def test_a_late_follower_brings_nothing_back_and_a_stale_index_does_not_answer(b
     index.apply(removal)
     assert index.positions() == {START}
     index.apply(arrival)
-    assert index.neighbours(vectors, 5, ONE) == [1]
+    assert list(nearest_subjects(index, vectors, 5, ONE)) == [1]
     with pytest.raises(IndexBehind):
         index.neighbours(vectors, 5, TWO)
     index.apply(removal)
@@ -252,7 +254,7 @@ def test_a_change_that_could_crash_redis_starts_its_shard_again(redis, change):
     with pytest.raises(IndexBehind):
         index.neighbours(axes[:1], 6, THREE)
     follow(index, *log)
-    assert set(index.neighbours(axes[:1], 6, THREE)) == {each.subject for each in (low, last, *added)}
+    assert set(nearest_subjects(index, axes[:1], 6, THREE)) == {each.subject for each in (low, last, *added)}
 
 
 def test_a_lost_node_is_unavailable_until_its_shards_are_rebuilt(new_services, tmp_path, cluster):
