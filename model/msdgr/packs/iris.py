@@ -18,9 +18,10 @@ from msdgr.packs.extractor import Box, Extractor, FaceChoice, Sample
 from msdgr.packs.manifest import Manifest
 from msdgr.runtime.session import Device
 
-# The strip is shifted by these numbers of columns, each 1.4°. The largest shift is 22°. That allows for a
-# head that is tilted by 15°, and for the few degrees by which any two captures differ.
-ROLLS = (0, -4, 4, -8, 8, -12, 12, -16, 16)
+# The strip is shifted by these numbers of columns, each 1.4°. The largest shift is 20°. That allows for a
+# head that is tilted by 15°, and for the few degrees by which any two captures differ. Each shift costs a run
+# of the network. With only five, tilted eyes are missed almost twice as often.
+ROLLS = (0, -4, 4, -9, 9, -14, 14)
 MEDIUM_NODES = slice(64, 96)
 LEAST_SHOWN = 0.12  # the share of the nodes' weight that must be visible
 
