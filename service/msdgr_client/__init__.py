@@ -8,6 +8,7 @@ from msdgr_client.answers import (
     Block,
     Camera,
     CameraList,
+    CameraThreshold,
     ChangedPerson,
     Concern,
     DecisionCounts,
@@ -40,7 +41,8 @@ from msdgr_client.imports import ImportCheck, ImportedSubject, SyncState, SyncSt
 
 __all__ = [
     "ApiError", "ApiKey", "AsyncClient", "AsyncEventStream", "AttentionPage", "AuditEntry", "AuditPage",
-    "BadInput", "Block", "Camera", "CameraList", "ChangedPerson", "Client", "Concern", "Conflict",
+    "BadInput", "Block", "Camera", "CameraList",
+    "CameraThreshold", "ChangedPerson", "Client", "Concern", "Conflict",
     "DecisionCounts", "Denied", "Detection", "Enrolment", "Erasure", "Event", "EventStream", "Face",
     "Gallery", "GalleryList", "GroupList", "Identification", "ImportCheck", "ImportedSubject", "IssuedKey",
     "KeptImage", "KeyList", "NotFound", "PersonReport", "Snapshot", "Subject", "SubjectPage", "SyncState",

@@ -471,6 +471,17 @@ class Event(Answer):
     cause: str | None = Field(None, description="With door_failed: why the door did not open")
 
 
+class CameraThreshold(Answer):
+    """A camera's liveness threshold in one light."""
+
+    light: Annotated[str, _one_of("day night")]
+    threshold: float = Field(description="The lowest liveness_score that is live")
+    source: Annotated[str, _one_of("model learnt accepted")]
+    visits: int = Field(description="How many recent visits of enrolled people `refused` counts")
+    refused: float | None = Field(description="The share of those visits that the threshold refuses")
+    suggested: float | None = Field(description="A lower threshold, which an admin may accept")
+
+
 class Camera(Answer):
     """A camera, and when it was last seen. Only one that sends `heartbeats` can be `silent`."""
 
@@ -481,6 +492,7 @@ class Camera(Answer):
     last_seen: datetime
     heartbeats: bool = Field(description="Whether it sends heartbeats. Only then can it be found silent")
     silent: bool
+    liveness: list[CameraThreshold] = Field(description="Its thresholds by day and at night")
 
 
 class CameraList(Answer):

@@ -75,6 +75,8 @@ class AsyncClient(AsyncConnection):
     send_heartbeat = _as_async(Client.send_heartbeat)
     report_door_failure = _as_async(Client.report_door_failure)
     list_cameras = _as_async(Client.list_cameras)
+    accept_threshold = _as_async(Client.accept_threshold)
+    reset_threshold = _as_async(Client.reset_threshold)
     forget_camera = _as_async(Client.forget_camera)
 
     def watch_events(

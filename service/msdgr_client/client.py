@@ -614,9 +614,23 @@ class Client(Connection):
         return self._send(Call("POST", "/door-failures", body), None)
 
     def list_cameras(self) -> CameraList:
-        """Return the cameras of the galleries that this key may use, and when each was last seen."""
+        """Return the cameras of the galleries that this key may use, with their states and thresholds."""
         return self._send(Call("GET", "/cameras"), CameraList)
 
+    def accept_threshold(
+        self, camera: str, light: str, threshold: float, *, gallery: str = DEFAULT_GALLERY
+    ) -> None:
+        """Set a camera's liveness threshold for the light "day" or "night". It may rise again by itself.
+
+        Only the value that `list_cameras` suggests, or a higher one, may be below the model's threshold.
+        """
+        body = json_body(light=light, threshold=threshold)
+        return self._send(in_gallery("POST", gallery, "thresholds", camera, options=body), None)
+
+    def reset_threshold(self, camera: str, *, gallery: str = DEFAULT_GALLERY) -> None:
+        """Drop what a camera has learnt and what was accepted for it."""
+        return self._send(in_gallery("DELETE", gallery, "thresholds", camera), None)
+
     def forget_camera(self, camera: str, *, gallery: str = DEFAULT_GALLERY) -> None:
-        """Remove a camera from the list and the metrics, until it is seen again."""
+        """Remove a camera from the list and the metrics, until it is seen again, and reset its thresholds."""
         return self._send(in_gallery("DELETE", gallery, "cameras", camera, removes=True), None)

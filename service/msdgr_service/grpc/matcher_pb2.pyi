@@ -3540,6 +3540,7 @@ class Camera(_message.Message):
     LAST_SEEN_FIELD_NUMBER: _builtins.int
     HEARTBEATS_FIELD_NUMBER: _builtins.int
     SILENT_FIELD_NUMBER: _builtins.int
+    LIVENESS_FIELD_NUMBER: _builtins.int
     camera: _builtins.str
     gallery: _builtins.str
     key_id: _builtins.str
@@ -3548,6 +3549,10 @@ class Camera(_message.Message):
     silent: _builtins.bool
     @_builtins.property
     def last_seen(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def liveness(self) -> _containers.RepeatedCompositeFieldContainer[Global___CameraThreshold]:
+        """by day and at night"""
+
     def __init__(
         self,
         *,
@@ -3558,14 +3563,148 @@ class Camera(_message.Message):
         last_seen: _timestamp_pb2.Timestamp | None = ...,
         heartbeats: _builtins.bool = ...,
         silent: _builtins.bool = ...,
+        liveness: _abc.Iterable[Global___CameraThreshold] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["last_seen", b"last_seen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["camera", b"camera", "gallery", b"gallery", "heartbeats", b"heartbeats", "key_id", b"key_id", "key_name", b"key_name", "last_seen", b"last_seen", "silent", b"silent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["camera", b"camera", "gallery", b"gallery", "heartbeats", b"heartbeats", "key_id", b"key_id", "key_name", b"key_name", "last_seen", b"last_seen", "liveness", b"liveness", "silent", b"silent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Camera: _TypeAlias = Camera  # noqa: Y015
+
+@_typing.final
+class CameraThreshold(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LIGHT_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    VISITS_FIELD_NUMBER: _builtins.int
+    REFUSED_FIELD_NUMBER: _builtins.int
+    SUGGESTED_FIELD_NUMBER: _builtins.int
+    light: _builtins.str
+    """"day" or "night" """
+    threshold: _builtins.float
+    """the lowest liveness_score that is live"""
+    source: _builtins.str
+    """"model", "learnt" or "accepted" """
+    visits: _builtins.int
+    """how many recent visits of enrolled people `refused` counts"""
+    refused: _builtins.float
+    """the share of those visits that the threshold refuses"""
+    suggested: _builtins.float
+    """a lower threshold, which an admin may accept"""
+    def __init__(
+        self,
+        *,
+        light: _builtins.str = ...,
+        threshold: _builtins.float = ...,
+        source: _builtins.str = ...,
+        visits: _builtins.int = ...,
+        refused: _builtins.float | None = ...,
+        suggested: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_refused", b"_refused", "_suggested", b"_suggested", "refused", b"refused", "suggested", b"suggested"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_refused", b"_refused", "_suggested", b"_suggested", "light", b"light", "refused", b"refused", "source", b"source", "suggested", b"suggested", "threshold", b"threshold", "visits", b"visits"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__refused: _TypeAlias = _typing.Literal["refused"]  # noqa: Y015
+    _WhichOneofArgType__refused: _TypeAlias = _typing.Literal["_refused", b"_refused"]  # noqa: Y015
+    _WhichOneofReturnType__suggested: _TypeAlias = _typing.Literal["suggested"]  # noqa: Y015
+    _WhichOneofArgType__suggested: _TypeAlias = _typing.Literal["_suggested", b"_suggested"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__refused) -> _WhichOneofReturnType__refused | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__suggested) -> _WhichOneofReturnType__suggested | None: ...
+
+Global___CameraThreshold: _TypeAlias = CameraThreshold  # noqa: Y015
+
+@_typing.final
+class AcceptThresholdRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GALLERY_FIELD_NUMBER: _builtins.int
+    CAMERA_FIELD_NUMBER: _builtins.int
+    LIGHT_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
+    camera: _builtins.str
+    light: _builtins.str
+    """"day" or "night" """
+    threshold: _builtins.float
+    """the suggested value, or a higher one"""
+    def __init__(
+        self,
+        *,
+        gallery: _builtins.str | None = ...,
+        camera: _builtins.str = ...,
+        light: _builtins.str = ...,
+        threshold: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_gallery", b"_gallery", "gallery", b"gallery"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gallery", b"_gallery", "camera", b"camera", "gallery", b"gallery", "light", b"light", "threshold", b"threshold"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__gallery: _TypeAlias = _typing.Literal["gallery"]  # noqa: Y015
+    _WhichOneofArgType__gallery: _TypeAlias = _typing.Literal["_gallery", b"_gallery"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gallery) -> _WhichOneofReturnType__gallery | None: ...
+
+Global___AcceptThresholdRequest: _TypeAlias = AcceptThresholdRequest  # noqa: Y015
+
+@_typing.final
+class AcceptThresholdResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AcceptThresholdResponse: _TypeAlias = AcceptThresholdResponse  # noqa: Y015
+
+@_typing.final
+class ResetThresholdRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GALLERY_FIELD_NUMBER: _builtins.int
+    CAMERA_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
+    camera: _builtins.str
+    def __init__(
+        self,
+        *,
+        gallery: _builtins.str | None = ...,
+        camera: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_gallery", b"_gallery", "gallery", b"gallery"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gallery", b"_gallery", "camera", b"camera", "gallery", b"gallery"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__gallery: _TypeAlias = _typing.Literal["gallery"]  # noqa: Y015
+    _WhichOneofArgType__gallery: _TypeAlias = _typing.Literal["_gallery", b"_gallery"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gallery) -> _WhichOneofReturnType__gallery | None: ...
+
+Global___ResetThresholdRequest: _TypeAlias = ResetThresholdRequest  # noqa: Y015
+
+@_typing.final
+class ResetThresholdResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResetThresholdResponse: _TypeAlias = ResetThresholdResponse  # noqa: Y015
 
 @_typing.final
 class ForgetCameraRequest(_message.Message):

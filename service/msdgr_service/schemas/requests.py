@@ -16,6 +16,7 @@ from pydantic import (
 from msdgr.errors import Code, MsdgrError
 from msdgr.packs.manifest import PACK_ID, Modality
 from msdgr_service.common.trace import REQUEST_ID
+from msdgr_service.domain.camera_thresholds import Light
 from msdgr_service.domain.events import EventReason
 from msdgr_service.domain.galleries import LivenessMode
 from msdgr_service.domain.keys import Scope
@@ -343,6 +344,11 @@ class DoorFailure(Request):
 
 class CameraRequest(GalleryRequest):
     camera: CameraName
+
+
+class ThresholdRequest(CameraRequest):
+    light: Light
+    threshold: Annotated[float, Field(gt=0, lt=1, description="The suggested value, or a higher one")]
 
 
 class EventsRequest(Request):

@@ -35,13 +35,13 @@ class Limits:
     def count_call(self, key: Key) -> None:
         """Count one call, and raise `rate_limited` if the key has made too many this minute."""
         if key.rate_limit:
-            count, left = self._add(f"calls:{key.key_id}", 60)
+            count, left = self.add(f"calls:{key.key_id}", 60)
             if count > key.rate_limit:
                 raise RetryLater(
                     Code.RATE_LIMITED, f"The key may make {key.rate_limit} calls a minute.", left
                 )
 
-    def _add(self, name: str, seconds: int) -> tuple[int, float]:
+    def add(self, name: str, seconds: int) -> tuple[int, float]:
         """Count in Redis if it answers. Its count is kept here too, to go on from there without it."""
         if self._redis:
             with suppress(RedisUnreachable):

@@ -16,6 +16,8 @@ from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.schemas.requests import Request
 from msdgr_service.server.admin import (
     attention,
+    camera_thresholds,
+    cameras,
     corrections,
     galleries,
     keys,
@@ -24,7 +26,6 @@ from msdgr_service.server.admin import (
     subjects,
     templates,
 )
-from msdgr_service.server.audit import cameras
 from msdgr_service.server.audit import reading as audit
 from msdgr_service.server.decisions.detect import detect
 from msdgr_service.server.decisions.identify import identify
@@ -93,6 +94,7 @@ class Call:
 GALLERY = "/galleries/{gallery}"
 SUBJECT = GALLERY + "/subjects/{subject_id:path}"
 TEMPLATE = GALLERY + "/templates/{template_id}"
+THRESHOLD = GALLERY + "/thresholds/{camera:path}"
 IMPORT = GALLERY + "/import"
 PERSON = "/people/{subject_id:path}"
 BLOCK = "/blocks/{subject_id:path}"
@@ -146,6 +148,8 @@ _TABLE = [
     Call(cameras.report_door_failure, Scope.MATCH, "POST", "/door-failures", 204, "cameras"),
     Call(cameras.list_cameras, Scope.AUDIT, "GET", "/cameras", 200, "cameras"),
     Call(cameras.forget_camera, Scope.ADMIN, "DELETE", GALLERY + "/cameras/{camera:path}", 204, "cameras"),
+    Call(camera_thresholds.accept_threshold, Scope.ADMIN, "POST", THRESHOLD, 204, "cameras"),
+    Call(camera_thresholds.reset_threshold, Scope.ADMIN, "DELETE", THRESHOLD, 204, "cameras"),
     Call(keys.get_own_key, None, "GET", "/key", 200, "keys"),
     Call(keys.list_keys, Scope.ADMIN, "GET", "/keys", 200, "keys", all_galleries=True),
     Call(keys.create_key, Scope.ADMIN, "POST", "/keys", 201, "keys", all_galleries=True),

@@ -30,6 +30,7 @@ from msdgr_service.schemas.requests import (
     NewKey,
     Request,
     SubjectChange,
+    ThresholdRequest,
     VerifyRequest,
 )
 from msdgr_service.store.audit.trail import UNRECOGNISED, Entry, Party, derived_id
@@ -81,6 +82,7 @@ class ProbeFacts:
     frame: int  # which of the request's images it is in
     image: bytes = field(repr=False)  # that image, as it was sent
     liveness: LivenessResult | None = None  # None if liveness is off
+    liveness_threshold: float | None = None
 
     def details(self) -> dict[str, JsonValue]:
         details: dict[str, JsonValue] = {
@@ -93,6 +95,7 @@ class ProbeFacts:
         }
         if self.liveness:
             details |= {"live": self.liveness.live, "liveness_score": self.liveness.score}
+            details["liveness_threshold"] = self.liveness_threshold
             if not self.liveness.live:
                 details |= {"liveness_cause": self.liveness.cause, "liveness_detail": self.liveness.why}
         return details
@@ -296,6 +299,13 @@ class Recorder:
 
     def camera_forgotten(self, gallery: str, camera: str) -> None:
         self._write("forget_camera", gallery, camera=camera)
+
+    def threshold_accepted(self, request: ThresholdRequest, before: float) -> None:
+        details = {"light": request.light, "threshold": request.threshold, "before": before}
+        self._write("accept_threshold", request.gallery, camera=request.camera, details=details)
+
+    def threshold_reset(self, gallery: str, camera: str) -> None:
+        self._write("reset_threshold", gallery, camera=camera)
 
     def key_created(self, key_id: str, request: NewKey) -> None:
         self._write("create_key", details={"key_id": key_id, **request.terms()})

@@ -113,6 +113,7 @@ def _gallery_records(gallery: Gallery) -> Iterator[records.AnyRecord]:
         options=gallery.options,
         packs=packs,
         changed_at=gallery.changed_at(),
+        cameras=tuple(gallery.cameras.all().items()),
     )
     for subject in gallery.all_subjects():
         yield records.SubjectStart(

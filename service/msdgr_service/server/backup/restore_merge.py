@@ -151,6 +151,8 @@ class Merge:
                     self._erase_template(gallery, gallery.templates_by_id([number])[number])
                 gallery.switch_pack(modality, pack_id, [])
                 self.report.note(name, f"uses the pack {pack_id}")
+        for setting, scores in record.cameras:
+            gallery.cameras.restore(setting, scores)
         gallery.set_changed_at(changed_at)
 
     def fate(self, copy: SubjectCopy, gallery: Gallery, transaction: Transaction) -> Fate:

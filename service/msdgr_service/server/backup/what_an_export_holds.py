@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from msdgr.packs.pack import PackCalibration
+from msdgr_service.domain.camera_thresholds import CameraScores
 from msdgr_service.domain.galleries import GalleryOptions
 from msdgr_service.domain.keys import Key
 from msdgr_service.domain.profiles import Profile
@@ -13,6 +14,7 @@ from msdgr_service.store.audit.last_seen import Camera
 from msdgr_service.store.audit.trail import Entry
 from msdgr_service.store.galleries.access_states import Access
 from msdgr_service.store.galleries.blocks import BlockState
+from msdgr_service.store.galleries.camera_scores import Setting
 from msdgr_service.store.galleries.records import Notes
 
 Int64 = Annotated[int, Field(ge=0, lt=2**63)]  # an id, or a time in microseconds since 1970
@@ -87,6 +89,7 @@ class GalleryStart(Exported):
     options: GalleryOptions
     packs: dict[str, str]
     changed_at: Int64 | None = None
+    cameras: tuple[tuple[Setting, CameraScores], ...] = ()
 
 
 class SubjectStart(Exported):

@@ -41,6 +41,7 @@ def probe_facts(checked: Checked, frame: int, images: Sequence[bytes]) -> ProbeF
         position,
         images[position],
         checked.verdict(frame),
+        checked.threshold,
     )
 
 

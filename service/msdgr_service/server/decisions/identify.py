@@ -21,6 +21,7 @@ from msdgr_service.server.decisions.answering import (
     verdict_of,
     with_snapshots,
 )
+from msdgr_service.server.decisions.camera_visits import note_visit
 from msdgr_service.server.decisions.capturing import Upload, capture_and_read
 from msdgr_service.server.decisions.comparing import Comparison, Hit
 from msdgr_service.server.decisions.learning import learn_later
@@ -29,6 +30,7 @@ from msdgr_service.server.decisions.looks import audited_action, share_of_rate
 from msdgr_service.server.decisions.rates import rate_for
 from msdgr_service.server.decisions.searching import Searcher
 from msdgr_service.server.services import Services
+from msdgr_service.store.audit.trail import UNRECOGNISED
 from msdgr_service.store.transaction import no_such_gallery
 
 
@@ -54,7 +56,7 @@ def identify(services: Services, key: Key, request: IdentifyRequest) -> Identifi
         pack, people = opened.captures["image"].pack, opened.people["image"]
         attempt = Attempt(key, services.now(), False, request.give_up, services.clock.earliest_now())
         checked = {
-            place: check_liveness(services.liveness, mode, person)
+            place: check_liveness(services.liveness, mode, person, gallery, request.camera)
             for place, person in enumerate(people)
             if not isinstance(person, UnusableFace)
         }
@@ -87,6 +89,10 @@ def identify(services: Services, key: Key, request: IdentifyRequest) -> Identifi
     for decision_id, outcome in zip(ids, outcomes, strict=True):
         if outcome.comparison:
             learn_later(services, key, gallery, mode, outcome.decision, decision_id, outcome.comparison)
+    for place, each in checked.items():
+        decision, comparison = outcomes[place].decision, outcomes[place].comparison
+        known = comparison if decision.reason not in UNRECOGNISED else None
+        note_visit(services, gallery, request, each, known and (decision.compared[0].subject, known))
     return _answer(key, request, fpir, dict(zip(ids, outcomes, strict=True)))
 
 

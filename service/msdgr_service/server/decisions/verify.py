@@ -21,6 +21,7 @@ from msdgr_service.server.decisions.answering import (
     verdict_of,
     with_snapshots,
 )
+from msdgr_service.server.decisions.camera_visits import note_visit
 from msdgr_service.server.decisions.capturing import Capture, Upload, capture_and_read
 from msdgr_service.server.decisions.comparing import Comparison, compare_with_person
 from msdgr_service.server.decisions.learning import learn_later
@@ -59,7 +60,7 @@ def verify(services: Services, key: Key, request: VerifyRequest) -> Verification
         fmr = rate_for("fmr", request.fmr, key, gallery)
         has_iris = request.modality == "iris" or request.iris_image is not None
         mode = liveness_mode(request.liveness, key, gallery, request.modality, has_iris)
-        checked = check_liveness(services.liveness, mode, captures["image"])
+        checked = check_liveness(services.liveness, mode, captures["image"], gallery, request.camera)
         captures["image"] = checked.capture
         probes = {name: captures[name] for name in PROBE_FIELDS if name in captures}
         if request.subject_id is None:
@@ -103,6 +104,7 @@ def verify(services: Services, key: Key, request: VerifyRequest) -> Verification
         decision_id = Recorder(transaction, key).verification(decision, shown_score, fmr, iris_facts)
     if gallery and subject:
         learn_later(services, key, gallery, mode, decision, decision_id, main)
+        note_visit(services, gallery, request, checked, (subject, main) if score >= threshold else None)
 
     verdict = verdict_of(decision_id, decision)
     if not key.may(Scope.SCORES):

@@ -330,3 +330,14 @@ class CameraRow(Base):
     key_name: Mapped[str] = mapped_column(String(64))
     time: Mapped[int] = mapped_column(BigInteger)
     heartbeats: Mapped[bool]
+
+
+class CameraScoresRow(Base):
+    """A camera's latest liveness scores in one light and with one model, and its threshold."""
+
+    __tablename__ = "camera_scores"
+    gallery: Mapped[int] = mapped_column(ForeignKey("galleries.id", ondelete="CASCADE"), primary_key=True)
+    camera: Mapped[str] = mapped_column(String(64), primary_key=True)
+    light: Mapped[str] = mapped_column(String(8), primary_key=True)
+    model: Mapped[str] = mapped_column(String(64), primary_key=True)
+    body: Mapped[str]

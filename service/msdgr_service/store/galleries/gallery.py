@@ -24,6 +24,7 @@ from msdgr_service.store.database.tables import (
     TemplateRow,
     VectorRow,
 )
+from msdgr_service.store.galleries.camera_scores import GalleryCameras
 from msdgr_service.store.galleries.changes import ChangeLog, Member
 from msdgr_service.store.galleries.damage import open_template, open_vector
 from msdgr_service.store.galleries.learnt import LearntTemplates
@@ -94,6 +95,7 @@ class Gallery:
         self.id, self.name, self.version = gallery, name, version
         self.options = GalleryOptions.model_validate_json(options)
         self.learnt = LearntTemplates(session, gallery)
+        self.cameras = GalleryCameras(session, gallery)
         self.review_flags = ReviewFlags(session, gallery)
 
     @cached_property

@@ -56,6 +56,8 @@ TABLE = {
     "SendHeartbeat": ("match", False, {"camera": "lobby"}),
     "ReportDoorFailure": ("match", True, {"decision_id": str(uuid.UUID(int=0))}),
     "ListCameras": ("audit", True, {}),
+    "AcceptThreshold": ("admin", False, {"camera": "absent", "light": "day", "threshold": 0.9}),
+    "ResetThreshold": ("admin", False, {"camera": "absent"}),
     "ForgetCamera": ("admin", False, {"camera": "absent"}),
     "GetOwnKey": (None, True, {}),
     "ListKeys": ("admin", False, {}),

@@ -49,11 +49,15 @@ def printed(person, photo=3):
     return encoded(tinted(person, photo, False))
 
 
+def write_colour_model(folder, threshold=0.6):
+    onnx.save(onnx.parser.parse_model(RED_MINUS_BLUE), folder / NETWORK_FILE)
+    LivenessManifest(side=16, zooms=(1,), threshold=threshold).write(folder)
+    return folder
+
+
 @pytest.fixture(scope="module")
 def services(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("liveness")
-    onnx.save(onnx.parser.parse_model(RED_MINUS_BLUE), folder / NETWORK_FILE)
-    LivenessManifest(side=16, zooms=(1,), threshold=0.6).write(folder)
+    folder = write_colour_model(tmp_path_factory.mktemp("liveness"))
     with closing(
         Services(Settings(data_dir=folder / "data", liveness_model=folder, lockout_after=3))
     ) as made:

@@ -55,7 +55,21 @@ def _flag_everybody_for_review() -> None:
         op.execute(f"INSERT INTO review_flags SELECT id, '{kind}', gallery FROM subjects")
 
 
+def _add_camera_scores() -> None:
+    op.create_table(
+        "camera_scores",
+        sa.Column(
+            "gallery", sa.BigInteger, sa.ForeignKey("galleries.id", ondelete="CASCADE"), primary_key=True
+        ),
+        sa.Column("camera", sa.String(64), primary_key=True),
+        sa.Column("light", sa.String(8), primary_key=True),
+        sa.Column("model", sa.String(64), primary_key=True),
+        sa.Column("body", sa.String, nullable=False),
+    )
+
+
 def upgrade() -> None:
     _add_refusals()
     _flag_everybody_for_review()
     _move_vectors()
+    _add_camera_scores()

@@ -82,6 +82,17 @@ const ACTIONS = {
     "apply a staff list",
     ({ gallery, details }) => `applied the staff list ${details.list_name} to the gallery ${gallery}`,
   ],
+  accept_threshold: [
+    "Liveness threshold accepted",
+    "change a liveness threshold",
+    ({ camera, details: { light, before, threshold } }) =>
+      `changed the ${light} liveness threshold of ${camera} from ${before} to ${threshold}`,
+  ],
+  reset_threshold: [
+    "Liveness thresholds reset",
+    "reset the liveness thresholds",
+    ({ camera }) => `reset the liveness thresholds of ${camera}`,
+  ],
   forget_camera: ["Camera forgotten", "forget a camera", ({ camera }) => `took the camera ${camera} off the list`],
   watch_events: ["Watching refused", "watch the doors"],
   create_gallery: ["Gallery created", "create a gallery", ({ gallery, details }) => [`created the gallery ${gallery}`, changes(galleryChanges(details))]],

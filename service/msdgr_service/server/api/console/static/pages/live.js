@@ -2,6 +2,7 @@
 
 import { recentAttempts } from "../activity/attempts.js";
 import { FEED_ROWS, attemptFeed } from "../activity/feed.js";
+import { stateKey, thresholdsOf } from "../activity/thresholds.js";
 import { leaving, link, pause } from "../core/address.js";
 import { call, path } from "../core/api.js";
 import { followEvents } from "../core/events.js";
@@ -50,7 +51,7 @@ function stateOf({ unknown, silent, heartbeats }) {
 function cameraRow(info, changed) {
   const { camera, gallery, last_seen, silent } = info;
   async function forget() {
-    const body = el("p", {}, "Do this for a camera that was taken down. If it is heard from again, it comes back.");
+    const body = el("p", {}, "Do this for a camera that was taken down. If it is heard from again, it comes back, and learns its liveness threshold anew.");
     const work = () => call("DELETE", path`galleries/${gallery}/cameras/${camera}`);
     if (!(await ask({ title: `Forget ${camera}?`, body, action: "Forget", work }))) return;
     toast(`${camera} is no longer listed.`);
@@ -65,7 +66,7 @@ function cameraRow(info, changed) {
   return el(
     "li",
     {},
-    box("words", name, el("small", {}, `Last heard ${clock(last_seen)}`)),
+    box("words", name, el("small", {}, `Last heard ${clock(last_seen)}`), thresholdsOf(info, changed)),
     box("outcome", badge(stateOf(info)), forgetter),
   );
 }
@@ -83,7 +84,9 @@ function cameraList(changed) {
     alarm.say("warn", silent.length ? `${subject} gone silent: ${listed(silent)}.` : "");
     // Drawing the list again would take the focus from the user, who may be about to press one of its buttons.
     const inUse = node.contains(document.activeElement) || document.querySelector("dialog");
-    const states = JSON.stringify(known.map(({ camera, silent, unknown }) => [camera, silent, unknown]));
+    const states = JSON.stringify(
+      known.map(({ camera, silent, unknown, liveness }) => [camera, silent, unknown, liveness.map(stateKey)]),
+    );
     if (inUse && known.length && states === lastStates) return;
     lastStates = states;
     const rows = known.toSorted((a, b) => b.silent - a.silent).map((each) => cameraRow(each, changed));

@@ -4,10 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 from msdgr.errors import Code, MsdgrError
 from msdgr_client import answers
-from msdgr_client.answers import CameraList
+from msdgr_client.answers import CameraList, CameraThreshold
 from msdgr_service.domain.keys import Key
 from msdgr_service.schemas.requests import CameraRequest, DoorFailure, Request
+from msdgr_service.server.admin.camera_thresholds import thresholds_of
 from msdgr_service.server.audit.record import Recorder
+from msdgr_service.server.services import Services
 from msdgr_service.store.audit.last_seen import MOST_CAMERAS, MOST_CAMERAS_OF_A_KEY, Camera
 from msdgr_service.store.audit.trail import Filter
 from msdgr_service.store.database.times import from_microseconds
@@ -43,22 +45,31 @@ def report_door_failure(installation: Installation, key: Key, request: DoorFailu
             Recorder(transaction, key).door_failure(match, request.cause)
 
 
-def list_cameras(installation: Installation, key: Key, request: Request) -> CameraList:
-    """Return the cameras of the galleries that the key may use, and when each was last seen."""
-    installation.last_seen.refresh()
-    cameras = [_described(each) for each in installation.last_seen.cameras() if key.may_use(each.gallery)]
+def list_cameras(services: Services, key: Key, request: Request) -> CameraList:
+    """Return the cameras of the key's galleries, when each was last seen, and its liveness thresholds."""
+    services.last_seen.refresh()
+    seen = [each for each in services.last_seen.cameras() if key.may_use(each.gallery)]
+    with services.store.read_transaction() as reading:
+        galleries = filter(None, map(reading.find_gallery, {each.gallery for each in seen}))
+        stored = {gallery.name: gallery.cameras.all() for gallery in galleries}
+    cameras = [
+        _described(each, thresholds_of(each.name, stored.get(each.gallery, {}), services.liveness))
+        for each in seen
+    ]
     return CameraList(cameras=cameras)
 
 
 def forget_camera(installation: Installation, key: Key, request: CameraRequest) -> None:
-    """Remove a camera from the list and the metrics, until it is seen again. Its decisions stay."""
+    """Remove a camera from the list and the metrics, until it is seen again, and reset its thresholds."""
     if not installation.last_seen.forget_camera(request.gallery, request.camera):
         raise MsdgrError(Code.NOT_FOUND, "The gallery has no such camera. List the cameras to find it.")
     with installation.store.transaction() as transaction:
+        if gallery := transaction.find_gallery(request.gallery):
+            gallery.cameras.reset(request.camera)
         Recorder(transaction, key).camera_forgotten(request.gallery, request.camera)
 
 
-def _described(camera: Camera) -> answers.Camera:
+def _described(camera: Camera, thresholds: list[CameraThreshold]) -> answers.Camera:
     last_seen = from_microseconds(camera.time)
     return answers.Camera(
         camera=camera.name,
@@ -68,4 +79,5 @@ def _described(camera: Camera) -> answers.Camera:
         last_seen=last_seen,
         heartbeats=camera.heartbeats,
         silent=bool(camera.heartbeats) and datetime.now(UTC) - last_seen > SILENT_AFTER,
+        liveness=thresholds,
     )

@@ -1,0 +1,96 @@
+"""After a decision: the camera learns the liveness score of a person whom the gallery knows.
+
+The call only leaves the visit in a queue, as in learning.py. domain/camera_thresholds.py has the rules.
+"""
+
+import logging
+import zlib
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from msdgr.matching.calibration import threshold_for
+from msdgr.packs.liveness import LivenessResult
+from msdgr_service.schemas.requests import DoorRequest, IdentifyRequest
+from msdgr_service.server.decisions.comparing import Comparison, search_gallery
+from msdgr_service.server.decisions.liveness import Checked
+from msdgr_service.server.decisions.rates import DEFAULTS
+from msdgr_service.server.services import Services
+from msdgr_service.store.database.times import now_in_microseconds
+from msdgr_service.store.galleries.camera_scores import Setting
+from msdgr_service.store.galleries.gallery import Gallery
+from msdgr_service.store.galleries.records import Subject
+
+log = logging.getLogger(__name__)
+
+# One person counts this many times in this many seconds. So neither a stream of their frames nor a print of
+# them can stand for a camera's visitors.
+MOST_VISITS_OF_A_PERSON, PERSON_SECONDS = 5, 6 * 3600
+# People and cameras share this many counters, which keeps the counters few and anonymous.
+PERSON_COUNTERS, CAMERA_COUNTERS = 64, 1024
+
+
+@dataclass(frozen=True)
+class _Visit:
+    gallery: str
+    gallery_id: int
+    setting: Setting
+
+
+@dataclass(frozen=True)
+class _Unsearched(_Visit):
+    """A face that was not live, so that nobody has been searched for. It holds no pixels."""
+
+    checked: Checked = field(repr=False)
+
+
+def note_visit(
+    services: Services,
+    gallery: Gallery,
+    request: DoorRequest,
+    checked: Checked,
+    recognised: tuple[Subject, Comparison] | None,
+) -> None:
+    """Queue a visit of a recognised subject. A search that failed the check is made later, in the queue."""
+    is_search = isinstance(request, IdentifyRequest)
+    # Whether there are later looks depends on the threshold, so learning from them would push it up.
+    is_later_look = isinstance(request, IdentifyRequest) and ((request.look or 1) > 1 or request.give_up)
+    if checked.setting is None or is_later_look:
+        return
+    where = gallery.name, gallery.id, checked.setting
+    if recognised:
+        subject, comparison = recognised
+        verdict = checked.verdict(comparison.match.frame)
+        services.faces_to_learn.append(partial(_count, services, _Visit(*where), subject.id, verdict))
+    elif is_search and checked.failed:
+        samples = [replace(sample, liveness_views=None) for sample in checked.capture.samples]
+        visit = _Unsearched(*where, replace(checked, capture=replace(checked.capture, samples=samples)))
+        services.faces_to_learn.append(partial(_search, services, visit))
+
+
+def _search(services: Services, visit: _Unsearched) -> None:
+    capture = visit.checked.capture
+    with services.store.reading(visit.gallery) as gallery:
+        collection = gallery.collections.get("face")
+        if collection is None or collection.pack_id != capture.pack.id:
+            return
+        threshold = threshold_for(DEFAULTS["fpir"], collection.subjects)
+        hits = search_gallery(capture, gallery, services.indexes, threshold)
+    for hit in hits[:1]:
+        _count(services, visit, hit.subject.id, visit.checked.verdict(hit.comparison.match.frame))
+
+
+def _count(services: Services, visit: _Visit, subject: int, verdict: LivenessResult | None) -> None:
+    if verdict is None or verdict.cause not in (None, "attack", "colour"):  # The threshold played no part.
+        return
+    camera = zlib.crc32(repr((visit.gallery_id, visit.setting)).encode())
+    counter = f"visits:{camera % CAMERA_COUNTERS}:{subject % PERSON_COUNTERS}"
+    if services.limits.add(counter, PERSON_SECONDS)[0] > MOST_VISITS_OF_A_PERSON:
+        return
+    with services.store.transaction() as transaction:
+        if (gallery := transaction.gallery(visit.gallery)).id != visit.gallery_id:
+            return
+        if not gallery.cameras.make_room(visit.setting):
+            log.warning("a camera of the gallery %s learns no threshold: there are too many", gallery.name)
+            return
+        scores, default = gallery.cameras.lock(visit.setting), services.liveness.manifest.threshold
+        gallery.cameras.save(visit.setting, scores.with_visit(verdict.score, default, now_in_microseconds()))
