@@ -1,5 +1,6 @@
 """What a user does in the console, and what they see."""
 
+from contextlib import contextmanager
 from urllib.parse import urlencode
 
 from playwright.sync_api import expect
@@ -35,6 +36,19 @@ class Screen:
         self.page.evaluate("document.querySelector('header:not([hidden]) .account button')?.click()")
         self.page.evaluate("history.replaceState(null, '', '#')")
         expect(self.field("API key")).to_be_visible()
+
+    @contextmanager
+    def holding(self, pattern):
+        """Hold back the request that the block causes. Yield a function that lets it finish."""
+        held = []
+
+        def release():
+            with self.page.expect_request_finished(lambda request: request == held[0].request):
+                held[0].continue_()
+
+        self.page.route(pattern, lambda route: held.append(route), times=1)
+        with self.page.expect_request(pattern):
+            yield release
 
     def go(self, title):
         self.page.get_by_role("navigation").get_by_role("link", name=title).click()

@@ -77,7 +77,7 @@ def main(out):
         screen.go("Match")
         left = masked_astronaut().crop((139, 15, 311, 245)).resize((324, 432), Image.Resampling.LANCZOS)
         both = side_by_side(left, admiral().resize((369, 432)).crop((25, 0, 349, 432)), gap=0)
-        screen.match(encoded(both), f"Match: {COLLINS}")
+        screen.match(encoded(both), f"2 of 2 faces match: {COLLINS} and {HOPPER}")
         expect(screen.rows("Regions").first).to_be_visible()
         save(page, out / "console-match.jpg")
 

@@ -80,6 +80,17 @@ def test_every_scope_is_explained_and_a_door_s_groups_are_picked(screen, rest):
     assert (key["liveness"], key["liveness_faces_only"]) == ("require", True)
 
 
+def test_two_keys_with_one_name_are_told_apart(screen, rest):
+    old, new = (rest.call("CreateKey", name="twin", scopes=["match"])["key_id"] for _ in range(2))
+    screen.open("keys")
+    screen.press(f"Revoke twin ({old[:6]})")
+    expect(screen.dialog).to_contain_text(f"Revoke twin ({old[:6]})?Door · all galleries")
+    screen.confirm("Revoke")
+    expect(screen.toast).to_have_text(f"The key twin ({old[:6]}) is revoked.")
+    revoked = {each["key_id"]: bool(each["revoked_at"]) for each in rest.call("ListKeys")["keys"]}
+    assert (revoked[old], revoked[new]) == (True, False)
+
+
 def test_revoking_the_only_admin_key_comes_with_a_clear_warning(screen, rest):
     rest.call("CreateKey", name="limited", scopes=["admin"], galleries=["other"])
     screen.open("keys", rest.call("CreateKey", name="boss", scopes=["admin"])["key"])

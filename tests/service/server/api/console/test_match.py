@@ -2,10 +2,11 @@
 
 import base64
 
+import numpy as np
 from playwright.sync_api import expect
 
 from examples.orl import encoded, orl
-from tests.service.server.api.console.screen import MARKUP
+from tests.service.server.api.console.screen import MARKUP, PHONE
 from tests.support import astronaut, eye, face, side_by_side
 
 DROP = """(zone, text) => {
@@ -13,6 +14,8 @@ DROP = """(zone, text) => {
     dataTransfer.items.add(new File([Uint8Array.from(atob(text), (each) => each.charCodeAt(0))], "photo"));
     zone.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));
 }"""
+COLOURS = """(canvas, points) =>
+    points.map(([x, y]) => [...canvas.getContext("2d").getImageData(x, y, 1, 1).data].slice(0, 3))"""
 
 
 def region(screen, name):
@@ -112,15 +115,51 @@ def test_the_verdict_clears_when_anything_that_it_is_about_changes(screen, rest)
 def test_an_answer_that_comes_late_is_not_shown_under_another_photo(screen, rest):
     rest.enroll("five", face(5))
     screen.open("match")
-    held = []
-    screen.page.route("**/identify", lambda route: held.append(route))
     screen.choose(face(5, 2))
-    with screen.page.expect_request("**/identify"):
+    with screen.holding("**/identify") as release:
         screen.press("Match")
-    screen.choose(face(39))
-    held[0].continue_()
+    expect(screen.text("Matching…")).to_be_visible()
+    screen.match(face(39), "No match")  # The press counts although the first answer is still on its way.
+    release()
+    screen.text("The numbers").click()
     expect(screen.page.locator("form[aria-busy]")).to_have_count(0)
-    expect(screen.verdict).to_have_count(0)
+    expect(screen.verdict).to_have_text("No match")
+    expect(screen.text("Matching…")).to_have_count(0)
+
+
+def test_a_photo_that_was_chosen_without_a_server_loses_its_warning(screen, rest):
+    rest.enroll("five", face(5))
+    screen.open("match")
+    screen.page.context.set_offline(True)
+    screen.choose(face(5, 2))
+    expect(screen.text("cannot be reached")).to_be_visible()
+    screen.page.context.set_offline(False)
+    screen.press("Match")
+    expect(screen.verdict).to_have_text("Match: five")
+    expect(screen.text("Good quality")).to_be_visible()
+    expect(screen.text("cannot be reached")).to_have_count(0)
+    screen.choose(eye(0))
+    screen.press("Match")
+    expect(screen.alert).to_contain_text("Photo: It shows an eye, and not a face.")
+
+
+def test_the_cover_follows_a_tilted_face_and_the_picture_stays_still(screen, rest):
+    rest.enroll("astronaut", encoded(astronaut()))
+    screen.page.set_viewport_size(PHONE)
+    screen.open("match")
+    screen.match(encoded(astronaut().rotate(40, center=(224, 110))), "Match: astronaut")
+    canvas = screen.page.get_by_role("application")
+    canvas.evaluate("canvas => canvas.scrollIntoView({block: 'center'})")
+    place = canvas.bounding_box()
+    with screen.holding("**/identify") as release:
+        screen.press("Cover the mouth")
+    assert abs(canvas.bounding_box()["y"] - place["y"]) < 1
+    release()
+    expect(region(screen, "Mouth")).to_contain_text("Hidden")
+    assert abs(canvas.bounding_box()["y"] - place["y"]) < 1
+    mouth, eyes = (247, 137), [(202, 117), (238, 91)]
+    colours = screen.page.get_by_role("img", name="The chosen photo").evaluate(COLOURS, [mouth, *eyes])
+    assert [np.allclose(colour, (156, 195, 224), atol=2) for colour in colours] == [True, False, False]
 
 
 def test_match_keeps_the_paint_and_undo_removes_one_stroke(screen, rest):
@@ -161,14 +200,17 @@ def test_each_of_two_faces_gets_a_box_and_a_word(screen, rest):
     rest.enroll("five", face(5))
     two = encoded(side_by_side(orl(39, 1).resize((120, 146)), orl(5, 2)))
     screen.open("match")
-    screen.match(two, "No match")
+    screen.match(two, "1 of 2 faces matches: five")
+    expect(screen.text("A door goes by the largest face, and would stay shut.")).to_be_visible()
+    expect(screen.page.locator(".verdict h3")).to_have_text("Match: five")
     expect(screen.page.locator(".mark")).to_have_text(["Face 1: No match", "Face 2: five"])
-    screen.press("Face 2: five")
-    expect(screen.verdict).to_have_text("Match: five")
-    expect(screen.button("Face 2: five")).to_be_focused()
+    screen.press("Face 1: No match")
+    expect(screen.page.locator(".verdict h3")).to_have_text("No match")
+    expect(screen.button("Face 1: No match")).to_be_focused()
     screen.field("Is this a given person?").check()
     screen.field("Name or id").fill("five")
     screen.press("Match")
+    expect(screen.verdict).to_have_text("No match (the largest face)")
     expect(screen.text("The photo shows 2 faces. Only the largest was checked.")).to_be_visible()
     expect(screen.page.locator(".mark")).to_have_count(2)
 

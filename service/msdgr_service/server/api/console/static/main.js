@@ -19,6 +19,7 @@ import { button, card, heading } from "./ui/controls.js";
 import { el, fill } from "./ui/dom.js";
 import { icon } from "./ui/icons.js";
 import { clearToast } from "./ui/toast.js";
+import { agreesToDiscard, hasUnsaved } from "./ui/unsaved.js";
 
 // A page's `build(params)` returns its nodes, or a promise of them. A page with `under` is not in the menu.
 const PAGES = [
@@ -93,9 +94,16 @@ function signOut() {
   askForKey();
 }
 
-addEventListener("hashchange", show);
+addEventListener("hashchange", async ({ oldURL }) => {
+  if (!hasUnsaved()) return show();
+  // The address has changed already. It is put back until the user has decided.
+  history.pushState(null, "", oldURL);
+  if (await agreesToDiscard()) history.back();
+});
 // The link to the present page does not change the address, but the user expects fresh data.
-nav.onclick = ({ target }) => void (target.closest("a")?.hash === location.hash && show());
+nav.onclick = async ({ target }) => {
+  if (target.closest("a")?.hash === location.hash && (!hasUnsaved() || (await agreesToDiscard()))) show();
+};
 addEventListener(
   "keyrefused",
   () => session.key && askForKey("Your key has been revoked, or has expired. Sign in with another."),

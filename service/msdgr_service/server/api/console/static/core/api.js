@@ -50,11 +50,11 @@ export async function send(method, url, fields = {}, signal) {
  * or if the call only reads and they leave the page.
  */
 export async function call(method, url, fields, signal) {
-  const [{ secret }, page] = [session, method === "GET" ? leaving() : undefined];
+  const [{ key }, page] = [session, method === "GET" ? leaving() : undefined];
   const text = await send(method, url, fields, signal ?? page)
     .then((reply) => reply.text().catch(() => Promise.reject(unreachable())))
     .finally(() => {
-      if (page?.aborted || secret !== session.secret) throw dropped();
+      if (page?.aborted || key !== session.key) throw dropped();
     });
   return text ? JSON.parse(text, withLongNumbers) : null;
 }

@@ -9,7 +9,7 @@ import { ask } from "../ui/dialog.js";
 import { box, el } from "../ui/dom.js";
 import { dayField, namesField } from "../ui/fields.js";
 import { livenessField } from "../ui/gallery-settings.js";
-import { ROLES, roleOf } from "./roles.js";
+import { ROLES, keyLabel, roleOf } from "./roles.js";
 
 /** Returns the roles and the scopes. Choosing a role ticks its scopes, and ticking scopes finds their role. */
 function permissions() {
@@ -36,7 +36,10 @@ function permissions() {
   return [roles, details];
 }
 
-function handOver({ name, key, warnings }) {
+/** `others` are the keys that were there before. */
+function handOver(issued, others) {
+  const { key, warnings } = issued;
+  const name = keyLabel(issued, others);
   const secret = input("secret", { value: key, readOnly: true, className: "secret", onfocus: () => secret.select() });
   const copied = el("p", { role: "status", className: "faint" });
   async function copy() {
@@ -53,6 +56,7 @@ function handOver({ name, key, warnings }) {
     note("warn", "Copy it now. It is shown only this once."),
     field("The new key", secret, null, button("Copy", copy, { icon: "copy" })),
     copied,
+    name !== issued.name && el("p", {}, `Another key has the same name, so lists call this one ${name}.`),
     warnings.map((words) => note("warn", words)),
   ];
   return ask({ title: `The key for ${name}`, body, action: "Done", cancel: null });
@@ -60,7 +64,7 @@ function handOver({ name, key, warnings }) {
 
 /** Asks what the key is for, makes it, and shows its secret. Returns whether a key was made. */
 export async function newKey() {
-  const names = await galleryNames();
+  const [names, { keys }] = await Promise.all([galleryNames(), call("GET", "keys")]);
   const galleries = namesField("Galleries", "galleries", names, [], {
     hint: "With none ticked, the key may use all galleries.",
   });
@@ -87,16 +91,18 @@ export async function newKey() {
   let issued;
   async function work(values) {
     if (!values.has("scopes")) throw new Problem("Tick at least one.", { field: "scopes" });
+    const expires_at = lastDay.read() ? new Date(`${lastDay.read()}T23:59:59`) : undefined;
+    if (expires_at < new Date()) throw new Problem("That day has passed.", { field: "expires_at" });
     issued = await call("POST", "keys", {
       name: tidy(values.get("name")),
       scopes: values.getAll("scopes"),
       galleries: galleries.read(),
       groups: groups.read(),
-      expires_at: lastDay.read() ? new Date(`${lastDay.read()}T23:59:59`).toISOString() : undefined,
+      expires_at,
       liveness: values.get("liveness") || undefined,
       rate_limit: Number(values.get("rate_limit")),
     });
   }
-  if (await ask({ title: "New key", body, action: "Create the key", work, wide: true })) await handOver(issued);
+  if (await ask({ title: "New key", body, action: "Create the key", work, wide: true })) await handOver(issued, keys);
   return Boolean(issued);
 }

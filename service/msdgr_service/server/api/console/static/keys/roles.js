@@ -18,3 +18,9 @@ export const ROLES = [
 
 /** Returns the role that has exactly these scopes, if there is one. */
 export const roleOf = (scopes) => ROLES.find((role) => String(role.scopes.toSorted()) === String(scopes.toSorted()));
+
+/** Returns a key's name. If another of the keys has that name too, the start of its id tells them apart. */
+export function keyLabel({ key_id, name }, keys) {
+  const hasTwin = keys.some((other) => other.key_id !== key_id && other.name.toLowerCase() === name.toLowerCase());
+  return hasTwin ? `${name} (${key_id.slice(0, 6)})` : name;
+}

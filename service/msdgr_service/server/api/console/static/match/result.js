@@ -1,15 +1,13 @@
 // Shows the answer to one question about one photo, and why.
 
+import { turns } from "../core/turns.js";
 import { reasonOf } from "../core/words.js";
 import { explanationView } from "../photos/explanation.js";
+import { hasCentreOf } from "../photos/photo.js";
 import { keptPhoto } from "../photos/portraits.js";
 import { button, card, note } from "../ui/controls.js";
 import { box, el, faint, fill } from "../ui/dom.js";
-import { pairOf, titleOf, verdictView } from "./verdict.js";
-
-const hasCentreOf = (box, other) =>
-  Math.abs(other.x + other.width / 2 - box.x - box.width / 2) < box.width / 2 &&
-  Math.abs(other.y + other.height / 2 - box.y - box.height / 2) < box.height / 2;
+import { pairOf, summaryView, titleOf, verdictView } from "./verdict.js";
 
 /**
  * Returns `{show(answer), clear(), why}`. The verdict goes into `place`, and `why` is the card with the explanation.
@@ -23,17 +21,16 @@ export function resultOf(question, { place, label, painted, paintNote }) {
   );
   const why = Object.assign(card("Why", meaning, view, paintNote, others), { hidden: true });
   const references = new Map();
-  let turn = 0;
+  const nextTurn = turns();
   let inView = null; // the box of the face that is explained
 
   async function explain(decision, pair, newFace) {
-    const mine = ++turn;
+    const fresh = nextTurn();
     view.clear();
     if (!pair?.explanation) return;
     const id = pair.template_id;
     if (id && !references.has(id)) references.set(id, keptPhoto(question.gallery, id));
-    const reference = id ? await references.get(id) : question.reference.bitmap;
-    if (mine !== turn) return;
+    const reference = id ? await fresh(references.get(id)) : question.reference.bitmap;
     const name = pair.subject_id ?? question.subject_id ?? "The other photo";
     view.show(
       pair.explanation,
@@ -45,11 +42,11 @@ export function resultOf(question, { place, label, painted, paintNote }) {
     why.hidden = false;
   }
 
-  /** Unless `chosen` gives a face's number, the face that the user is looking at stays in view. */
+  /** Unless `chosen` gives a face's number, the face that the user is looking at stays in view. At first that is one who matches. */
   function show(answer, chosen) {
     const faces = answer.faces?.length ? answer.faces : [answer];
     const same = inView ? faces.findIndex((face) => hasCentreOf(face.box, inView)) : -1;
-    const at = chosen ?? Math.max(same, 0);
+    const at = chosen ?? [same, faces.findIndex(({ match }) => match), 0].find((number) => number >= 0);
     const [decision, newFace] = [faces[at], at !== same];
     inView = decision.box;
     const choose = (number) => () => show(answer, number);
@@ -63,8 +60,8 @@ export function resultOf(question, { place, label, painted, paintNote }) {
       );
     fill(
       place,
-      verdictView(decision),
-      faces.length > 1 && [el("p", {}, `The photo shows ${faces.length} faces.`), box("row", faces.map(tab))],
+      faces.length > 1 && [summaryView(faces), box("row", faces.map(tab))],
+      verdictView(decision, faces.length > 1),
       unchecked,
     );
     const marks = faces.map((face, number) => ({
@@ -82,7 +79,7 @@ export function resultOf(question, { place, label, painted, paintNote }) {
   }
 
   function clear() {
-    turn++;
+    nextTurn();
     view.clear();
     fill(others);
   }

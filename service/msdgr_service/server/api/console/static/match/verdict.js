@@ -1,6 +1,6 @@
 // Says a decision in words.
 
-import { capital, reasonOf } from "../core/words.js";
+import { capital, listed, reasonOf } from "../core/words.js";
 import { livenessBadge } from "../photos/advice.js";
 import { box, el } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
@@ -45,12 +45,33 @@ function gauge(score, threshold) {
   return el("div", { className: "gauge", ariaHidden: true }, box("track", bar), el("small", {}, "needed"));
 }
 
-export function verdictView(decision) {
+const headline = (tone, title, tag = "h2") =>
+  box("row", el("span", { className: "seal" }, icon(tone)), el(tag, {}, title));
+
+/** Returns what a photo with several faces comes to. No single face's verdict may stand for the others. */
+export function summaryView(faces) {
+  const names = faces.filter(({ match }) => match).map(({ subject_id }) => subject_id);
+  const tone =
+    names.length === faces.length
+      ? "good"
+      : faces.some(({ reason }) => reasonOf(reason).tone !== "bad")
+        ? "warn"
+        : "bad";
+  const title = names.length
+    ? `${names.length} of ${faces.length} faces ${names.length > 1 ? "match" : "matches"}: ${listed(names)}`
+    : `None of the ${faces.length} faces may pass`;
+  const atADoor = `A door goes by the largest face, and would ${faces[0].match ? "open" : "stay shut"}.`;
+  return box(`verdict ${tone}`, headline(tone, title), el("p", {}, atADoor));
+}
+
+/** With `amongOthers`, the decision is for one of several faces, and stands under their summary. */
+export function verdictView(decision, amongOthers) {
   const { tone } = reasonOf(decision.reason);
   const pair = pairOf(decision);
+  const title = `${titleOf(decision)}${!amongOthers && decision.face_count > 1 ? " (the largest face)" : ""}`;
   return box(
     `verdict ${tone}`,
-    box("row", el("span", { className: "seal" }, icon(tone)), el("h2", {}, titleOf(decision))),
+    headline(tone, title, amongOthers ? "h3" : "h2"),
     el("p", {}, sentence(decision, pair)),
     pair && !pair.barred && decision.reason !== "not_live" && gauge(pair.score, decision.threshold),
     typeof decision.live === "boolean" && box("row", livenessBadge(decision.live)),

@@ -1,27 +1,31 @@
 // Enrols a person, or adds photos to one who is enrolled.
 
 import { personLink } from "../activity/attempts.js";
-import { go, link, remember } from "../core/address.js";
+import { go, leaving, link, remember } from "../core/address.js";
 import { call, find, path, personPath } from "../core/api.js";
 import { galleries, groupNames, storedName } from "../core/lookups.js";
-import { Problem } from "../core/problems.js";
+import { Problem, dropped } from "../core/problems.js";
 import { may, session } from "../core/session.js";
 import { counted, tidy } from "../core/words.js";
+import { confirmErasureDate } from "../people/actions.js";
 import { detailsEditor } from "../people/details.js";
+import { enrolAsking } from "../people/enrolling.js";
+import { mayPass } from "../photos/inspection.js";
 import { picker } from "../photos/picker.js";
 import { actions, button, field, form, heading, input, note, submit } from "../ui/controls.js";
-import { ask } from "../ui/dialog.js";
-import { badge, box, el, faint, fill } from "../ui/dom.js";
+import { badge, box, el, fill } from "../ui/dom.js";
 import { galleryField, modalityField } from "../ui/fields.js";
 import { keepPhotosField } from "../ui/gallery-settings.js";
 import { toast } from "../ui/toast.js";
-
-const WAIVABLE = ["low_quality", "duplicate", "subject_mismatch"];
+import { forgetUnsaved } from "../ui/unsaved.js";
 
 /** Returns the fields for the photos. Of a photo with several faces, only the part around the chosen one is sent. */
 async function imageFields(photos, show) {
   await Promise.all(photos.map((photo) => photo.inspected));
-  const crowded = photos.filter(({ faces }) => faces.length > 1);
+  // Without an inspection, it is not known which face would be enrolled.
+  const unseen = photos.find(({ problem }) => mayPass(problem));
+  if (unseen) throw unseen.problem;
+  const crowded = photos.filter(({ faces, clicked }) => faces.length > (clicked ? 0 : 1));
   const undecided = crowded.find(({ chosen, bitmap }) => !chosen || !bitmap);
   if (undecided) {
     show(undecided);
@@ -34,35 +38,17 @@ async function imageFields(photos, show) {
   return { image, face: crowded.length ? "center" : undefined };
 }
 
-/** Creates the gallery. An earlier try may have done so already, and then failed on the photo. */
+/** Creates the gallery. It may exist: an earlier try may have failed on the photo, or somebody else may have made it. */
 async function prepareGallery(gallery, keep_images) {
-  const exists = await find(path`galleries/${gallery}`);
-  if (!exists) await call("POST", "galleries", { gallery, keep_images });
-  else if (exists.subjects === 0) await call("PATCH", path`galleries/${gallery}`, { keep_images });
-}
-
-/** Enrols, and asks the user about each refusal that they may overrule. Returns null if they give up. */
-async function enrolAsking(fields, details) {
-  try {
-    return { ...(await call("POST", "enroll", { ...fields, ...details })), isNew: fields.mode === "create" };
-  } catch (problem) {
-    if (problem.code === "exists") {
-      const body = el(
-        "p",
-        {},
-        "If this is the same person, you can add the photos to them. Their groups, dates and notes stay as they are. If it is somebody else, cancel and choose another name.",
-      );
-      const adding = await ask({ title: `${fields.subject_id} is already enrolled`, body, action: "Add the photos" });
-      return adding ? enrolAsking({ ...fields, mode: "add" }, {}) : null;
-    }
-    if (!WAIVABLE.includes(problem.code) || !may("force") || fields.allow.includes(problem.code)) throw problem;
-    const body = [
-      note("warn", `Photo${problem.position ? ` ${problem.position}` : ""}: ${problem.message}`),
-      faint("The audit trail records that you skipped this check."),
-    ];
-    if (!(await ask({ title: "Enrol this photo anyway?", body, action: "Enrol anyway", danger: true }))) throw problem;
-    return enrolAsking({ ...fields, allow: [...fields.allow, problem.code] }, details);
-  }
+  const url = path`galleries/${gallery}`;
+  const exists = await find(url);
+  if (!exists) return call("POST", "galleries", { gallery, keep_images });
+  if (exists.keep_images === keep_images) return;
+  if (exists.subjects === 0) return call("PATCH", url, { keep_images, if_version: exists.version });
+  const keeps = exists.keep_images ? "keeps" : "does not keep";
+  throw new Problem(
+    `Somebody else has just made the gallery ${gallery}, and it ${keeps} the photos. Choose the same, or another gallery.`,
+  );
 }
 
 /** Folds the details away. While they are folded, a badge warns that some are filled in. */
@@ -77,6 +63,7 @@ function folded(details) {
 /** `to` is the name of an enrolled person who gets more photos. */
 export async function enrolPage({ gallery: wanted, to, modality: wantedModality }) {
   const done = el("div", { role: "status", className: "alarm" });
+  const [page, { key }] = [leaving(), session];
   const [top, place] = [box("stack"), box("stack")];
 
   /** Shows an empty form. Nothing of the person before stays in it, except the gallery and the kind of photo. */
@@ -109,37 +96,46 @@ export async function enrolPage({ gallery: wanted, to, modality: wantedModality 
       );
     }
     explainKeeping();
-    gallery.onchange = modality.onchange = () => {
+    gallery.onchange = modality.onchange = ({ target }) => {
       remember({ ...settings(), to }, true);
       explainKeeping();
-      photos.inspectAgain();
+      photos.inspectAgain(modality.contains(target));
     };
     gallery.hidden = Boolean(to);
 
-    async function enrol(values) {
-      fill(done);
+    /** Enrols what the form shows at this moment. Returns the answer, or null if the user gives up. */
+    async function send(values) {
+      const { gallery, modality } = settings();
+      const typed = tidy(values.get("subject_id"));
       const { metadata, ...others } = details ? details.changes() : {};
-      const images = await imageFields(await photos.read(), photos.show);
-      const { gallery } = settings();
+      const chosen = await photos.read();
+      if (others.erase_on && !(await confirmErasureDate({ subject_id: typed, gallery }, others.erase_on))) return null;
+      const images = await imageFields(chosen, photos.show);
       // Adding a photo to a name that is gone would enrol it again, without its groups and dates.
       if (to && may("read") && !(await find(personPath({ gallery, subject_id: to }))))
         throw new Problem(`${to} is no longer in the gallery ${gallery}. They may have been erased.`);
-      if (values.has("keep_images")) {
-        await prepareGallery(gallery, values.get("keep_images") === "true");
-      }
-      const fields = {
-        ...settings(),
-        ...images,
-        subject_id: to ?? (await storedName([gallery], tidy(values.get("subject_id")))),
-        mode: to ? "add" : "create",
-        allow: [],
-      };
-      const answer = await enrolAsking(fields, { ...others, metadata: metadata && JSON.stringify(metadata) });
+      if (values.has("keep_images")) await prepareGallery(gallery, values.get("keep_images") === "true");
+      const subject_id = to ?? (await storedName([gallery], typed));
+      const fields = { gallery, modality, ...images, subject_id, mode: to ? "add" : "create", allow: [] };
+      return enrolAsking(fields, { ...others, metadata: metadata && JSON.stringify(metadata) }, chosen, page);
+    }
+
+    async function enrol(values) {
+      fill(done);
+      const { gallery } = settings();
+      const answer = await send(values).catch(async (problem) => {
+        if (session.key !== key) throw dropped();
+        if (!page.aborted) throw await photos.explain(problem);
+        const cause = problem.code === "dropped" ? "You left the page too soon." : problem.message;
+        throw new Problem(`The photos of ${values.get("subject_id")} were not enrolled. ${cause}`);
+      });
       if (!answer) return name.focus();
       session.gallery = gallery;
       const added = counted(answer.added, "new photo");
+      if (page.aborted) return toast(`${answer.subject_id} is enrolled, with ${added}.`);
       if (to && may("read")) {
         toast(`${to} has ${added}.`);
+        forgetUnsaved();
         return go("person", { gallery, name: to });
       }
       const person = personLink(gallery, answer.subject_id);
@@ -176,7 +172,9 @@ export async function enrolPage({ gallery: wanted, to, modality: wantedModality 
       : "One clear photo of the face is enough. A few different ones are better.";
     const buttons = actions(!to && button("Clear the form", clear, { className: "quiet" }), submit("Enrol"));
     fill(top, heading(title, sentence));
-    fill(place, form("card", enrol, box("columns wide-first", photos, facts), buttons));
+    const node = form("card", enrol, box("columns wide-first", photos, facts), buttons);
+    node.hasUnsaved = () => (Boolean(name.value) && !photos.isEmpty()) || (details && details.isChanged());
+    fill(place, node);
   }
 
   await startAfresh(wanted, wantedModality);

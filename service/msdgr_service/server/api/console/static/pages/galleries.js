@@ -1,16 +1,18 @@
 // The galleries and their settings.
 
 import { link } from "../core/address.js";
-import { call, path } from "../core/api.js";
+import { call, find, path } from "../core/api.js";
 import { galleries } from "../core/lookups.js";
+import { Problem } from "../core/problems.js";
+import { changesOf, destroy, saveChanges } from "../core/saving.js";
 import { counted } from "../core/words.js";
-import { button, empty, field, heading, input } from "../ui/controls.js";
+import { button, empty, field, heading, input, note } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
 import { badge, box, el } from "../ui/dom.js";
 import { GALLERY_NAME } from "../ui/fields.js";
 import { keepPhotosField, learnField, livenessField } from "../ui/gallery-settings.js";
 import { pagedList } from "../ui/list.js";
-import { toast } from "../ui/toast.js";
+import { toast, warningToast } from "../ui/toast.js";
 
 const MAX_SNAPSHOT_HOURS = 90 * 24;
 
@@ -41,47 +43,73 @@ const settingsOf = (values) => ({
 
 const headcount = ({ subjects }) => counted(subjects, "person", "people");
 
+/** Returns a question for each kind of data that the changes destroy. */
+function losses(before, { keep_images, learn, snapshot_hours: hours }) {
+  const older = hours ? `the snapshots that are older than ${counted(hours, "hour")}` : "all snapshots";
+  return [
+    keep_images === false && ["Destroy the kept photos?", "People still match without them", "Destroy the photos"],
+    learn === false && [
+      "Destroy what the gallery has learnt?",
+      "People still match by their enrolled photos",
+      "Stop learning",
+    ],
+    hours < before.snapshot_hours && [
+      `Destroy ${older}?`,
+      "The attempts stay in the audit trail",
+      "Destroy the snapshots",
+    ],
+  ]
+    .filter(Boolean)
+    .map(([title, rest, action]) => ({
+      title,
+      body: el("p", {}, `${rest}, but this cannot be undone.`),
+      action,
+      danger: true,
+    }));
+}
+
+/** Saves only the settings that the user changes. If somebody else has changed the same, it starts again from theirs. */
+async function changeSettings(before, warning) {
+  const { gallery } = before;
+  let now;
+  async function work(values) {
+    const changes = changesOf(settingsOf(values), before);
+    for (const question of losses(before, changes))
+      if (!(await ask(question))) throw new Problem("Nothing was changed.");
+    if (!Object.keys(changes).length) return;
+    await saveChanges(path`galleries/${gallery}`, before, changes).catch(
+      (problem) => (now = problem.now) ?? Promise.reject(problem),
+    );
+  }
+  const body = [warning, settingsFields(before)];
+  if (!(await ask({ title: `Settings of ${gallery}`, body, action: "Save", work }))) return;
+  if (!now) return toast(`The settings of ${gallery} are saved.`);
+  const words =
+    "Nothing was saved, because somebody else has changed the settings meanwhile. These are the settings now.";
+  await changeSettings(now, Object.assign(note("warn", words), { role: "alert" }));
+}
+
+async function eraseGallery(info) {
+  const { gallery } = info;
+  const body = el(
+    "p",
+    {},
+    `The gallery and its ${headcount(info)} are destroyed. This cannot be undone. Anybody who is also in another gallery stays there.`,
+  );
+  const work = () => destroy(path`galleries/${gallery}`, { erase_subjects: true });
+  if (await ask({ title: `Erase ${gallery}?`, body, action: "Erase", danger: true, mustType: gallery, work }))
+    toast(`The gallery ${gallery} was erased.`);
+}
+
 function row(info, changed) {
   const { gallery, keep_images, liveness, learn, snapshot_hours, modalities } = info;
-  const url = path`galleries/${gallery}`;
   // The row may be old, so each dialog reads the gallery again.
-  async function change() {
-    const now = await call("GET", url);
-    async function work(values) {
-      const settings = settingsOf(values);
-      const warning = {
-        title: "Destroy the kept photos?",
-        body: el("p", {}, "People still match without them, but this cannot be undone."),
-        action: "Destroy the photos",
-        danger: true,
-      };
-      if (now.keep_images && !settings.keep_images && !(await ask(warning))) throw new Error("Nothing was changed.");
-      const forgetting = {
-        title: "Destroy what the gallery has learnt?",
-        body: el("p", {}, "People still match by their enrolled photos, but this cannot be undone."),
-        action: "Stop learning",
-        danger: true,
-      };
-      if (now.learn && !settings.learn && !(await ask(forgetting))) throw new Error("Nothing was changed.");
-      await call("PATCH", url, settings);
-    }
-    if (!(await ask({ title: `Settings of ${gallery}`, body: settingsFields(now), action: "Save", work }))) return;
-    toast(`The settings of ${gallery} are saved.`);
+  const opening = (dialog) => async () => {
+    const now = await find(path`galleries/${gallery}`);
+    if (now) await dialog(now);
+    else warningToast(`Somebody else has erased the gallery ${gallery}.`);
     await changed();
-  }
-  async function remove() {
-    const people = headcount(await call("GET", url));
-    const body = el(
-      "p",
-      {},
-      `The gallery and its ${people} are destroyed. This cannot be undone. Anybody who is also in another gallery stays there.`,
-    );
-    const work = () => call("DELETE", url, { erase_subjects: true });
-    if (!(await ask({ title: `Erase ${gallery}?`, body, action: "Erase", danger: true, mustType: gallery, work })))
-      return;
-    toast(`The gallery ${gallery} was erased.`);
-    await changed();
-  }
+  };
   const models = Object.values(modalities).map(({ pack_id }) => `model ${pack_id}`);
   const settings = [
     keep_images ? "Photos kept" : "Photos not kept",
@@ -103,8 +131,8 @@ function row(info, changed) {
     ),
     box(
       "buttons",
-      button("Settings", change, { icon: "edit", about: `of ${gallery}`, className: "quiet compact" }),
-      button("Erase", remove, { icon: "erase", about: gallery, className: "quiet compact danger" }),
+      button("Settings", opening(changeSettings), { icon: "edit", about: `of ${gallery}`, className: "quiet compact" }),
+      button("Erase", opening(eraseGallery), { icon: "erase", about: gallery, className: "quiet compact danger" }),
     ),
   );
 }

@@ -4,10 +4,10 @@ import { call, path } from "../core/api.js";
 import { session } from "../core/session.js";
 import { SCOPES, listed, when } from "../core/words.js";
 import { newKey } from "../keys/new-key.js";
-import { roleOf } from "../keys/roles.js";
+import { keyLabel, roleOf } from "../keys/roles.js";
 import { button, empty, heading, note } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
-import { badge, box, el } from "../ui/dom.js";
+import { badge, box, el, faint } from "../ui/dom.js";
 import { pagedList } from "../ui/list.js";
 import { toast } from "../ui/toast.js";
 
@@ -16,12 +16,28 @@ const works = (key) => !key.revoked_at && !hasExpired(key);
 const managesKeys = (key) => works(key) && key.scopes.includes("admin") && !key.galleries.length && !key.groups.length;
 const allKeys = async () => (await call("GET", "keys")).keys;
 
-/** Asks, and revokes the key. Returns whether it was revoked. */
-async function revoke({ key_id, name }) {
+/** Returns what the key is for, and when it was made and used. */
+function termsOf({ scopes, galleries, groups, liveness, created_at, last_seen }) {
+  return [
+    roleOf(scopes)?.name ?? listed(scopes.map((scope) => SCOPES[scope]?.[0] ?? scope)),
+    galleries.length ? `galleries: ${listed(galleries)}` : "all galleries",
+    groups.length > 0 && `groups: ${listed(groups)}`,
+    liveness === "require" && "liveness required",
+    `created ${when(created_at)}`,
+    last_seen && `last used ${when(last_seen)}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+/** Asks, and revokes the key, which the list calls `name`. Returns whether it was revoked. */
+async function revoke(key, name) {
+  const { key_id } = key;
   const own = key_id === session.key.key_id;
   // Whoever revokes another key still has their own, so only one's own key can be the last.
   const last = own && !(await allKeys()).some((other) => other.key_id !== key_id && managesKeys(other));
   const body = [
+    faint(termsOf(key)),
     last &&
       note(
         "bad",
@@ -34,20 +50,13 @@ async function revoke({ key_id, name }) {
   return ask({ title: `Revoke ${name}?`, body, action: "Revoke", danger: true, mustType: last && name, work });
 }
 
-function row(key, changed) {
-  const { key_id, name, scopes, galleries, groups, revoked_at, expires_at, last_seen, liveness } = key;
+function row(key, name, changed) {
+  const { key_id, revoked_at, expires_at } = key;
   async function end() {
-    if (!(await revoke(key))) return;
+    if (!(await revoke(key, name))) return;
     toast(`The key ${name} is revoked.`);
     await changed();
   }
-  const terms = [
-    roleOf(scopes)?.name ?? listed(scopes.map((scope) => SCOPES[scope]?.[0] ?? scope)),
-    galleries.length ? `galleries: ${listed(galleries)}` : "all galleries",
-    groups.length > 0 && `groups: ${listed(groups)}`,
-    liveness === "require" && "liveness required",
-    last_seen ? `last used ${when(last_seen)}` : `created ${when(key.created_at)}`,
-  ];
   const states = [
     key_id === session.key.key_id && { label: "Your key" },
     revoked_at
@@ -60,16 +69,17 @@ function row(key, changed) {
   return el(
     "li",
     { className: "thing" },
-    box("words", el("strong", {}, name), el("small", {}, terms.filter(Boolean).join(" · "))),
+    box("words", el("strong", {}, name), el("small", {}, termsOf(key))),
     box("row status", states.filter(Boolean).map(badge)),
     box("buttons", !revoked_at && button("Revoke", end, { about: name, className: "quiet danger" })),
   );
 }
 
 export async function keysPage() {
-  const fetchPage = async () => ({
-    rows: (await allKeys()).toSorted((a, b) => works(b) - works(a)).map((key) => row(key, list.load)),
-  });
+  async function fetchPage() {
+    const keys = (await allKeys()).toSorted((a, b) => works(b) - works(a));
+    return { rows: keys.map((key) => row(key, keyLabel(key, keys), list.load)) };
+  }
   const list = pagedList("Keys", fetchPage, () => empty("keys", "No key has been made yet."));
   const create = button("New key", async () => (await newKey()) && list.load(), { icon: "add", className: "main" });
   await list.load();

@@ -4,12 +4,13 @@ import { remember } from "../core/address.js";
 import { call } from "../core/api.js";
 import { galleries, storedName } from "../core/lookups.js";
 import { may } from "../core/session.js";
+import { turns } from "../core/turns.js";
 import { tidy } from "../core/words.js";
 import { resultOf } from "../match/result.js";
 import { picker } from "../photos/picker.js";
 import { clearProblem, showProblem } from "../ui/attempt.js";
-import { field, form, heading, input, note, option, radios, submit } from "../ui/controls.js";
-import { box, el, fill } from "../ui/dom.js";
+import { field, heading, input, note, option, questionForm, radios, submit } from "../ui/controls.js";
+import { box, el, faint, fill } from "../ui/dom.js";
 import { galleryField, modalityField } from "../ui/fields.js";
 
 const MODES = [
@@ -18,6 +19,14 @@ const MODES = [
   ["compare", "Are these the same person?"],
 ];
 const MAX_FACES = 10;
+
+/** Makes a change to the page, and scrolls so that `anchor` stays where it is on the screen. */
+function holding(anchor, change) {
+  const { top } = anchor.getBoundingClientRect();
+  const result = change();
+  scrollBy(0, anchor.getBoundingClientRect().top - top);
+  return result;
+}
 
 export async function matchPage(params) {
   const [gallery, modality] = [galleryField(await galleries(), params.gallery), modalityField(params.modality)];
@@ -37,38 +46,48 @@ export async function matchPage(params) {
   const probe = picker("Photo", "image", { settings, onChange: reset });
   const reference = picker("Other photo", "reference_image", { settings, onChange: reset });
   let current = null; // the question that the screen is about, and its result
-  let turn = 0;
+  const nextTurn = turns();
 
-  /** Takes the verdict away, and drops any answer that is still on its way. */
+  /** Takes the verdict away, and drops any answer that is still on its way. Returns the next answer's `fresh`. */
   function clearVerdict() {
-    turn++;
     fill(verdict);
     probe.label(null);
     current?.result.clear();
     clearProblem(node);
     if (current) clearProblem(current.result.why);
+    return nextTurn();
   }
 
   function reset() {
     clearVerdict();
     current = null;
     fill(below);
+    node.style.minHeight = "";
   }
 
-  async function answer() {
-    clearVerdict();
-    const [mine, { question, result }] = [turn, current];
-    const { photo, reference: other, route, ...fields } = question;
+  /** Says that the work has begun, and returns its result. */
+  async function waitFor(work) {
+    const fresh = clearVerdict();
+    const sign = faint("Matching…");
+    fill(verdict, sign);
+    return fresh(work()).finally(() => sign.remove());
+  }
+
+  async function send({ photo, reference: other, route, ...fields }) {
     try {
-      const decision = await call("POST", route, {
-        ...fields,
-        image: await photo.blob(),
-        reference_image: other?.file,
-      });
-      if (mine === turn) await result.show(decision);
-    } catch (error) {
-      if (mine === turn) throw error;
+      return await call("POST", route, { ...fields, image: await photo.blob(), reference_image: other?.file });
+    } catch (problem) {
+      throw await reference.explain(await probe.explain(problem));
     }
+  }
+
+  /** The picture must stay under the brush, so nothing around it may shrink, and what grows above it is scrolled away. */
+  async function afterPainting(matchesAgain) {
+    const { question, result } = current;
+    for (const part of [node, result.why]) part.style.minHeight = `${part.getBoundingClientRect().height}px`;
+    if (!matchesAgain) return clearVerdict();
+    const decision = await waitFor(() => send(question));
+    await holding(result.why, () => result.show(decision));
   }
 
   function begin(question) {
@@ -80,20 +99,20 @@ export async function matchPage(params) {
         "warn",
         `Painting does not match again by itself. Press Match when you are ready. Each try that fails counts towards locking ${question.subject_id} out.`,
       );
-    const painted = counts ? clearVerdict : () => answer().catch((error) => showProblem(result.why, error));
+    const painted = () => afterPainting(!counts).catch((error) => showProblem(result.why, error));
     const result = resultOf(question, { place: verdict, label: probe.label, painted, paintNote });
     current = { question, result };
     fill(below, result.why);
   }
 
-  async function match(values) {
+  async function match(values, fresh) {
     const mode = values.get("mode");
-    const [photo] = await probe.read();
-    const [other] = mode === "compare" ? await reference.read() : [];
+    const [photo] = await fresh(probe.read());
+    const [other] = mode === "compare" ? await fresh(reference.read()) : [];
     if (!current) {
-      const [mine, isFace] = [turn, settings().modality === "face"];
-      const subject_id = mode === "verify" ? await storedName([gallery.read()], tidy(name.value)) : undefined;
-      if (mine !== turn) return;
+      const isFace = settings().modality === "face";
+      const subject_id =
+        mode === "verify" ? await waitFor(() => storedName([gallery.read()], tidy(name.value))) : undefined;
       begin({
         ...settings(),
         route: mode === "identify" ? "identify" : "verify",
@@ -104,7 +123,8 @@ export async function matchPage(params) {
         liveness: isFace ? (values.has("strict") ? "require" : "observe") : undefined,
       });
     }
-    await answer();
+    const { question, result } = current;
+    await result.show(await waitFor(() => send(question)));
     verdict.scrollIntoView({ block: "nearest" });
   }
 
@@ -126,7 +146,7 @@ export async function matchPage(params) {
     "segments",
   );
   const side = box("stack", person, box("filters", gallery, modality), strict, submit("Match"), verdict);
-  const node = form("card", match, mode, box("columns wide-first", box("pickers", probe, reference), side));
+  const node = questionForm("card", match, mode, box("columns wide-first", box("pickers", probe, reference), side));
   node.oninput = ({ target }) => {
     if (target.type === "file") return;
     reset();

@@ -1,8 +1,8 @@
 // The list of people, with its search.
 
 import { link, remember } from "../core/address.js";
-import { call, path, personPath } from "../core/api.js";
-import { galleries, groupNames } from "../core/lookups.js";
+import { call, path } from "../core/api.js";
+import { galleries, groupNames, recordsOf } from "../core/lookups.js";
 import { may, mayErase } from "../core/session.js";
 import { counted, textOf } from "../core/words.js";
 import { erase, suspendButton } from "../people/actions.js";
@@ -17,19 +17,30 @@ import { pagedList } from "../ui/list.js";
 const PAGE_SIZE = 50;
 const TYPING_MILLISECONDS = 250;
 
-/** A row is changed or removed in its place. The list is not loaded again, so no other row moves under the pointer. */
+/** Shows a person's rows as they are stored now. The list is not loaded again, so no other row moves under the pointer. */
+async function refreshRows(list, name, withGallery) {
+  const records = await recordsOf(name);
+  for (const node of [...list.children].filter(({ person }) => person.subject_id === name)) {
+    const record = records.find(({ gallery }) => gallery === node.person.gallery);
+    if (record) node.replaceWith(row(record, withGallery));
+    else {
+      if (node.contains(document.activeElement))
+        node.nextElementSibling?.querySelector("a").focus({ preventScroll: true });
+      node.remove();
+    }
+  }
+}
+
 function row(person, withGallery) {
   const { subject_id: name, gallery } = person;
-  const changed = async () => node.replaceWith(row(await call("GET", personPath(person)), withGallery));
-  async function remove() {
-    const erased = await erase(name, gallery);
-    const rows = [...(node.parentElement?.children ?? [])];
-    const gone = rows.filter((each) => each.person.subject_id === name && erased.includes(each.person.gallery));
-    if (!gone.length) return;
-    const next = rows.slice(rows.indexOf(node)).find((each) => !gone.includes(each));
-    gone.forEach((each) => each.remove());
-    next?.querySelector("a").focus({ preventScroll: true });
-  }
+  const changed = () => node.parentElement && refreshRows(node.parentElement, name, withGallery);
+  const remove = () => erase(name, gallery).then(changed);
+  const erasing = {
+    icon: "erase",
+    about: name,
+    className: "quiet compact danger",
+    "data-focus": `erase ${gallery} ${name}`,
+  };
   const facts = [withGallery && gallery, person.groups.join(", "), ...Object.values(person.metadata).map(textOf)];
   const node = el(
     "li",
@@ -41,11 +52,7 @@ function row(person, withGallery) {
       el("small", {}, facts.filter(Boolean).join(" · ")),
     ),
     box("row status", statusBadges(person)),
-    box(
-      "buttons",
-      suspendButton(person, changed, "quiet compact"),
-      mayErase() && button("Erase", remove, { icon: "erase", about: name, className: "quiet compact danger" }),
-    ),
+    box("buttons", suspendButton(person, changed, "quiet compact"), mayErase() && button("Erase", remove, erasing)),
   );
   return node;
 }
@@ -89,7 +96,7 @@ export async function peoplePage(params) {
   const words = input("q", {
     type: "search",
     value: params.q,
-    placeholder: "Part of a name or a note",
+    placeholder: "Part of a name, a group or a note",
     maxLength: 256,
   });
   const twice = (each) => [each, each];

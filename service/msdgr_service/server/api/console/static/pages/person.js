@@ -3,24 +3,30 @@
 import { attemptRow, recentAttempts } from "../activity/attempts.js";
 import { go, link } from "../core/address.js";
 import { call, find, path, personPath } from "../core/api.js";
-import { groupNames, recordsOf } from "../core/lookups.js";
+import { galleryNames, groupNames, recordsOf } from "../core/lookups.js";
+import { Problem } from "../core/problems.js";
+import { destroy, saveChanges } from "../core/saving.js";
 import { may, mayErase, session } from "../core/session.js";
 import { listed, qualityOf, textOf, when } from "../core/words.js";
-import { confirmErasureDate, downloadReport, erase, suspendButton } from "../people/actions.js";
-import { detailsEditor } from "../people/details.js";
+import { acting, confirmErasureDate, downloadReport, erase, suspendButton } from "../people/actions.js";
+import { carriedOver, detailsEditor, valuesOf } from "../people/details.js";
 import { lastValid, statusBadges } from "../people/status.js";
 import { portrait } from "../photos/portraits.js";
+import { showProblem } from "../ui/attempt.js";
 import { actions, button, card, empty, form, heading, note, submit } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
 import { badge, box, el, faint, facts, fill } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { toast } from "../ui/toast.js";
+import { forgetUnsaved } from "../ui/unsaved.js";
 
 const ATTEMPTS_SHOWN = 8;
+const CLASH =
+  "Nothing was saved, because somebody else has changed this person meanwhile. The form now has their changes and yours. Check it, and save again.";
 
 function summary(person, changed) {
   const { subject_id: name, gallery } = person;
-  const remove = async () => (await erase(name, gallery)).length && go("people");
+  const remove = () => erase(name, gallery).then(() => changed());
   const origin = `In the gallery ${gallery} since ${when(person.created_at)}.${person.managed_by ? ` The staff list ${person.managed_by} keeps them up to date.` : ""}`;
   return box(
     "card profile",
@@ -41,11 +47,13 @@ function lockout(person, changed) {
   async function unlock() {
     await call("PATCH", personPath(person), { unlock: true });
     toast(`${person.subject_id} is unlocked.`);
-    await changed();
   }
   const words = `Too many attempts under this name have failed. It is locked until ${when(person.locked_until)}.`;
   const remedy = may("admin")
-    ? box("row", button("Unlock", unlock, { icon: "unlock" }))
+    ? box(
+        "row",
+        button("Unlock", () => acting(person, unlock, changed), { icon: "unlock" }),
+      )
     : faint("An administrator can unlock it sooner.");
   return card("Lockout", note("warn", words), remedy);
 }
@@ -63,7 +71,7 @@ function photos(person, changed) {
         last &&
           note("warn", `This is their only ${modality} photo. Without it, their ${modality} cannot be recognised.`),
       ];
-      const work = () => call("DELETE", path`galleries/${gallery}/templates/${template_id}`);
+      const work = () => destroy(path`galleries/${gallery}/templates/${template_id}`);
       if (!(await ask({ title: `Remove photo ${at + 1}?`, body, action: "Remove", danger: true, work }))) return;
       toast("The photo was removed.");
       await changed();
@@ -99,7 +107,7 @@ function learntViews(person, changed) {
   function item({ template_id, quality, created_at }, at) {
     async function remove() {
       const body = el("p", {}, "This cannot be undone. The gallery can learn another view in its place.");
-      const work = () => call("DELETE", path`galleries/${person.gallery}/templates/${template_id}`);
+      const work = () => destroy(path`galleries/${person.gallery}/templates/${template_id}`);
       if (!(await ask({ title: `Remove view ${at + 1}?`, body, action: "Remove", danger: true, work }))) return;
       toast("The view was removed.");
       await changed();
@@ -111,7 +119,8 @@ function learntViews(person, changed) {
   return views.length > 0 && card("Learnt from the doors", el("ul", { className: "rows" }, views.map(item)), what);
 }
 
-function details(person, groups, saved) {
+/** `changed(true, clash)` shows the form anew. `clash` has the changes that were refused because of somebody else's. */
+function details(person, groups, changed, draft) {
   const dates = {
     "First valid day": person.valid_from,
     "Last valid day": lastValid(person),
@@ -122,21 +131,37 @@ function details(person, groups, saved) {
     const notes = Object.entries(person.metadata).map(([kind, value]) => [kind, textOf(value)]);
     return card("Details", facts([["Groups", listed(person.groups) || "None"], ...days, ...notes]));
   }
-  const editor = detailsEditor(groups, person);
+  const editor = detailsEditor(groups, person, draft);
+  let clash;
   async function save() {
     const changes = editor.changes();
     if (!Object.keys(changes).length) return toast("There was nothing to save.");
-    const work = () => call("PATCH", personPath(person), changes);
-    if (!changes.erase_on) await work();
-    else if (!(await confirmErasureDate(person, changes.erase_on, work))) return;
+    if (changes.erase_on && !(await confirmErasureDate(person, changes.erase_on))) return;
+    await acting(
+      person,
+      () => send(changes),
+      () => changed(true, clash),
+    );
+  }
+  async function send(changes) {
+    try {
+      await saveChanges(personPath(person), person, changes, valuesOf);
+    } catch (problem) {
+      if (!problem.now) throw problem;
+      clash = { changes, before: person };
+      return;
+    }
     const undone = person.managed_by && Object.keys(changes).some((field) => field !== "metadata");
-    toast("The changes are saved.", undone && ` The next sync may undo them. Change the staff list ${person.managed_by} too.`);
-    await saved();
+    toast(
+      "The changes are saved.",
+      undone && ` The next sync may undo them. Change the staff list ${person.managed_by} too.`,
+    );
   }
   const atRisk =
     person.changed_by_hand.length > 0 &&
     note("warn", `The staff list ${person.managed_by} may undo what was changed here. No list lifts a suspension.`);
-  return form("card", save, el("h2", {}, "Details"), atRisk, editor, actions(submit("Save changes")));
+  const node = form("card", save, el("h2", {}, "Details"), atRisk, editor, actions(submit("Save changes")));
+  return Object.assign(node, { hasUnsaved: editor.isChanged });
 }
 
 function elsewhere(person, records, changed) {
@@ -152,7 +177,6 @@ function elsewhere(person, records, changed) {
   async function suspendEverywhere() {
     const { galleries } = await call("PATCH", path`people/${name}`, { suspended: true });
     toast(`${name} is suspended in ${listed(galleries)}.`);
-    await changed();
   }
   const offer = others.length > 0 && may("edit") && session.isUnlimited && records.some(({ suspended }) => !suspended);
   return card(
@@ -164,7 +188,11 @@ function elsewhere(person, records, changed) {
             ? "They are in no other gallery."
             : "They are in no other gallery that this key may use.",
         ),
-    offer && box("row", button("Suspend everywhere", suspendEverywhere, { icon: "suspend" })),
+    offer &&
+      box(
+        "row",
+        button("Suspend everywhere", () => acting(person, suspendEverywhere, changed), { icon: "suspend" }),
+      ),
   );
 }
 
@@ -195,18 +223,20 @@ export async function personPage({ gallery = "", name = "" }) {
   const [top, pictures, places, editable] = [box("stack"), box("stack"), box("stack"), box("stack")];
 
   /** Shows the person as they are stored now. Unless `withDetails` is true, changes that are not yet saved stay. */
-  async function refresh(withDetails = false) {
-    const [records, groups] = await Promise.all([recordsOf(name), withDetails && groupNames([gallery])]);
+  async function refresh(withDetails = false, clash) {
+    const [records, groups] = await Promise.all([recordsOf(name), withDetails && galleryNames().then(groupNames)]);
     const person = records.find((record) => record.gallery === gallery);
-    if (!person) return go("people");
+    if (!person) {
+      forgetUnsaved();
+      return go("people");
+    }
     fill(top, summary(person, refresh), person.locked_until && lockout(person, refresh));
     fill(pictures, photos(person, refresh), learntViews(person, refresh));
     fill(places, elsewhere(person, records, refresh));
-    if (withDetails)
-      fill(
-        editable,
-        details(person, groups, () => refresh(true)),
-      );
+    if (!withDetails) return;
+    const draft = clash && carriedOver(clash.changes, clash.before, person);
+    fill(editable, details(person, groups, refresh, draft));
+    if (clash) showProblem(editable.firstChild, new Problem(CLASH));
   }
   const [recent] = await Promise.all([may("audit") && attempts({ gallery, subject_id: name }), refresh(true)]);
   return [back, top, box("columns", box("stack", pictures, recent, places), editable)];

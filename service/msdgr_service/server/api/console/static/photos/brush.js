@@ -1,17 +1,13 @@
 // Lets the user cover part of a photo with the pointer, the keyboard or a button, and undo it.
 
 import { button } from "../ui/controls.js";
-import { box, el, shape } from "../ui/dom.js";
+import { box, el, fill, shape } from "../ui/dom.js";
+import { coversOf } from "./covers.js";
 import { SIDE } from "./panel.js";
 
 const WIDTH = 64;
 const STEP = 24;
 const ARROWS = { ArrowLeft: [-STEP, 0], ArrowRight: [STEP, 0], ArrowUp: [0, -STEP], ArrowDown: [0, STEP] };
-// Each stroke is its start x and y, its end x and y, and its width, as fractions of the panel.
-const COVERS = {
-  face: { "Cover the mouth": [0.37, 0.7, 0.63, 0.7, 0.34], "Cover the eyes": [0.3, 0.41, 0.7, 0.41, 0.17] },
-  iris: { "Lower the lid": [0.1, 0.22, 0.9, 0.22, 0.36] },
-};
 
 /** Adds the brush to the panel that shows the photo. `painted()` is called after each finished change. */
 export function brush(panel, photo, modality, painted) {
@@ -21,10 +17,8 @@ export function brush(panel, photo, modality, painted) {
   let place = [SIDE / 2, SIDE / 2];
   let dragging = false;
 
-  const start = (point, width = WIDTH) =>
-    photo.paint((strokes) =>
-      strokes.push({ points: [panel.toImage(...point)], width: width / panel.view.zoom, colour }),
-    );
+  const add = (stroke) => photo.paint((strokes) => strokes.push({ ...stroke, colour }));
+  const start = (point) => add({ points: [panel.toImage(...point)], width: WIDTH / panel.view.zoom });
   const extend = (point) => photo.paint((strokes) => strokes.at(-1).points.push(panel.toImage(...point)));
   const pointOf = (event) => [event.offsetX, event.offsetY].map((each) => (each * SIDE) / canvas.clientWidth);
 
@@ -54,14 +48,16 @@ export function brush(panel, photo, modality, painted) {
     event.preventDefault();
   };
 
-  const covers = Object.entries(COVERS[modality]).map(([label, shares]) =>
-    button(label, () => {
-      const [x, y, toX, toY, width] = shares.map((share) => share * SIDE);
-      start([x, y], width);
-      extend([toX, toY]);
-      painted();
-    }),
-  );
+  const covers = box("row");
+  /** Fits the ready-made covers to the face that has these points. */
+  function fitCovers(pairs) {
+    const cover = ([label, stroke]) =>
+      button(label, () => {
+        add(stroke);
+        painted();
+      });
+    fill(covers, Object.entries(coversOf(pairs, modality)).map(cover));
+  }
   const removing = (change) => () => {
     if (!photo.strokes.length) return;
     photo.paint(change);
@@ -78,5 +74,5 @@ export function brush(panel, photo, modality, painted) {
     { className: "quiet" },
   );
   const hint = el("small", {}, "Or drag over the photo. By keyboard, the arrows move the brush and Space paints.");
-  return { cursor, controls: box("stack tight", box("row", covers, undo, uncover), hint) };
+  return { cursor, fitCovers, controls: box("stack tight", box("row", covers, undo, uncover), hint) };
 }

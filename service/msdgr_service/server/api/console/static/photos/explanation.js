@@ -42,6 +42,7 @@ export function explanationView(photo, modality, painted) {
   const regions = el("ul", { className: "regions", ariaLabel: "Regions" });
   let pairs = [];
   let grades = {};
+  let shownReference;
 
   const drawPhoto = () => left.view && left.draw(photo.bitmap && ((pen) => photo.draw(pen)), modality);
   photo.addEventListener("paint", drawPhoto);
@@ -82,10 +83,14 @@ export function explanationView(photo, modality, painted) {
     show(explanation, threshold, reference, name, newFace) {
       pairs = explanation.node_pairs.toSorted((a, b) => b.weight - a.weight);
       grades = Object.fromEntries(explanation.regions.map((region) => [region.name, gradeOf(region, threshold)]));
-      // The photo must not move while the user paints on it.
-      if (!left.view || newFace) left.frame(pairs.map((pair) => pair.probe));
+      // Neither picture may move while the user paints.
+      if (!left.view || newFace) {
+        left.frame(pairs.map((pair) => pair.probe));
+        painter?.fitCovers(pairs);
+      }
       drawPhoto();
-      right.frame(pairs.map((pair) => pair.reference));
+      if (!reference || reference !== shownReference) right.frame(pairs.map((pair) => pair.reference));
+      shownReference = reference;
       right.draw(reference && ((pen) => pen.drawImage(reference, 0, 0)), modality);
       caption.textContent = `${name}${reference ? "" : " (no photo to show)"}`;
       if (!switches.children.length) {

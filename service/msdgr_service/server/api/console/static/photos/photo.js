@@ -12,14 +12,29 @@ export const blobOfBase64 = (text) => new Blob([Uint8Array.from(atob(text), (cha
 /** Returns the upright picture, or null if the browser cannot read it. The service reads more formats. */
 export const bitmapOf = (blob) => createImageBitmap(blob).catch(() => null);
 
+/** Returns whether the centre of the box `other` lies in `box`. Two such boxes are taken to be of one face. */
+export const hasCentreOf = (box, other) =>
+  Math.abs(other.x + other.width / 2 - box.x - box.width / 2) < box.width / 2 &&
+  Math.abs(other.y + other.height / 2 - box.y - box.height / 2) < box.height / 2;
+
 export class Photo extends EventTarget {
   /** What the service found in the photo, largest first. */
   faces = [];
+  /** The box of the face that the user has clicked. It outlasts another inspection. */
+  clicked = null;
   /** Each stroke is `{points, width, colour}`, in the photo's pixels. */
   strokes = [];
 
   static async of(file) {
     return Object.assign(new Photo(), { file, bitmap: await bitmapOf(file) });
+  }
+
+  /** The face that is meant, if that is known. Of two faces of about the same size, only the user can say which. */
+  get chosen() {
+    if (this.clicked)
+      return this.faces.find(({ box }) => hasCentreOf(box, this.clicked) && hasCentreOf(this.clicked, box));
+    const [first, second] = this.faces.map(({ box: { width, height } }) => width * height);
+    return second >= first / 2 ? undefined : this.faces[0];
   }
 
   /** Draws the photo with its paint. The pen's transform must lead from the photo's pixels. */

@@ -1,22 +1,23 @@
 // Lets the user drop or choose photos, or take one with the camera. What it sends is always what it shows.
 
 import { leaving, pause } from "../core/address.js";
-import { call } from "../core/api.js";
 import { Problem } from "../core/problems.js";
+import { counted } from "../core/words.js";
 import { attempt } from "../ui/attempt.js";
 import { button, empty, note } from "../ui/controls.js";
 import { box, el, fill } from "../ui/dom.js";
 import { adviceOn } from "./advice.js";
 import { frameOf, openCamera } from "./camera.js";
+import { detect, inspect, mayPass } from "./inspection.js";
 import { Photo } from "./photo.js";
-import { canvasOf, framed } from "./stage.js";
+import { canvasOf, framed, thumbnailOf } from "./stage.js";
 
 const MAX_PHOTOS = 20;
 const PREVIEW_MILLISECONDS = 700;
 
 /**
  * `name` is the API's field. `settings()` gives the gallery and the modality. `onChange()` is called when the photos
- * change. With `choosing`, there may be several photos, and the user says which face of each one counts.
+ * change. With `choosing`, each photo joins those before it, and the user says which face of each one counts.
  */
 export function picker(label, name, { settings, onChange = () => {}, choosing = false }) {
   const page = leaving();
@@ -27,27 +28,41 @@ export function picker(label, name, { settings, onChange = () => {}, choosing = 
   let frame = null;
   let camera = null;
   let loading = Promise.resolve();
+  let round = 0; // how often all photos were taken away
 
-  /** Asks the service what is in an image. A failure is only advice, because the real call will report it too. */
-  const detect = (image) =>
-    call("POST", "detect", { ...settings(), image }).then(
-      ({ faces }) => ({ faces, problem: null }),
-      (problem) => ({ faces: [], problem }),
-    );
+  function examine(photo) {
+    const mine = (photo.inspected = inspect(settings(), photo.file).then((found) => {
+      if (photo.inspected !== mine) return photo.inspected; // The gallery or the kind has changed since.
+      Object.assign(photo, found);
+      annotate();
+    }));
+    photo.problem = null;
+    annotate();
+  }
 
-  async function inspect(photo) {
-    const found = await detect(photo.file);
-    const [first, second] = found.faces.map(({ box: { width, height } }) => width * height);
-    // Of two faces of about the same size, only the user can say which is meant.
-    Object.assign(photo, found, { chosen: choosing && second >= first / 2 ? null : found.faces[0] });
-    if (photo === shown) annotate();
+  function fillStrip() {
+    function tab(photo, at) {
+      const title = `Photo ${at + 1}`;
+      const node = button(title, () => show(photo), { ariaLabel: title, ariaPressed: photo === shown });
+      node.prepend(thumbnailOf(photo));
+      node.classList.toggle("warn", Boolean(photo.problem));
+      return node;
+    }
+    const count = photos.length + Boolean(camera);
+    const words = camera ? "The camera's photo will be added to these." : `All ${count} photos will be enrolled.`;
+    const focused = [...strip.children].indexOf(document.activeElement);
+    fill(strip, count > 1 && [photos.map(tab), el("small", {}, words)]);
+    strip.children[focused]?.focus();
   }
 
   function annotate() {
-    const { faces, chosen, problem, verdicts } = shown;
-    const several = faces.length > 1;
+    fillStrip();
+    if (!shown) return;
+    const { faces, problem, verdicts } = shown;
+    const chosen = choosing ? shown.chosen : faces[0];
+    const several = faces.length > 1 || (faces.length > 0 && !chosen);
     const choose = (face) => () => {
-      shown.chosen = face;
+      shown.clicked = face.box;
       annotate();
     };
     const choice = (face, at) => ({ label: `Face ${at + 1}`, choose: choose(face), chosen: face === chosen });
@@ -61,52 +76,57 @@ export function picker(label, name, { settings, onChange = () => {}, choosing = 
         : " Click the one to enrol.";
     fill(
       advice,
-      problem && note("warn", problem.message),
-      several && !verdicts && note("warn", `This photo shows ${faces.length} faces.${which}`),
+      problem && !verdicts && note("warn", problem.message),
+      several && !verdicts && note("warn", `This photo shows ${counted(faces.length, "face")}.${which}`),
       chosen && adviceOn(verdicts ? { ...chosen, live: null } : chosen),
     );
   }
 
+  /** Turns the camera off, and shows the photo or the empty box. */
   function show(photo) {
-    shown = photo;
-    frame = photo?.bitmap && framed(canvasOf(photo), photo.bitmap.width, photo.bitmap.height);
-    const invitation = choosing ? "Drop one or more photos here" : "Drop a photo here";
-    fill(stage, frame ?? empty("upload", photo ? `This browser cannot show ${photo.file.name}.` : invitation));
-    const tab = (each, at) => button(`Photo ${at + 1}`, () => show(each), { ariaPressed: each === photo });
-    fill(strip, photos.length > 1 && photos.map(tab));
-    remove.hidden = !photo;
-    if (photo) annotate();
-    else fill(advice);
-  }
-
-  function replace(chosen) {
     camera?.stopper.abort();
     camera = null;
     cameraButton.lastChild.textContent = "Use the camera";
     stopButton.hidden = true;
-    photos = chosen;
-    show(photos[0]);
+    browse.lastChild.textContent = !choosing ? "Choose a photo" : photos.length ? "Add photos" : "Choose photos";
+    shown = photo;
+    frame = photo?.bitmap && framed(canvasOf(photo), photo.bitmap.width, photo.bitmap.height);
+    const invitation = choosing ? "Drop one or more photos here" : "Drop a photo here";
+    fill(stage, frame ?? empty("upload", photo ? `This browser cannot show ${photo.file.name}.` : invitation));
+    remove.hidden = !photo;
+    fill(advice);
+    annotate();
+  }
+
+  function replace(others) {
+    photos = others;
+    show(photos.at(-1));
     onChange();
   }
 
+  function clear() {
+    round++;
+    replace([]);
+  }
+
   function take(files) {
-    if (files.length > (choosing ? MAX_PHOTOS : 1)) {
+    if (choosing ? photos.length + files.length > MAX_PHOTOS : files.length > 1) {
       throw new Problem(choosing ? `Choose at most ${MAX_PHOTOS} photos.` : "Choose only one photo.", { field: name });
     }
-    replace([]);
-    const mine = photos;
-    loading = Promise.all(files.map(Photo.of)).then((loaded) => {
-      if (photos !== mine) return; // The user has chosen something else since.
-      for (const photo of loaded) photo.inspected = inspect(photo);
-      replace(loaded);
+    if (choosing) show(shown);
+    else clear();
+    const mine = round;
+    loading = Promise.all([loading, ...files.map(Photo.of)]).then(([, ...loaded]) => {
+      if (round !== mine) return; // The user has chosen something else since.
+      replace([...photos, ...loaded]);
+      loaded.forEach(examine);
     });
-    return loading;
   }
 
   /** Keeps the boxes and the advice up to date while the camera is on. */
   async function preview(video, signal) {
     while (!signal.aborted && video.srcObject.active) {
-      const { faces, problem } = document.hidden ? { faces: [] } : await detect(await frameOf(video, 0.9));
+      const { faces, problem } = document.hidden ? { faces: [] } : await detect(settings(), await frameOf(video, 0.9));
       if (signal.aborted) return;
       frame.mark(faces.map((face) => ({ box: face.box })));
       fill(
@@ -120,14 +140,16 @@ export function picker(label, name, { settings, onChange = () => {}, choosing = 
   }
 
   async function startCamera() {
-    replace([]);
+    if (choosing) await loading.then(() => show(null));
+    else clear();
     const stopper = new AbortController();
     const signal = AbortSignal.any([stopper.signal, page]);
     camera = { stopper, opened: openCamera(signal) };
     stopButton.hidden = false;
+    fillStrip();
     const video = await camera.opened.catch((error) => {
       if (signal.aborted) return;
-      replace([]);
+      show(photos.at(-1));
       throw error;
     });
     if (signal.aborted) return;
@@ -138,7 +160,7 @@ export function picker(label, name, { settings, onChange = () => {}, choosing = 
   }
 
   function stopCamera() {
-    replace([]);
+    show(photos.at(-1));
     cameraButton.focus();
   }
 
@@ -158,7 +180,7 @@ export function picker(label, name, { settings, onChange = () => {}, choosing = 
     ariaLabel: label,
     hidden: true,
   });
-  const browse = button(choosing ? "Choose photos" : "Choose a photo", () => file.click(), { icon: "upload" });
+  const browse = button("Choose a photo", () => file.click(), { icon: "upload" });
   const node = el(
     "div",
     { className: "picker", role: "group", ariaLabel: `${label} box`, "data-field": name, "data-label": label },
@@ -167,7 +189,7 @@ export function picker(label, name, { settings, onChange = () => {}, choosing = 
     box("row", browse, cameraButton, stopButton, remove, file),
     advice,
   );
-  const receive = (files) => files.length && attempt(stage, () => void take(files));
+  const receive = (files) => files.length && attempt(stage, () => take(files));
   file.onchange = () => {
     receive([...file.files]);
     file.value = ""; // The same file can then be chosen again.
@@ -179,20 +201,33 @@ export function picker(label, name, { settings, onChange = () => {}, choosing = 
     receive([...event.dataTransfer.files]);
   };
   show(null);
-  stopButton.hidden = true;
 
   return Object.assign(node, {
     /** Returns the photos. If the camera is on, it takes one now. */
     async read() {
-      await (camera ? shoot() : loading);
+      if (camera) await shoot();
+      await loading;
       if (!photos.length) throw new Problem("Choose a photo, or use the camera.", { field: name });
+      photos.filter(({ problem }) => mayPass(problem)).forEach(examine);
       return photos;
     },
-    clear: () => replace([]),
+    isEmpty: () => !photos.length,
+    clear,
     show,
-    /** Looks at the photos again, after the gallery or the modality has changed. */
-    inspectAgain() {
-      for (const photo of photos) photo.inspected = inspect(photo);
+    /** Looks at the photos again. A face that the user has clicked stays chosen, unless the kind has changed. */
+    inspectAgain(kindChanged) {
+      for (const photo of photos) {
+        if (kindChanged) photo.clicked = null;
+        examine(photo);
+      }
+    },
+    /** Shows the photo that a call has refused, and returns the problem in the most helpful words. */
+    async explain(problem) {
+      const photo = problem.field === name && photos[(problem.position ?? 1) - 1];
+      if (!photo) return problem;
+      if (photo !== shown) show(photo);
+      await photo.inspected;
+      return photo.problem?.code === "other_kind" ? new Problem(photo.problem.message, { ...problem }) : problem;
     },
     /** Labels the faces of the photo with the decisions about them. Null takes the labels away. */
     label(verdicts) {

@@ -1,8 +1,10 @@
 // Shows a photo or the camera's view, with a box on each face.
 
 import { box, el, fill } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
 
 const LONGEST_SIDE = 1280;
+const THUMBNAIL_SIDE = 160;
 
 /** Returns a canvas that shows the photo, and follows its paint. */
 export function canvasOf(photo) {
@@ -23,6 +25,17 @@ export function canvasOf(photo) {
   photo.addEventListener("paint", draw);
   draw();
   return canvas;
+}
+
+/** Returns a small picture of the photo's chosen face, or else of its middle. */
+export function thumbnailOf({ bitmap, chosen }) {
+  if (!bitmap) return box("portrait", icon("person"));
+  const { x = 0, y = 0, width, height } = chosen?.box ?? bitmap;
+  const side = chosen ? 1.4 * Math.max(width, height) : Math.min(width, height);
+  const canvas = el("canvas", { width: THUMBNAIL_SIDE, height: THUMBNAIL_SIDE, role: "img", ariaLabel: "New photo" });
+  const part = [x + (width - side) / 2, y + (height - side) / 2, side, side];
+  canvas.getContext("2d").drawImage(bitmap, ...part, 0, 0, THUMBNAIL_SIDE, THUMBNAIL_SIDE);
+  return box("portrait", canvas);
 }
 
 /** Returns a frame around a canvas or a video. Its `mark` takes a list of `{box, label, tone, choose, chosen}`. */

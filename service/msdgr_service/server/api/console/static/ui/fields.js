@@ -60,7 +60,11 @@ export function namesField(legend, name, known, chosen, { hint, adding } = {}) {
   const fresh = el("input", { ariaLabel: adding, placeholder: adding, autocomplete: "off", maxLength: 64 });
   function add() {
     for (const value of fresh.value.split(/[,;]/).map(tidy).filter(Boolean)) {
-      const twin = [...ticks.querySelectorAll("input")].find((each) => each.value === value);
+      // A name in another letter case is the same name. Only if both spellings are in use do they stay apart.
+      const alike = [...ticks.querySelectorAll("input")].filter(
+        (each) => each.value.toLowerCase() === value.toLowerCase(),
+      );
+      const twin = alike.find((each) => each.value === value) ?? alike[0];
       if (twin) twin.checked = true;
       else ticks.append(tick(value, true));
     }
@@ -88,7 +92,7 @@ function localParts(time) {
 }
 
 /** Returns a day that can be cleared. With `timed`, a time of day may be added. `read()` gives null if it is empty. */
-export function dayField(label, name, value, { timed, hint } = {}) {
+export function dayField(label, name, value, { timed, hint, firstYear = 1900 } = {}) {
   const [firstDay, firstTime = ""] = !value ? [""] : value.length === 10 ? [value] : localParts(value);
   const day = input(name, { type: "date", value: firstDay, max: "9999-12-31" });
   const time = el("input", { type: "time", value: firstTime, ariaLabel: `Time on the ${label.toLowerCase()}` });
@@ -98,6 +102,10 @@ export function dayField(label, name, value, { timed, hint } = {}) {
   });
   function read() {
     if (day.value === firstDay && time.value === firstTime) return value ?? null;
+    // A date field takes the digits 28 as the year 0028.
+    const year = parseInt(day.value);
+    if (year < firstYear)
+      throw new Problem(`The year ${year} is too early. Write all four digits of the year.`, { field: name });
     if (time.value && !day.value) throw new Problem("Choose a day for this time, or press Clear.", { field: name });
     return time.value ? new Date(`${day.value}T${time.value}`).toISOString() : day.value || null;
   }
