@@ -3,6 +3,7 @@
 import { remember } from "../core/address.js";
 import { call } from "../core/api.js";
 import { galleries, storedName } from "../core/lookups.js";
+import { Problem } from "../core/problems.js";
 import { may } from "../core/session.js";
 import { turns } from "../core/turns.js";
 import { tidy } from "../core/words.js";
@@ -77,6 +78,8 @@ export async function matchPage(params) {
     try {
       return await call("POST", route, { ...fields, image: await photo.blob(), reference_image: other?.file });
     } catch (problem) {
+      if (photo.strokes.length && problem.code === "no_face")
+        throw new Problem("So much is covered that no face is found. Press Undo.");
       throw await reference.explain(await probe.explain(problem));
     }
   }

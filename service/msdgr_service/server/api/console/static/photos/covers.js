@@ -16,7 +16,7 @@ function faceCovers(pairs) {
   const [right, left, mouth] = parts.map(centreOf);
   const across = left.map((each, axis) => each - right[axis]);
   const between = left.map((each, axis) => (each + right[axis]) / 2);
-  return { "Cover the mouth": stroke(mouth, across, 1, 1.4), "Cover the eyes": stroke(between, across, 1.7, 0.8) };
+  return { "Cover the mouth": stroke(mouth, across, 0.7, 1.15), "Cover the eyes": stroke(between, across, 1.7, 0.8) };
 }
 
 function irisCovers(pairs) {
