@@ -5,7 +5,7 @@ The call only leaves the visit in a queue, as in learning.py. domain/camera_thre
 
 import logging
 import zlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from msdgr.matching.calibration import threshold_for
@@ -30,17 +30,10 @@ PERSON_COUNTERS, CAMERA_COUNTERS = 64, 1024
 
 
 @dataclass(frozen=True)
-class _Visit:
+class _Place:
     gallery: str
-    gallery_id: int
+    gallery_id: int  # A new gallery with the same name has another.
     setting: Setting
-
-
-@dataclass(frozen=True)
-class _Unsearched(_Visit):
-    """A face that was not live, so that nobody has been searched for. It holds no pixels."""
-
-    checked: Checked = field(repr=False)
 
 
 def note_visit(
@@ -56,41 +49,41 @@ def note_visit(
     is_later_look = isinstance(request, IdentifyRequest) and ((request.look or 1) > 1 or request.give_up)
     if checked.setting is None or is_later_look:
         return
-    where = gallery.name, gallery.id, checked.setting
+    place = _Place(gallery.name, gallery.id, checked.setting)
     if recognised:
         subject, comparison = recognised
         verdict = checked.verdict(comparison.match.frame)
-        services.faces_to_learn.append(partial(_count, services, _Visit(*where), subject.id, verdict))
+        services.faces_to_learn.append(partial(_count, services, place, subject.id, verdict))
     elif is_search and checked.failed:
         samples = [replace(sample, liveness_views=None) for sample in checked.capture.samples]
-        visit = _Unsearched(*where, replace(checked, capture=replace(checked.capture, samples=samples)))
-        services.faces_to_learn.append(partial(_search, services, visit))
+        without_pixels = replace(checked, capture=replace(checked.capture, samples=samples))
+        services.faces_to_learn.append(partial(_search, services, place, without_pixels))
 
 
-def _search(services: Services, visit: _Unsearched) -> None:
-    capture = visit.checked.capture
-    with services.store.reading(visit.gallery) as gallery:
+def _search(services: Services, place: _Place, checked: Checked) -> None:
+    capture = checked.capture
+    with services.store.reading(place.gallery) as gallery:
         collection = gallery.collections.get("face")
         if collection is None or collection.pack_id != capture.pack.id:
             return
         threshold = threshold_for(DEFAULTS["fpir"], collection.subjects)
         hits = search_gallery(capture, gallery, services.indexes, threshold)
     for hit in hits[:1]:
-        _count(services, visit, hit.subject.id, visit.checked.verdict(hit.comparison.match.frame))
+        _count(services, place, hit.subject.id, checked.verdict(hit.comparison.match.frame))
 
 
-def _count(services: Services, visit: _Visit, subject: int, verdict: LivenessResult | None) -> None:
+def _count(services: Services, place: _Place, subject: int, verdict: LivenessResult | None) -> None:
     if verdict is None or verdict.cause not in (None, "attack", "colour"):  # The threshold played no part.
         return
-    camera = zlib.crc32(repr((visit.gallery_id, visit.setting)).encode())
+    camera = zlib.crc32(repr((place.gallery_id, place.setting)).encode())
     counter = f"visits:{camera % CAMERA_COUNTERS}:{subject % PERSON_COUNTERS}"
     if services.limits.add(counter, PERSON_SECONDS)[0] > MOST_VISITS_OF_A_PERSON:
         return
     with services.store.transaction() as transaction:
-        if (gallery := transaction.gallery(visit.gallery)).id != visit.gallery_id:
+        if (gallery := transaction.gallery(place.gallery)).id != place.gallery_id:
             return
-        if not gallery.cameras.make_room(visit.setting):
+        if not gallery.cameras.make_room(place.setting):
             log.warning("a camera of the gallery %s learns no threshold: there are too many", gallery.name)
             return
-        scores, default = gallery.cameras.lock(visit.setting), services.liveness.manifest.threshold
-        gallery.cameras.save(visit.setting, scores.with_visit(verdict.score, default, now_in_microseconds()))
+        scores, default = gallery.cameras.lock(place.setting), services.liveness.manifest.threshold
+        gallery.cameras.save(place.setting, scores.with_visit(verdict.score, default, now_in_microseconds()))

@@ -31,6 +31,7 @@ from msdgr_service.server.decisions.rates import rate_for
 from msdgr_service.server.decisions.searching import Searcher
 from msdgr_service.server.services import Services
 from msdgr_service.store.audit.trail import UNRECOGNISED
+from msdgr_service.store.galleries.records import Subject
 from msdgr_service.store.transaction import no_such_gallery
 
 
@@ -42,6 +43,11 @@ class _Outcome:
     candidates: Sequence[Candidate] = ()
     unusable: str | None = None
     comparison: Comparison | None = None  # with the subject whom the decision is about
+
+    def recognised(self) -> tuple[Subject, Comparison] | None:
+        if self.comparison is None or self.decision.reason in UNRECOGNISED:
+            return None
+        return self.decision.compared[0].subject, self.comparison
 
 
 def identify(services: Services, key: Key, request: IdentifyRequest) -> Identification | IdentifyVerdict:
@@ -90,9 +96,7 @@ def identify(services: Services, key: Key, request: IdentifyRequest) -> Identifi
         if outcome.comparison:
             learn_later(services, key, gallery, mode, outcome.decision, decision_id, outcome.comparison)
     for place, each in checked.items():
-        decision, comparison = outcomes[place].decision, outcomes[place].comparison
-        known = comparison if decision.reason not in UNRECOGNISED else None
-        note_visit(services, gallery, request, each, known and (decision.compared[0].subject, known))
+        note_visit(services, gallery, request, each, outcomes[place].recognised())
     return _answer(key, request, fpir, dict(zip(ids, outcomes, strict=True)))
 
 
