@@ -101,6 +101,9 @@ def test_the_commands_make_every_call_of_the_api_with_all_of_its_fields(
     quick_msdgr("cameras", "door-failed", decision["decision_id"], "--cause", "too_late")
     quick_msdgr("cameras", "heartbeat", "lobby")
     assert f"lobby\t{gallery}\t" in quick_msdgr("cameras", "list").stdout
+    quick_msdgr("cameras", "accept", "lobby", "--light", "night", "--threshold", 0.97)
+    assert "night threshold 0.97 (accepted)" in quick_msdgr("cameras", "list").stdout
+    quick_msdgr("cameras", "reset", "lobby")
     quick_msdgr("cameras", "forget", "lobby")
     assert gallery not in quick_msdgr("cameras", "list").stdout
 

@@ -36,12 +36,16 @@ def thresholds_of(
 
 def accept_threshold(services: Services, key: Key, request: ThresholdRequest) -> None:
     """Set a camera's liveness threshold in one light. Only a suggested value may be below the model's."""
+    _require_listed(services, request)
     setting = Setting.of(request.camera, request.light, services.liveness)
     default = services.liveness.manifest.threshold
     with services.store.transaction() as transaction:
         cameras = transaction.gallery(request.gallery).cameras
-        if not cameras.of(request.camera):
-            raise _nothing_known()
+        if not cameras.make_room(setting):
+            raise MsdgrError(
+                Code.INVALID_REQUEST,
+                "Too many of the gallery's cameras have a threshold. Forget those that are gone.",
+            )
         scores = cameras.lock(setting)
         cameras.save(setting, scores.with_accepted(request.threshold, default, now_in_microseconds()))
         Recorder(transaction, key).threshold_accepted(request, scores.threshold(default))
@@ -49,13 +53,18 @@ def accept_threshold(services: Services, key: Key, request: ThresholdRequest) ->
 
 def reset_threshold(services: Services, key: Key, request: CameraRequest) -> None:
     """Drop what a camera has learnt and what was accepted for it. It starts from the model's threshold."""
+    _require_listed(services, request)
     with services.store.transaction() as transaction:
-        if not transaction.gallery(request.gallery).cameras.reset(request.camera):
-            raise _nothing_known()
+        transaction.gallery(request.gallery).cameras.reset(request.camera)
         Recorder(transaction, key).threshold_reset(request.gallery, request.camera)
 
 
-def _nothing_known() -> MsdgrError:
-    return MsdgrError(
-        Code.NOT_FOUND, "No camera of that name has had a visit with a liveness check in this gallery."
-    )
+def no_such_camera() -> MsdgrError:
+    return MsdgrError(Code.NOT_FOUND, "The gallery has no such camera. List the cameras to find it.")
+
+
+def _require_listed(services: Services, request: CameraRequest) -> None:
+    services.last_seen.refresh()
+    listed = {(each.gallery, each.name) for each in services.last_seen.cameras()}
+    if (request.gallery, request.camera) not in listed:
+        raise no_such_camera()

@@ -7,7 +7,7 @@ from msdgr_client import answers
 from msdgr_client.answers import CameraList, CameraThreshold
 from msdgr_service.domain.keys import Key
 from msdgr_service.schemas.requests import CameraRequest, DoorFailure, Request
-from msdgr_service.server.admin.camera_thresholds import thresholds_of
+from msdgr_service.server.admin.camera_thresholds import no_such_camera, thresholds_of
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.services import Services
 from msdgr_service.store.audit.last_seen import MOST_CAMERAS, MOST_CAMERAS_OF_A_KEY, Camera
@@ -62,7 +62,7 @@ def list_cameras(services: Services, key: Key, request: Request) -> CameraList:
 def forget_camera(installation: Installation, key: Key, request: CameraRequest) -> None:
     """Remove a camera from the list and the metrics, until it is seen again, and reset its thresholds."""
     if not installation.last_seen.forget_camera(request.gallery, request.camera):
-        raise MsdgrError(Code.NOT_FOUND, "The gallery has no such camera. List the cameras to find it.")
+        raise no_such_camera()
     with installation.store.transaction() as transaction:
         if gallery := transaction.find_gallery(request.gallery):
             gallery.cameras.reset(request.camera)

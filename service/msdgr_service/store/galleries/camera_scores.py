@@ -59,14 +59,13 @@ class GalleryCameras:
         self._session.merge(CameraScoresRow(**self._key(setting), body=scores.model_dump_json()))
         self._session.flush()
 
-    def reset(self, camera: str) -> bool:
-        """Empty the camera's rows, and return whether it had any.
+    def reset(self, camera: str) -> None:
+        """Empty the camera's rows.
 
         They are not deleted, so that restoring an older export does not bring back an accepted threshold.
         """
-        for setting in (settings := self.of(camera)):
+        for setting in self.of(camera):
             self.save(setting, CameraScores(changed_at=now_in_microseconds()))
-        return bool(settings)
 
     def make_room(self, setting: Setting) -> bool:
         """Return whether the setting has a row, or may get one.

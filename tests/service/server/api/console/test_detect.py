@@ -37,7 +37,7 @@ def test_a_door_s_key_is_not_told_whether_a_face_is_live(rest):
     )
     assert told["live"] is False  # ORL's photos have too little around the face.
     assert told["liveness_detail"]
-    assert untold == told | {"live": None, "liveness_detail": None}
+    assert untold == told | {"live": None, "liveness_cause": None, "liveness_detail": None}
 
 
 def test_the_command_prints_a_line_for_each_face(service, tmp_path):
