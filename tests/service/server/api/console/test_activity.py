@@ -1,6 +1,8 @@
 """The Live page and the audit trail."""
 
+import hashlib
 import re
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
@@ -194,3 +196,90 @@ def test_every_action_that_changes_something_has_words(screen):
     screen.open("audit")
     offered = screen.field("Action").locator("option").evaluate_all("all => all.map(each => each.value)")
     assert set(offered) >= changing | set(COMMAND_ACTIONS)
+
+
+def test_a_change_is_told_with_its_groups_dates_photos_and_role(screen, rest):
+    rest.call("CreateGallery", learn=False, snapshot_hours=2)
+    rest.enroll("five", face(5), groups=["lab", "ward"])
+    rest.enroll("five", face(5), groups=["lab", "roof"], valid_until="2999-01-02")
+    rest.enroll("five", face(5, 2), mode="replace")
+    rest.call("ImportSubject", subject_id="listed", images=[face(9)], groups=["lab"], list_name="staff")
+    hashes = [hashlib.sha256(face(9, 2)).hexdigest()]
+    rest.call(
+        "ImportSubject",
+        subject_id="listed",
+        images=[face(9, 2)],
+        image_hashes=hashes,
+        groups=[],
+        list_name="staff",
+    )
+    rest.update("five", groups=["roof"])
+    rest.holder("match", groups=["roof"])
+    screen.open("audit")
+    sentences = [
+        "created the key door 1, with the role Door, for the group roof.",
+        "updated five: it removed them from the group lab.",
+        "imported listed: it removed 1 earlier photo and removed them from the group lab.",
+        "enrolled five with 1 new photo: it removed 1 earlier photo.",
+        "updated five in an enrolment: it set the last valid day to 2 Jan 2999, added them to the group roof "
+        "and removed them from the group ward.",
+        "enrolled five with 1 new photo: it added them to the groups lab and ward.",
+        "it turned learning off and set snapshots to be kept for 2 hours.",
+    ]
+    expect(screen.rows("Audit trail").locator("p")).to_contain_text(sentences)
+
+    rest.call("DeleteGallery", erase_subjects=True)
+    screen.field("Person").fill("listed")
+    screen.press("Show entries")
+    expect(screen.rows("Audit trail").first).to_contain_text(
+        f"erased listed together with the gallery {rest.gallery}."
+    )
+
+
+def test_the_person_filter_takes_a_part_of_a_name_and_the_last_filter_wins(screen, rest):
+    rest.enroll("Åsa Lind", face(5))
+    rest.enroll("Per Lindgren", face(9))
+    rest.identify(face(9, 2), camera="gate")
+    screen.open("audit", gallery=rest.gallery, subject_id="asa")
+    sentences = screen.rows("Audit trail").locator("p")
+    expect(sentences).to_have_text([re.compile("enrolled Åsa Lind")])
+    screen.field("Person").fill("lind")
+    screen.press("Show entries")
+    screen.press("Per Lindgren")
+    expect(sentences).to_have_count(2)
+
+    with screen.holding("**/audit?*action=enroll*") as release:
+        screen.field("Action").select_option("enroll")
+    screen.field("Action").select_option("identify")
+    expect(sentences).to_have_text(["Per Lindgren was recognised at gate."])
+    release()
+    screen.page.evaluate("new Promise(requestAnimationFrame)")
+    expect(sentences).to_have_text(["Per Lindgren was recognised at gate."])
+
+
+def test_live_tries_again_what_it_could_not_load(screen, rest):
+    rest.call("CreateGallery", snapshot_hours=1)
+    rest.identify(face(39), camera="at night")
+    for address in ("**/audit/counts?*", "**/audit?*action=identify*", "**/snapshot?*"):
+        screen.page.route(address, lambda route: route.abort(), times=1)
+    screen.open("live")
+    newest = screen.rows("Attempts").first
+    expect(newest).to_contain_text("at night")
+    expect(newest.get_by_role("img", name="Snapshot")).to_be_visible()
+    expect(screen.page.locator(".count")).to_have_count(5)
+    expect(screen.text("not up to date")).to_have_count(0)
+
+
+def test_seven_live_tabs_all_follow_the_doors_and_leave_the_console_working(screen, rest):
+    rest.call("CreateGallery")
+    with ExitStack() as stack:
+        tabs = [stack.enter_context(screen.page.context.new_page()) for _ in range(7)]
+        for tab in tabs:
+            tab.add_init_script(f"sessionStorage.setItem('key', '{screen.admin_key}')")
+            tab.goto(f"{rest.service.rest.base_url}#live")
+            expect(tab.get_by_text("Connected")).to_be_visible()
+        rest.identify(face(39), camera="seen by all")
+        screen.open("people")
+        for tab in tabs:
+            expect(Screen(tab, None).rows("Attempts").first).to_contain_text("seen by all")
+            expect(tab.get_by_text("Connected")).to_be_visible()

@@ -1,6 +1,5 @@
-"""The list of people, a person's page, galleries, and privacy requests."""
+"""The list of people, a person's page, and galleries."""
 
-import json
 import re
 
 from playwright.sync_api import expect
@@ -188,31 +187,6 @@ def test_a_gallery_is_created_changed_and_erased(screen, service):
     screen.confirm("Erase")
     expect(screen.rows("Galleries")).to_have_count(0)
     assert outcome(office.subjects) == "not_found"
-
-
-def test_a_privacy_request_shows_names_that_an_erasure_would_miss(screen, rest):
-    rest.enroll("Zoë #1/b ", face(5))
-    screen.open("privacy", name="zoe #1/b")
-    screen.rows("Similar names").get_by_role("link").click()
-    expect(screen.rows("Galleries")).to_contain_text(rest.gallery)
-    screen.press("Erase everywhere")
-    screen.confirm("Erase")
-    expect(screen.text("This person was erased")).to_be_visible()
-    assert rest.names() == []
-
-
-def test_a_privacy_request_needs_only_the_privacy_scope(screen, rest):
-    rest.enroll("asks", face(5))
-    screen.sign_in(rest.holder("privacy").key)
-    screen.field("Name or id").fill("asks")
-    screen.press("Look up")
-    with screen.page.expect_download() as download:
-        screen.press("Download report")
-    assert json.loads(download.value.path().read_text())["subjects"][0]["gallery"] == rest.gallery
-    screen.press("Erase everywhere")
-    screen.confirm("Erase")
-    expect(screen.text("This person was erased")).to_be_visible()
-    assert rest.names() == []
 
 
 def test_a_change_that_a_staff_list_may_undo_comes_with_a_warning(screen, rest):

@@ -4,6 +4,7 @@ import { endVisit, here, link, replaceAddress } from "./core/address.js";
 import { call } from "./core/api.js";
 import { galleries } from "./core/lookups.js";
 import { may, session } from "./core/session.js";
+import { attentionPage } from "./pages/attention.js";
 import { auditPage } from "./pages/audit.js";
 import { enrolPage } from "./pages/enrol.js";
 import { galleriesPage } from "./pages/galleries.js";
@@ -26,6 +27,7 @@ const PAGES = [
   { id: "live", title: "Live", build: livePage, allowed: () => may("audit") },
   { id: "people", title: "People", build: peoplePage, allowed: () => may("read") },
   { id: "person", title: "Person", build: personPage, allowed: () => may("read"), under: "people" },
+  { id: "attention", title: "Needs attention", build: attentionPage, allowed: () => may("read"), under: "people" },
   { id: "enrol", title: "Enrol", build: enrolPage, allowed: () => may("enroll") },
   { id: "match", title: "Match", build: matchPage, allowed: () => may("match") },
   { id: "audit", title: "Audit", build: auditPage, allowed: () => may("audit") },

@@ -42,7 +42,8 @@ export function galleryChanges(details) {
     keep_images: (on) => `turned the keeping of photos ${on ? "on" : "off"}`,
     learn: (on) => `turned learning ${on ? "on" : "off"}`,
     liveness: (mode) => `set liveness to "${LIVENESS[mode]}"`,
-    snapshot_hours: (hours) => (hours ? `set snapshots to be kept for ${counted(hours, "hour")}` : "turned snapshots off"),
+    snapshot_hours: (hours) =>
+      hours ? `set snapshots to be kept for ${counted(hours, "hour")}` : "turned snapshots off",
     fmr: rate("error rate of verification"),
     fpir: rate("error rate of identification"),
   };

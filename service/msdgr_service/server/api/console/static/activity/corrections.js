@@ -56,7 +56,8 @@ async function addFace(event) {
     done = await call("POST", path`decisions/${decision_id}/enroll`, fields).catch((problem) => {
       const { code, message } = problem;
       if (code === "not_found") throw new Problem(`Nobody in ${gallery} has this name, or the snapshot has expired.`);
-      if (!(code in WAIVERS)) throw problem;
+      if (["no_face", "no_iris"].includes(code)) throw new Problem("This snapshot is too poor to be measured.");
+      if (!problem.waivable) throw problem;
       if (!may("force")) throw new Problem(`${message} Enrol a new photo of them, or ask an administrator.`);
       if (!waivers.querySelector(`[value=${code}]`))
         waivers.append(option("checkbox", WAIVERS[code], null, { name: "allow", value: code }));
@@ -79,7 +80,8 @@ async function markWrong(event) {
     el("small", {}, "The same face can still match their other photos. To stop that at once, suspend them."),
   ];
   let removed;
-  const work = async () => (removed = (await call("POST", path`decisions/${decision_id}/mark-wrong`)).templates_removed);
+  const work = async () =>
+    (removed = (await call("POST", path`decisions/${decision_id}/mark-wrong`)).templates_removed);
   if (!(await ask({ title: `Was this not ${name}?`, body, action: "Mark as wrong", danger: true, work }))) return false;
   const result = removed ? `${counted(removed, "view was", "views were")} removed` : "Nothing was learnt from it";
   toast(`The match is marked as wrong. ${result}.`);

@@ -37,7 +37,12 @@ function erasureEverywhere({ person, gallery }) {
 }
 
 function wrongMatch({ person, details: { removed } }) {
-  return ["marked a match of ", person, " as wrong", removed > 0 && `, which removed ${counted(removed, "view")} of them`];
+  return [
+    "marked a match of ",
+    person,
+    " as wrong",
+    removed > 0 && `, which removed ${counted(removed, "view")} of them`,
+  ];
 }
 
 /** For each action: its label in the filter, what a refused key was trying to do, and the words for what was done. */
@@ -95,7 +100,11 @@ const ACTIONS = {
   ],
   forget_camera: ["Camera forgotten", "forget a camera", ({ camera }) => `took the camera ${camera} off the list`],
   watch_events: ["Watching refused", "watch the doors"],
-  create_gallery: ["Gallery created", "create a gallery", ({ gallery, details }) => [`created the gallery ${gallery}`, changes(galleryChanges(details))]],
+  create_gallery: [
+    "Gallery created",
+    "create a gallery",
+    ({ gallery, details }) => [`created the gallery ${gallery}`, changes(galleryChanges(details))],
+  ],
   update_gallery: [
     "Gallery changed",
     "change a gallery",
@@ -172,7 +181,11 @@ function decision(entry) {
 export function sentenceOf(entry, keyNames, name) {
   const { action, outcome, gallery, subject, key_name, camera } = entry;
   if (isEvent(entry)) {
-    const closest = entry.closest && [" The closest was ", personLink(gallery, entry.closest), ", which is unconfirmed."];
+    const closest = entry.closest && [
+      " The closest was ",
+      personLink(gallery, entry.closest),
+      ", which is unconfirmed.",
+    ];
     return [decision(entry), ".", closest, entry.marked_wrong && " This match was marked as wrong."];
   }
   const actor = ["The key ", el("strong", {}, key_name), " "];

@@ -9,8 +9,8 @@ export const ROLES = [
   },
   {
     name: "Security desk",
-    scopes: ["match", "scores", "read", "photos", "edit", "audit"],
-    purpose: "Watches the doors, checks faces, and suspends people.",
+    scopes: ["match", "scores", "enroll", "read", "photos", "edit", "audit"],
+    purpose: "Watches the doors, checks and adds faces, and suspends people.",
   },
   { name: "Privacy officer", scopes: ["privacy", "read", "audit"], purpose: "Reports on a person, and erases them." },
   { name: "Administrator", scopes: ["admin"], purpose: "Does everything, and manages galleries and keys." },

@@ -9,6 +9,7 @@ import { galleryNames, namesFound, storedName } from "../core/lookups.js";
 import { Problem } from "../core/problems.js";
 import { may, session } from "../core/session.js";
 import { REASON_LABELS, clock, reasonOf, tidy } from "../core/words.js";
+import { keyLabel } from "../keys/roles.js";
 import { nameField } from "../people/name-field.js";
 import { snapshot } from "../photos/portraits.js";
 import { actions, button, empty, field, heading, input, option, questionForm, submit } from "../ui/controls.js";
@@ -18,7 +19,18 @@ import { pagedList } from "../ui/list.js";
 
 const PAGE_SIZE = 50;
 const OTHER_NAMES = 10;
-const FILTERS = ["since", "until", "key_id", "camera", "action", "reason", "gallery", "subject_id", "unconfirmed", "decision_id"];
+const FILTERS = [
+  "since",
+  "until",
+  "key_id",
+  "camera",
+  "action",
+  "reason",
+  "gallery",
+  "subject_id",
+  "unconfirmed",
+  "decision_id",
+];
 
 /** `name` is the one that the entry was found under, if any. */
 function row(entry, keyNames, name) {
@@ -39,6 +51,8 @@ function row(entry, keyNames, name) {
     ],
     ["Photo quality", details.quality !== undefined && `${Math.round(100 * details.quality)}%`],
     ["Live", typeof details.live === "boolean" && (details.live ? "Yes" : "No")],
+    ["Liveness score", details.liveness_score?.toFixed(3)],
+    ["Liveness needed", details.liveness_threshold?.toFixed(3)],
     ["About the decision", details.about ?? details.decision_id],
     ["Model", details.pack_id],
     [decided ? "Decision id" : "Entry id", entry_id],
@@ -84,6 +98,7 @@ async function nameMeant(typed, galleries) {
 export async function auditPage(params) {
   const [keyNames, { cameras }, galleries] = await Promise.all([keyNamesOf(), call("GET", "cameras"), galleryNames()]);
   for (const { key_id, key_name } of cameras) keyNames.set(key_id, key_name);
+  const keys = [...keyNames].map(([key_id, name]) => ({ key_id, name }));
   let filter = Object.fromEntries(FILTERS.map((name) => [name, params[name]]));
 
   const searched = () => (filters.elements.gallery.value ? [filters.elements.gallery.value] : galleries);
@@ -120,7 +135,11 @@ export async function auditPage(params) {
     return { rows: page.entries.map((entry) => row(entry, keyNames, subject_id)), cursor: page.next_cursor };
   }
   const whenEmpty = () =>
-    empty("audit", "No entry fits these filters.", filter.subject_id && " Somebody who was erased is found only by their exact name.");
+    empty(
+      "audit",
+      "No entry fits these filters.",
+      filter.subject_id && " Somebody who was erased is found only by their exact name.",
+    );
   const list = pagedList("Audit trail", fetchPage, whenEmpty);
 
   function apply(values) {
@@ -139,7 +158,8 @@ export async function auditPage(params) {
     filters.requestSubmit();
   }
   const twice = (each) => [each, each];
-  const text = (label, name, type) => field(label, input(name, { type, value: params[name] }));
+  const text = (label, name, type) =>
+    field(label, input(name, { type, value: params[name], max: type && "9999-12-30T23:59" }));
   const filters = questionForm(
     "card",
     apply,
@@ -147,7 +167,13 @@ export async function auditPage(params) {
       "filters",
       text("From", "since", "datetime-local"),
       text("To", "until", "datetime-local"),
-      filterField("Key", "key_id", "All keys", [...keyNames], params.key_id),
+      filterField(
+        "Key",
+        "key_id",
+        "All keys",
+        keys.map((key) => [key.key_id, keyLabel(key, keys)]),
+        params.key_id,
+      ),
       filterField(
         "Camera",
         "camera",
@@ -159,7 +185,10 @@ export async function auditPage(params) {
       filterField("Reason", "reason", "All reasons", Object.entries(REASON_LABELS), params.reason),
       filterField("Gallery", "gallery", "All galleries", galleries.map(twice), params.gallery),
       person,
-      option("checkbox", "Their unconfirmed refusals", null, { name: "unconfirmed", checked: Boolean(params.unconfirmed) }),
+      option("checkbox", "Their unconfirmed refusals", null, {
+        name: "unconfirmed",
+        checked: Boolean(params.unconfirmed),
+      }),
       text("Decision id", "decision_id"),
       actions(button("Clear filters", clear, { className: "quiet" }), submit("Show entries")),
     ),

@@ -6,7 +6,6 @@ import { stateKey, thresholdsOf } from "../activity/thresholds.js";
 import { leaving, link, pause } from "../core/address.js";
 import { call, path } from "../core/api.js";
 import { followEvents } from "../core/events.js";
-import { Problem } from "../core/problems.js";
 import { may } from "../core/session.js";
 import { clock, counted, listed, when } from "../core/words.js";
 import { button, card, empty, heading, note } from "../ui/controls.js";
@@ -51,7 +50,11 @@ function stateOf({ unknown, silent, heartbeats }) {
 function cameraRow(info, changed) {
   const { camera, gallery, last_seen, silent } = info;
   async function forget() {
-    const body = el("p", {}, "Do this for a camera that was taken down. If it is heard from again, it comes back, and learns its liveness threshold anew.");
+    const body = el(
+      "p",
+      {},
+      "Do this for a camera that was taken down. If it is heard from again, it comes back, and learns its liveness threshold anew.",
+    );
     const work = () => call("DELETE", path`galleries/${gallery}/cameras/${camera}`);
     if (!(await ask({ title: `Forget ${camera}?`, body, action: "Forget", work }))) return;
     toast(`${camera} is no longer listed.`);
@@ -119,7 +122,7 @@ export async function livePage() {
   async function tried(part, read) {
     const problem = await read().then(
       () => null,
-      (error) => (error.code === "dropped" ? new Problem("The service does not answer.") : error),
+      (error) => error,
     );
     report(part, problem);
     return !problem;

@@ -116,10 +116,16 @@ export async function peoplePage(params) {
     timer = setTimeout(() => search(target === words), target === words ? TYPING_MILLISECONDS : 0);
   };
   await list.load();
+  const attention = el("a", { href: link("attention"), className: "button" }, icon("warn"), "Needs attention");
   const enrol =
     may("enroll") && el("a", { href: link("enrol"), className: "button main" }, icon("add"), "Enrol a person");
   return [
-    heading("People", `Everybody who is enrolled, in ${counted(known.length, "gallery", "galleries")}.`, enrol),
+    heading(
+      "People",
+      `Everybody who is enrolled, in ${counted(known.length, "gallery", "galleries")}.`,
+      attention,
+      enrol,
+    ),
     filters,
     list,
   ];

@@ -1,6 +1,6 @@
 // One person's page. Everything about them is shown and changed here.
 
-import { attemptRow, recentAttempts } from "../activity/attempts.js";
+import { attemptHistory } from "../activity/history.js";
 import { go, link } from "../core/address.js";
 import { call, find, path, personPath } from "../core/api.js";
 import { galleryNames, groupNames, recordsOf } from "../core/lookups.js";
@@ -8,8 +8,9 @@ import { Problem } from "../core/problems.js";
 import { destroy, saveChanges } from "../core/saving.js";
 import { may, mayErase, session } from "../core/session.js";
 import { listed, qualityOf, textOf, when } from "../core/words.js";
-import { acting, confirmErasureDate, downloadReport, erase, suspendButton } from "../people/actions.js";
+import { acting, confirmErasureDate, erase, suspendButton } from "../people/actions.js";
 import { carriedOver, detailsEditor, valuesOf } from "../people/details.js";
+import { downloadReport } from "../people/report.js";
 import { lastValid, statusBadges } from "../people/status.js";
 import { portrait } from "../photos/portraits.js";
 import { showProblem } from "../ui/attempt.js";
@@ -20,7 +21,6 @@ import { icon } from "../ui/icons.js";
 import { toast } from "../ui/toast.js";
 import { forgetUnsaved } from "../ui/unsaved.js";
 
-const ATTEMPTS_SHOWN = 8;
 const CLASH =
   "Nothing was saved, because somebody else has changed this person meanwhile. The form now has their changes and yours. Check it, and save again.";
 
@@ -196,21 +196,6 @@ function elsewhere(person, records, changed) {
   );
 }
 
-async function attempts({ gallery, subject_id }) {
-  const found = await recentAttempts({ gallery, subject_id }, ATTEMPTS_SHOWN);
-  return card(
-    "Recent attempts",
-    found.length
-      ? el(
-          "ul",
-          { className: "rows" },
-          found.map((each) => attemptRow(each, { named: false })),
-        )
-      : faint("There are none."),
-    el("a", { href: link("audit", { gallery, subject_id }) }, "See all of their entries in the audit trail"),
-  );
-}
-
 export async function personPage({ gallery = "", name = "" }) {
   const back = el("a", { href: link("people"), className: "back" }, icon("back"), "All people");
   if (!gallery || !name || !(await find(personPath({ gallery, subject_id: name })))) {
@@ -238,6 +223,9 @@ export async function personPage({ gallery = "", name = "" }) {
     fill(editable, details(person, groups, refresh, draft));
     if (clash) showProblem(editable.firstChild, new Problem(CLASH));
   }
-  const [recent] = await Promise.all([may("audit") && attempts({ gallery, subject_id: name }), refresh(true)]);
+  const [recent] = await Promise.all([
+    may("audit") && attemptHistory({ gallery, subject_id: name }, refresh),
+    refresh(true),
+  ]);
   return [back, top, box("columns", box("stack", pictures, recent, places), editable)];
 }

@@ -2,12 +2,14 @@
 
 import { link, remember } from "../core/address.js";
 import { call, path } from "../core/api.js";
-import { galleryNames, namesFound, recordsOf } from "../core/lookups.js";
+import { galleryNames, namesFound, recordsOf, storedName } from "../core/lookups.js";
 import { may } from "../core/session.js";
+import { turns } from "../core/turns.js";
 import { tidy } from "../core/words.js";
-import { downloadReport, erase } from "../people/actions.js";
+import { erase } from "../people/actions.js";
+import { downloadReport } from "../people/report.js";
 import { statusBadges } from "../people/status.js";
-import { button, card, field, form, heading, input, note, submit } from "../ui/controls.js";
+import { button, card, field, heading, input, note, questionForm, submit } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
 import { box, el, faint, fill } from "../ui/dom.js";
 import { toast } from "../ui/toast.js";
@@ -28,15 +30,23 @@ async function similarNames(name) {
   );
 }
 
-export async function privacyPage(params) {
-  const result = box("stack");
+/** A block proves no erasure: it is also set for a name that nobody had, and its person may be enrolled again. */
+function blockNote(records, justErased) {
+  if (records?.length) return note("warn", "No staff list updates this name, but it is enrolled and can still match.");
+  if (justErased) return note("good", "This person was erased, and no staff list enrols them again.");
+  return note(
+    "warn",
+    "No staff list enrols this exact name. Somebody who is stored under another spelling still matches.",
+  );
+}
 
-  async function lookUp(name) {
-    const [records, { blocked }, similar] = await Promise.all([
-      may("read") && recordsOf(name),
-      call("GET", path`blocks/${name}`),
-      similarNames(name),
-    ]);
+export async function privacyPage(params) {
+  const [result, nextTurn] = [box("stack"), turns()];
+
+  async function lookUp(name, justErased = false, fresh = nextTurn()) {
+    const [records, { blocked }, similar] = await fresh(
+      Promise.all([may("read") ? recordsOf(name) : null, call("GET", path`blocks/${name}`), similarNames(name)]),
+    );
     const place = (record) =>
       el(
         "li",
@@ -51,44 +61,39 @@ export async function privacyPage(params) {
       toast(`${name} is no longer blocked.`);
       await lookUp(name);
     }
+    const eraseEverywhere = async () => lookUp(name, (await erase(name)).length > 0);
     const buttons = [
       button("Download report", () => downloadReport(name), { icon: "download" }),
+      button("Download as JSON", () => downloadReport(name, true)),
       blocked && may("admin") && button("Lift the block", unblock),
-      button("Erase everywhere", () => erase(name).then(() => lookUp(name)), { icon: "erase", className: "danger" }),
+      button("Erase everywhere", eraseEverywhere, { icon: "erase", className: "danger" }),
     ];
-    const places =
-      records &&
-      (records.length
+    const places = !records
+      ? faint("This key cannot search for people. Type the name exactly as it is stored, with its capital letters.")
+      : records.length
         ? el("ul", { className: "rows", ariaLabel: "Galleries" }, records.map(place))
-        : faint("No gallery has this exact name. The audit trail may still have entries about it."));
-    fill(
-      result,
-      card(
-        name,
-        places,
-        blocked && note("warn", "This person was erased, so no staff list enrols them again."),
-        box("row", buttons),
-      ),
-      similar,
-    );
+        : faint("No gallery has this exact name. The audit trail may still have entries about it.");
+    fill(result, card(name, places, blocked && blockNote(records, justErased), box("row", buttons)), similar);
   }
 
-  function search(values) {
-    const name = tidy(values.get("subject_id"));
+  /** Looks up the person whose stored name differs from the typed one at most in case and spaces. */
+  async function search(typed, replace) {
+    const fresh = nextTurn();
     fill(result);
-    remember({ name });
-    return lookUp(name);
+    const name = await fresh(storedName(await galleryNames(), typed));
+    remember({ name }, replace);
+    await lookUp(name, false, fresh);
   }
-  if (params.name) await lookUp(params.name);
+  if (params.name) await search(params.name, true);
   const name = field(
     "Name or id",
-    input("subject_id", { required: true, value: params.name }),
-    "The report has the person's records in every gallery, and their entries in the audit trail.",
+    input("subject_id", { required: true, maxLength: 256, value: params.name }),
+    "The report has the person's records and photos in every gallery, their snapshots, and their entries in the audit trail.",
     submit("Look up"),
   );
   return [
     heading("Privacy", "Answer a person who asks what is stored about them, or who asks to be erased."),
-    form("card", search, name),
+    questionForm("card", (values) => search(tidy(values.get("subject_id"))), name),
     result,
   ];
 }

@@ -124,12 +124,3 @@ export function confirmErasureDate({ subject_id: name, gallery }, day) {
   ];
   return ask({ title: `Erase ${name} on ${when(day)}?`, body, action: "Set the date", danger: true });
 }
-
-/** Saves everything that is stored about a person as a file. */
-export async function downloadReport(name) {
-  const report = await call("GET", path`people/${name}`);
-  const href = URL.createObjectURL(new Blob([JSON.stringify(report, null, 2)], { type: "application/json" }));
-  el("a", { href, download: `report-${name}.json` }).click();
-  URL.revokeObjectURL(href);
-  toast(`The report on ${name} is in your downloads.`);
-}
