@@ -7,8 +7,10 @@ import re
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import cycle, islice
 from pathlib import Path
@@ -22,16 +24,20 @@ from benchmarks.speed.bench import SMALLEST, Bench
 from benchmarks.speed.calls import Server, form, in_turns, median, under_load
 from benchmarks.speed.people import in_a_frame
 
-CALLS, FRAMES, CLIENTS, LOAD_ROUNDS = 400, 100, 16, 6
+PHOTOS, FEWER, CLIENTS, LOAD_CALLS, LOAD_ROUNDS = 200, 100, 16, 320, 4
 STAGES = {
     "queue": "waiting for a worker",
     "extract": "decoding, detection and the network",
+    "liveness": "liveness",
     "shortlist": "the shortlist",
-    "read": "reading the shortlist's 64 subjects from the cache",
+    "read": "reading its subjects from the cache",
     "match": "graph matching and FAPSM",
     "explain": "explanations",
     "audit": "the audit entry, synced to disk",
 }
+# The rows that are timed apart from a plain search, with their fields. "observe" checks liveness as
+# "require" does, but also searches for a face that fails, so that no call is made shorter.
+EXTRAS = {"liveness": {"explain": False, "liveness": "observe"}, "five explanations": {}}
 
 
 @contextmanager
@@ -88,51 +94,106 @@ def _loaded(bench: Bench, ours: Server, theirs: Server, bodies: list[bytes]) -> 
     ]
 
 
+@dataclass(frozen=True)
+class _Timed:
+    """The milliseconds of one kind of call."""
+
+    ours: list[float]
+    stages: dict[str, float]  # their means
+    peers: list[list[float]]  # on one thread, and on all
+
+    @classmethod
+    def of(cls, ours: Server, peers: list[Server], photos: list[bytes], **fields: object) -> "_Timed":
+        before, plain = ours.stage_milliseconds(), list(map(form, photos))
+        own, *theirs = in_turns(
+            [(ours, [form(photo, **fields) for photo in photos]), *((each, plain) for each in peers)]
+        )
+        spent = ours.stage_milliseconds()
+        return cls(
+            own, {name: (spent.get(name, 0) - before.get(name, 0)) / len(own) for name in STAGES}, theirs
+        )
+
+    @property
+    def fastest_peer(self) -> list[float]:
+        return min(self.peers, key=median)
+
+    @property
+    def rest(self) -> float:
+        return float(np.mean(self.ours)) - sum(self.stages.values())
+
+    def shares(self, network_share: float) -> dict[str, float]:
+        """Return each part's mean as a share of the peer's whole call."""
+        spent = self.stages
+        parts = {
+            "the network, with its graph blocks and patches": network_share * spent["extract"],
+            "decoding, detection, alignment and quality": (1 - network_share) * spent["extract"],
+            "the shortlist, reading and matching": spent["shortlist"] + spent["read"] + spent["match"],
+            "the audit entry": spent["audit"],
+            "HTTP, keys, settings and the answer": spent["queue"] + self.rest,
+            "the whole call": np.mean(self.ours),
+        }
+        return {name: value / np.mean(self.fastest_peer) for name, value in parts.items()}
+
+
+def _network_share(bench: Bench, photos: list[bytes]) -> float:
+    """Return the networks' share of an extraction, timed here because a server has no such stage."""
+    extractor, network, whole = bench.pack.extractor.for_probes(), [], []
+    for photo in photos[:40]:
+        aligned, start = extractor.capture(photo).pixels, time.perf_counter()
+        extractor.template_of(aligned, np.eye(2, 3))
+        network.append((middle := time.perf_counter()) - start)
+        extractor.extract(photo)
+        whole.append(time.perf_counter() - middle)
+    return sum(network[1:]) / sum(whole[1:])
+
+
 def peer(bench: Bench) -> None:
-    small = bench.people.bare[:200]
+    small = bench.people.bare[:PHOTOS]
+    kinds = {
+        "250-pixel photos": small,
+        "1080p frames": list(map(in_a_frame, small[:FEWER])),
+        "masked photos": [masked for _, masked in bench.people.probes[:FEWER]],
+    }
+    rows, ranks, timed, shares, usable = [], [], {}, {}, {}
     with (
         bench.serving(SMALLEST) as ours,
         running_peer(bench, 1) as theirs,
         running_peer(bench, os.cpu_count() or 1) as threaded,
     ):
-        bodies, right = {}, {}
-        for name, photos, count in (
-            ("small", small, CALLS),
-            ("frames", list(map(in_a_frame, small[:FRAMES])), 2 * FRAMES),
-        ):
+        for name, photos in kinds.items():
             firsts = [_ranked_first(server, photos) for server in (ours, theirs)]
+            right = (f"{100 * found.count(True) / len(photos):.1f}" for found in firsts)
+            ranks.append([f"rank-1 on {name}, %", *right, ""])
             taken = [photo for photo, *found in zip(photos, *firsts, strict=True) if None not in found]
-            right[name] = [f"{100 * found.count(True) / len(photos):.1f}" for found in firsts]
-            bodies[name] = [form(photo, explain=False) for photo in islice(cycle(taken), count)]
-            bodies[f"{name}, explained"] = [form(photo) for photo in islice(cycle(taken), count)]
-        rows, stages = [], {}
-        for label, name in (
-            ("250-pixel photos", "small"),
-            ("250-pixel photos, five explanations", "small, explained"),
-            ("1080p frames", "frames"),
-            ("1080p frames, five explanations", "frames, explained"),
-        ):
-            before, plain = ours.stage_milliseconds(), name.split(",")[0]
-            times = in_turns([(ours, bodies[name]), *((each, bodies[plain]) for each in (theirs, threaded))])
-            spent = ours.stage_milliseconds()
-            means = [(spent.get(stage, 0) - before.get(stage, 0)) / len(times[0]) for stage in STAGES]
-            stages[label] = [*means, np.mean(times[0]) - sum(means)]
-            own, on_one, on_all = map(median, times)
-            rows.append(_row(f"{label}: median, ms", own, min(on_one, on_all)))
-            if name == plain:
-                rows.append(_row("the same, with the peer on one thread", own, on_one))
-        rows += [
-            *_loaded(bench, ours, theirs, bodies["small"]),
-            _row("memory at the end of the run, MB", ours.megabytes(), theirs.megabytes()),
-            ["rank-1 on 250-pixel photos, %", *right["small"], ""],
-            ["rank-1 on 1080p frames, %", *right["frames"], ""],
+            usable[name] = photos = list(islice(cycle(taken), PHOTOS if photos is small else FEWER))
+            plain = timed[name] = _Timed.of(ours, [theirs, threaded], photos, explain=False)
+            shares[name] = plain.shares(_network_share(bench, photos))
+            rows.append(_row(f"{name}: median, ms", median(plain.ours), median(plain.fastest_peer)))
+            if name == "masked photos":
+                continue
+            rows.append(
+                _row("the same, with the peer on one thread", median(plain.ours), median(plain.peers[0]))
+            )
+            for extra, fields in EXTRAS.items():
+                more = timed[f"{name}, {extra}"] = _Timed.of(
+                    ours, [theirs, threaded], photos[:FEWER], **fields
+                )
+                rows.append(
+                    _row(f"with {extra}, which the peer lacks", median(more.ours), median(more.fastest_peer))
+                )
+        bodies = [
+            form(photo, explain=False) for photo in islice(cycle(usable["250-pixel photos"]), LOAD_CALLS)
         ]
+        rows += _loaded(bench, ours, theirs, bodies)
+        rows.append(_row("memory at the end of the run, MB", ours.megabytes(), theirs.megabytes()))
         with theirs.caller() as caller:
             description = json.loads(caller.send_whole(None, "/description", "GET"))
-    bench.table("peer", ["`/identify` with 1,000 subjects", "msdgr", "Peer", "msdgr / peer"], rows)
+    bench.table("peer", ["`/identify` with 1,000 subjects", "msdgr", "Peer", "msdgr / peer"], rows + ranks)
+    lines = ([part, *(f"{each[part]:.2f}" for each in shares.values())] for part in shares["1080p frames"])
+    bench.table("shares", ["Share of the peer's whole call", *shares], lines)
     names = [*STAGES.values(), "HTTP, the key, settings and the answer"]
-    columns = ([f"{each:.1f}" for each in means] for means in stages.values())
-    bench.table("stages", ["Mean, ms", *stages], zip(names, *columns, strict=True))
+    columns = ([f"{mean:.1f}" for mean in (*each.stages.values(), each.rest)] for each in timed.values())
+    bench.table("stages", ["Mean, ms", *timed], zip(names, *columns, strict=True))
     bench.table("setting", ["", ""], _setting(bench, description))
 
 
