@@ -21,7 +21,7 @@ def _one_of(names: str) -> WithJsonSchema:
 
 Modality = Annotated[str, _one_of("face iris")]
 LivenessMode = Annotated[str, _one_of("off observe require")]
-LivenessCause = Annotated[str, _one_of("attack framing light colour")]
+LivenessCause = Annotated[str, _one_of("attack scene framing light colour")]
 Status = Annotated[str, _one_of("active suspended expired erasure_due not_yet_valid")]
 Barred = Annotated[str, _one_of("suspended expired erasure_due not_yet_valid not_in_group")]
 Reason = Annotated[

@@ -150,6 +150,7 @@ class Client(Connection):
         look: int | None = None,
         give_up: bool = False,
         faces_in_view: int | None = None,
+        scene_hidden: bool = False,
         request_id: str | None = None,
     ) -> Identification:
         """Search a gallery for the person in `image`.
@@ -163,12 +164,13 @@ class Client(Connection):
 
         `look` numbers the searches of one visit from 1, and they then share `fpir`. A refused look is no
         event, until it is sent again with `give_up`. If the images are crops, `faces_in_view` gives
-        the event its `face_count`. `request_id` is sent as X-Request-ID, for `report_door_failure`.
+        the event its `face_count`. With `scene_hidden`, the camera's frame shows none of its usual scene, so
+        the face is not live. `request_id` is sent as X-Request-ID, for `report_door_failure`.
         """
         body = form(
             {"image": image}, gallery=gallery, modality=modality, top_k=top_k, fpir=fpir, explain=explain,
             camera=camera, liveness=liveness, max_faces=max_faces, look=look, give_up=give_up or None,
-            faces_in_view=faces_in_view,
+            faces_in_view=faces_in_view, scene_hidden=scene_hidden or None,
         )  # fmt: skip
         headers = {"X-Request-ID": request_id} if request_id else {}
         return self._send(Call("POST", "/identify", body | {"headers": headers}), Identification)

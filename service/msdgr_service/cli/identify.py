@@ -40,6 +40,9 @@ def identify(
     faces_in_view: Annotated[
         int | None, flag("faces-in-view", "How many faces the camera saw, for the event.")
     ] = None,
+    scene_hidden: Annotated[
+        bool, flag("scene-hidden", "The frame shows none of the camera's scene, so the face is not live.")
+    ] = False,
 ) -> None:
     """Search a gallery for the person in the images.
 
@@ -50,7 +53,7 @@ def identify(
         answer = client.identify(
             images, gallery=gallery, modality=modality, top_k=top_k, fpir=fpir, explain=explain,
             camera=camera, liveness=liveness, max_faces=max_faces, look=look, give_up=give_up,
-            faces_in_view=faces_in_view,
+            faces_in_view=faces_in_view, scene_hidden=scene_hidden,
         )  # fmt: skip
     warn_of_skipped_frames(answer, images)
     if as_json:

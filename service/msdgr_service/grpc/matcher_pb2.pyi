@@ -314,7 +314,7 @@ class VerifyResponse(_message.Message):
     """why the face is not live"""
     liveness_score: _builtins.float
     liveness_cause: _builtins.str
-    """"attack", "framing", "light" or "colour" """
+    """"attack", "scene", "framing", "light" or "colour" """
     @_builtins.property
     def scores(self) -> Global___Scores: ...
     @_builtins.property
@@ -428,6 +428,7 @@ class IdentifyRequest(_message.Message):
     LOOK_FIELD_NUMBER: _builtins.int
     GIVE_UP_FIELD_NUMBER: _builtins.int
     FACES_IN_VIEW_FIELD_NUMBER: _builtins.int
+    SCENE_HIDDEN_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     modality: _builtins.str
     image: _builtins.bytes
@@ -449,6 +450,8 @@ class IdentifyRequest(_message.Message):
     """repeat a refused look, to make it the visit's event"""
     faces_in_view: _builtins.int
     """how many faces the camera saw, if the images are crops"""
+    scene_hidden: _builtins.bool
+    """the camera's frame shows none of its usual scene, so the face is not live"""
     @_builtins.property
     def more_images(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """up to 19 more frames of the person in image"""
@@ -469,10 +472,11 @@ class IdentifyRequest(_message.Message):
         look: _builtins.int | None = ...,
         give_up: _builtins.bool | None = ...,
         faces_in_view: _builtins.int | None = ...,
+        scene_hidden: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_faces_in_view", b"_faces_in_view", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "faces_in_view", b"faces_in_view", "fpir", b"fpir", "gallery", b"gallery", "give_up", b"give_up", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "top_k", b"top_k"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_faces_in_view", b"_faces_in_view", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_scene_hidden", b"_scene_hidden", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "faces_in_view", b"faces_in_view", "fpir", b"fpir", "gallery", b"gallery", "give_up", b"give_up", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "scene_hidden", b"scene_hidden", "top_k", b"top_k"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_faces_in_view", b"_faces_in_view", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "faces_in_view", b"faces_in_view", "fpir", b"fpir", "gallery", b"gallery", "give_up", b"give_up", "image", b"image", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "more_images", b"more_images", "top_k", b"top_k"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_faces_in_view", b"_faces_in_view", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_scene_hidden", b"_scene_hidden", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "faces_in_view", b"faces_in_view", "fpir", b"fpir", "gallery", b"gallery", "give_up", b"give_up", "image", b"image", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "more_images", b"more_images", "scene_hidden", b"scene_hidden", "top_k", b"top_k"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__camera: _TypeAlias = _typing.Literal["camera"]  # noqa: Y015
     _WhichOneofArgType__camera: _TypeAlias = _typing.Literal["_camera", b"_camera"]  # noqa: Y015
@@ -494,6 +498,8 @@ class IdentifyRequest(_message.Message):
     _WhichOneofArgType__max_faces: _TypeAlias = _typing.Literal["_max_faces", b"_max_faces"]  # noqa: Y015
     _WhichOneofReturnType__modality: _TypeAlias = _typing.Literal["modality"]  # noqa: Y015
     _WhichOneofArgType__modality: _TypeAlias = _typing.Literal["_modality", b"_modality"]  # noqa: Y015
+    _WhichOneofReturnType__scene_hidden: _TypeAlias = _typing.Literal["scene_hidden"]  # noqa: Y015
+    _WhichOneofArgType__scene_hidden: _TypeAlias = _typing.Literal["_scene_hidden", b"_scene_hidden"]  # noqa: Y015
     _WhichOneofReturnType__top_k: _TypeAlias = _typing.Literal["top_k"]  # noqa: Y015
     _WhichOneofArgType__top_k: _TypeAlias = _typing.Literal["_top_k", b"_top_k"]  # noqa: Y015
     @_typing.overload
@@ -516,6 +522,8 @@ class IdentifyRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_faces) -> _WhichOneofReturnType__max_faces | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__modality) -> _WhichOneofReturnType__modality | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__scene_hidden) -> _WhichOneofReturnType__scene_hidden | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__top_k) -> _WhichOneofReturnType__top_k | None: ...
 
@@ -563,7 +571,7 @@ class IdentifyResponse(_message.Message):
     """why the face is not live"""
     liveness_score: _builtins.float
     liveness_cause: _builtins.str
-    """"attack", "framing", "light" or "colour" """
+    """"attack", "scene", "framing", "light" or "colour" """
     unusable: _builtins.str
     """only with max_faces: why the largest face could not be searched for"""
     @_builtins.property
@@ -685,7 +693,7 @@ class Face(_message.Message):
     """why the face is not live"""
     liveness_score: _builtins.float
     liveness_cause: _builtins.str
-    """"attack", "framing", "light" or "colour" """
+    """"attack", "scene", "framing", "light" or "colour" """
     unusable: _builtins.str
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidate]: ...
@@ -778,6 +786,7 @@ class IdentifyStreamRequest(_message.Message):
     LOOK_FIELD_NUMBER: _builtins.int
     GIVE_UP_FIELD_NUMBER: _builtins.int
     FACES_IN_VIEW_FIELD_NUMBER: _builtins.int
+    SCENE_HIDDEN_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     modality: _builtins.str
     image: _builtins.bytes
@@ -791,6 +800,7 @@ class IdentifyStreamRequest(_message.Message):
     look: _builtins.int
     give_up: _builtins.bool
     faces_in_view: _builtins.int
+    scene_hidden: _builtins.bool
     @_builtins.property
     def more_images(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
     def __init__(
@@ -810,10 +820,11 @@ class IdentifyStreamRequest(_message.Message):
         look: _builtins.int | None = ...,
         give_up: _builtins.bool | None = ...,
         faces_in_view: _builtins.int | None = ...,
+        scene_hidden: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_faces_in_view", b"_faces_in_view", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "faces_in_view", b"faces_in_view", "fpir", b"fpir", "gallery", b"gallery", "give_up", b"give_up", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "top_k", b"top_k"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_faces_in_view", b"_faces_in_view", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_scene_hidden", b"_scene_hidden", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "faces_in_view", b"faces_in_view", "fpir", b"fpir", "gallery", b"gallery", "give_up", b"give_up", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "scene_hidden", b"scene_hidden", "top_k", b"top_k"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_faces_in_view", b"_faces_in_view", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "faces_in_view", b"faces_in_view", "fpir", b"fpir", "frame_id", b"frame_id", "gallery", b"gallery", "give_up", b"give_up", "image", b"image", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "more_images", b"more_images", "top_k", b"top_k"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_camera", b"_camera", "_explain", b"_explain", "_faces_in_view", b"_faces_in_view", "_fpir", b"_fpir", "_gallery", b"_gallery", "_give_up", b"_give_up", "_liveness", b"_liveness", "_look", b"_look", "_max_faces", b"_max_faces", "_modality", b"_modality", "_scene_hidden", b"_scene_hidden", "_top_k", b"_top_k", "camera", b"camera", "explain", b"explain", "faces_in_view", b"faces_in_view", "fpir", b"fpir", "frame_id", b"frame_id", "gallery", b"gallery", "give_up", b"give_up", "image", b"image", "liveness", b"liveness", "look", b"look", "max_faces", b"max_faces", "modality", b"modality", "more_images", b"more_images", "scene_hidden", b"scene_hidden", "top_k", b"top_k"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__camera: _TypeAlias = _typing.Literal["camera"]  # noqa: Y015
     _WhichOneofArgType__camera: _TypeAlias = _typing.Literal["_camera", b"_camera"]  # noqa: Y015
@@ -835,6 +846,8 @@ class IdentifyStreamRequest(_message.Message):
     _WhichOneofArgType__max_faces: _TypeAlias = _typing.Literal["_max_faces", b"_max_faces"]  # noqa: Y015
     _WhichOneofReturnType__modality: _TypeAlias = _typing.Literal["modality"]  # noqa: Y015
     _WhichOneofArgType__modality: _TypeAlias = _typing.Literal["_modality", b"_modality"]  # noqa: Y015
+    _WhichOneofReturnType__scene_hidden: _TypeAlias = _typing.Literal["scene_hidden"]  # noqa: Y015
+    _WhichOneofArgType__scene_hidden: _TypeAlias = _typing.Literal["_scene_hidden", b"_scene_hidden"]  # noqa: Y015
     _WhichOneofReturnType__top_k: _TypeAlias = _typing.Literal["top_k"]  # noqa: Y015
     _WhichOneofArgType__top_k: _TypeAlias = _typing.Literal["_top_k", b"_top_k"]  # noqa: Y015
     @_typing.overload
@@ -857,6 +870,8 @@ class IdentifyStreamRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_faces) -> _WhichOneofReturnType__max_faces | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__modality) -> _WhichOneofReturnType__modality | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__scene_hidden) -> _WhichOneofReturnType__scene_hidden | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__top_k) -> _WhichOneofReturnType__top_k | None: ...
 
@@ -968,7 +983,7 @@ class DetectedFace(_message.Message):
     liveness_detail: _builtins.str
     """why the face is not live"""
     liveness_cause: _builtins.str
-    """"attack", "framing", "light" or "colour" """
+    """"attack", "scene", "framing", "light" or "colour" """
     @_builtins.property
     def box(self) -> Global___Box: ...
     def __init__(
@@ -3200,7 +3215,7 @@ class WatchEventsResponse(_message.Message):
     face_count: _builtins.int
     live: _builtins.bool
     liveness_cause: _builtins.str
-    """"attack", "framing", "light" or "colour" """
+    """"attack", "scene", "framing", "light" or "colour" """
     liveness_detail: _builtins.str
     """why the face is not live"""
     snapshot: _builtins.bool

@@ -185,6 +185,9 @@ class IdentifyRequest(DoorRequest):
         Annotated[int, Field(ge=1, le=1000)] | None,
         Field(description="How many faces the camera saw, if the images are crops. The event keeps it"),
     ] = None
+    scene_hidden: Annotated[
+        bool, Field(description="The camera's frame shows none of its usual scene, so the face is not live")
+    ] = False
     give_up: Annotated[bool, Field(description="Repeat a refused `look`, to make it the visit's event")] = (
         False
     )

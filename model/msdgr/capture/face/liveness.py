@@ -13,9 +13,11 @@ from msdgr.capture.face.detection import Face
 
 # What a frame lacks for a fair check.
 Lack = Literal["framing", "light", "colour"]
-Cause = Literal["attack"] | Lack
+Cause = Literal["attack", "scene"] | Lack
 WHY: dict[Cause, str] = {
     "attack": "The face looks like a printed photo or a screen.",
+    "scene": "The frame shows none of the camera's usual scene, as when a picture fills it. If the camera "
+    "was moved, step out of its view for a moment.",
     "framing": "Too little shows around the face to check that it is live. Send the camera's whole frame.",
     "light": "The face is too dark to check that it is live. Add light at the camera.",
     "colour": "The image has no colour, as in a camera's infrared mode, and the face could not be confirmed "

@@ -62,7 +62,9 @@ def identify(services: Services, key: Key, request: IdentifyRequest) -> Identifi
         pack, people = opened.captures["image"].pack, opened.people["image"]
         attempt = Attempt(key, services.now(), False, request.give_up, services.clock.earliest_now())
         checked = {
-            place: check_liveness(services.liveness, mode, person, gallery, request.camera)
+            place: check_liveness(
+                services.liveness, mode, person, gallery, request.camera, request.scene_hidden
+            )
             for place, person in enumerate(people)
             if not isinstance(person, UnusableFace)
         }

@@ -13,7 +13,7 @@ from typing import get_args
 
 import numpy as np
 
-from msdgr.capture.face.liveness import Views
+from msdgr.capture.face.liveness import WHY, Views
 from msdgr.errors import Code, MsdgrError
 from msdgr.packs.liveness import LivenessModel, LivenessResult
 from msdgr_service.common.trace import stage
@@ -26,6 +26,7 @@ from msdgr_service.store.galleries.camera_scores import Setting
 from msdgr_service.store.galleries.gallery import Gallery
 
 AN_IRIS = LivenessResult(False, 0.0, "Liveness cannot be checked for an iris.")
+SCENE_HIDDEN = LivenessResult(False, 0.0, WHY["scene"], "scene")
 # It is night if the brightest twentieth of the face and its surroundings is below this level, of 255.
 DIM_HIGHLIGHT = 100
 
@@ -69,12 +70,15 @@ def check_liveness(
     capture: Capture,
     gallery: Gallery | None = None,
     camera: str | None = None,
+    scene_hidden: bool = False,
 ) -> Checked:
     """Check one person's frames, at the camera's threshold. Under `require`, leave out those that fail."""
     if mode == "off":
         return Checked(capture)
     if capture.pack.modality != "face":
         return Checked(capture, [AN_IRIS] * len(capture.samples), failed=mode == "require")
+    if scene_hidden:
+        return Checked(capture, [SCENE_HIDDEN] * len(capture.samples), failed=mode == "require")
     with stage("liveness"):
         views = [sample.liveness_views for sample in capture.samples]
         frames, threshold, setting = model.score(views), model.manifest.threshold, None

@@ -1,4 +1,4 @@
-"""The service's part of a visit: the fields `look` and `give_up`."""
+"""The service's part of a visit: the fields `look`, `give_up` and `scene_hidden`."""
 
 import pytest
 
@@ -35,3 +35,13 @@ def test_giving_up_never_matches_but_keeps_a_refusal_s_reason(rest):
 @pytest.mark.parametrize("fields", [{"look": 0}, {"give_up": True}, {"look": 1, "max_faces": 2}])
 def test_a_look_that_makes_no_sense_is_refused(rest, fields):
     assert refused(rest.identify, face(5), **fields).code == "invalid_request"
+
+
+@pytest.mark.parametrize("kind", [Rest, Grpc])
+def test_a_frame_that_hides_the_scene_is_not_live(rest, kind):
+    rest.enroll("ann", face(5))
+    client = kind(rest.service, rest.gallery)
+    answers = [client.identify(face(5), scene_hidden=True, liveness=mode) for mode in ("require", "observe")]
+    told = [(each["reason"], each["live"], each["liveness_cause"]) for each in answers]
+    assert told == [("not_live", False, "scene"), ("matched", False, "scene")]
+    assert client.identify(face(5), scene_hidden=True)["match"]

@@ -36,6 +36,7 @@ const REASONS = {
 /** Why a face is not live. */
 const LIVENESS_CAUSES = {
   attack: "the face looks like a photo or a screen",
+  scene: "the camera saw none of its usual scene, as when a picture fills the frame",
   framing: "too little shows around the face to check that it is live",
   light: "the face is too dark to check that it is live",
   colour: "the image has no colour, and the face could not be confirmed as live",
