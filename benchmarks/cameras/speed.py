@@ -62,7 +62,7 @@ def busy(service: Service, cameras: int) -> None:
     ]
     with ExitStack() as stack:
         address, _ = stack.enter_context(rtsp_server(folder))
-        lines = [f'door_url = "http://{stack.enter_context(web_server(door.answer))}/"']
+        lines = [f'door_url = "http://{stack.enter_context(web_server(door.answer))}/"', 'liveness = "off"']
         sent = []
         for at, video in enumerate(videos):
             sent.append(stack.enter_context(publishing(f"rtsp://{address}/{at}", video)))

@@ -42,6 +42,14 @@ def watch(
         str | None,
         flag("zone", "Where a face counts, as shares of the picture.", metavar="LEFT,TOP,RIGHT,BOTTOM"),
     ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        flag(
+            "ignore",
+            "Where no face counts, such as a television. Repeatable.",
+            metavar="LEFT,TOP,RIGHT,BOTTOM",
+        ),
+    ] = None,
     min_face: Annotated[int | None, flag("min-face", "The least height of a face, in pixels.")] = None,
     aspect_ratio: Annotated[
         str | None, flag("aspect-ratio", "The true shape of a squeezed picture.", metavar="16:9")
@@ -51,7 +59,11 @@ def watch(
     ] = False,
     size: Annotated[str | None, flag("size", "The size to ask a USB camera for.", metavar="1280x720")] = None,
     liveness: Annotated[
-        Literal["off", "observe", "require"] | None, flag("liveness", "Check for photos and screens.")
+        Literal["off", "observe", "require"] | None,
+        flag("liveness", "Check for photos and screens. With a door, the default is require."),
+    ] = None,
+    pack: Annotated[
+        str | None, flag("pack", "The pack that finds and follows faces, such as one from packs add.")
     ] = None,
     door_command: Annotated[
         str | None, flag("door-command", "A program and its arguments, run for each match.")
@@ -82,6 +94,7 @@ def watch(
         flags = {
             "source": source, "name": camera, "url": url, "gallery": gallery, "liveness": liveness,
             "zone": zone and zone.split(","), "min_face": min_face, "ca_file": ca_file,
+            "ignore": [each.split(",") for each in ignore or ()], "pack": pack,
             "aspect_ratio": aspect_ratio, "interlaced": interlaced, "size": size,
             "door_command": door_command and _words(door_command), "door_url": door_url,
         }  # fmt: skip
@@ -137,6 +150,8 @@ def _connect(camera: "Camera", is_live: bool) -> Client:
 
 def _line(result: Result) -> str:
     outcome = f"match, {result.subject_id}" if result.match else f"refused, {result.reason}"
+    if result.liveness_detail:
+        outcome += f". {result.liveness_detail}"
     return f"{result.started_at.astimezone():%Y-%m-%d %H:%M:%S}  {result.camera}: {outcome}"
 
 

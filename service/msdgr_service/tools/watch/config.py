@@ -94,6 +94,7 @@ def _printable(text: str) -> str:
 
 
 Secret = Annotated[str, BeforeValidator(_with_variables), AfterValidator(_printable)]
+CheckedZone = Annotated[Zone, AfterValidator(_zone)]
 HttpUrl = Annotated[Secret, AfterValidator(_http_url)]
 
 
@@ -107,8 +108,10 @@ class Camera(BaseModel):
     url: str | None = None
     key: Secret | None = Field(None, repr=False)
     gallery: str | None = None
+    pack: str = "face"
     liveness: Literal["off", "observe", "require"] | None = None
-    zone: Annotated[Zone, AfterValidator(_zone)] = WHOLE_PICTURE
+    zone: CheckedZone = WHOLE_PICTURE
+    ignore: list[CheckedZone] = []
     min_face: int | None = Field(None, ge=24)
     fps: float = Field(10, ge=2, le=60)
     aspect_ratio: Annotated[float, Field(ge=1 / 8, le=8), BeforeValidator(_ratio)] | None = None
@@ -123,6 +126,12 @@ class Camera(BaseModel):
     door_success: str | None = None
     door_timeout: float | None = Field(None, gt=0, le=3600)
     _variables: frozenset[str] = frozenset()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _door_requires_liveness(cls, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        has_door = settings.get("door_command") or settings.get("door_url")
+        return {**settings, "liveness": settings.get("liveness", "require")} if has_door else settings
 
     @model_validator(mode="after")
     def _settings_fit_together(self) -> Self:
@@ -143,6 +152,14 @@ class Camera(BaseModel):
     def variables(self) -> frozenset[str]:
         """The names of the environment variables that the settings use."""
         return self._variables
+
+    def watches(self, x: float, y: float) -> bool:
+        """Return whether a face counts at this place, which is given in shares of the picture."""
+
+        def is_in(zone: Zone) -> bool:
+            return zone[0] <= x <= zone[2] and zone[1] <= y <= zone[3]
+
+        return is_in(self.zone) and not any(map(is_in, self.ignore))
 
     @classmethod
     def checked(cls, settings: Mapping[str, Any], where: str = "The camera") -> Self:

@@ -11,6 +11,7 @@ from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.frames import Decoder, Frame, Video
 from msdgr_service.tools.watch.logins import minutes_after, open_in_turn
 from msdgr_service.tools.watch.problems import Problem
+from msdgr_service.tools.watch.repeats import Repeats
 from msdgr_service.tools.watch.sources import LoginRefused, VideoError
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.5, 4
@@ -44,6 +45,7 @@ class LiveVideo:
         """Start to read. `first` is the outcome of a connection that was already made."""
         self._camera, self._stop = camera, stop
         self._problem = Problem(camera.label, "The camera gives frames again.")
+        self._repeats = Repeats(camera.label)
         self._lock, self._changed = threading.Lock(), threading.Event()
         self._newest: Frame | None = None
         self.is_idle = False  # While this is set, fewer of an MJPEG camera's frames are decoded.
@@ -97,6 +99,7 @@ class LiveVideo:
             raise VideoError("The URL now gives a video file, not a live camera.")
         decoder, can_skip = Decoder(self._camera, video), video.codec.codec.intra_only
         delays, due, skipped = Delay(), 0.0, 0
+        self._repeats.start_connection()
         asked = last_fresh = time.monotonic()
         for packet in video.packets:
             if self._stop.is_set():
@@ -110,7 +113,8 @@ class LiveVideo:
                 raise VideoError("The video arrives late. If this repeats, use the camera's smaller stream.")
             interval = (2 if self.is_idle and can_skip else 1) / self._camera.fps
             # The last, empty packet gives the frames that the decoder held back, which are old by now.
-            is_due = packet.size > 0 and delay <= MAX_DELAY_SECONDS and now >= due - interval / 2
+            is_new = packet.size > 0 and not self._repeats.is_repeat(bytes(packet), can_skip)
+            is_due = is_new and delay <= MAX_DELAY_SECONDS and now >= due - interval / 2
             # Frames are skipped in pairs. Otherwise a lamp that lights every second one might never be seen.
             is_wanted = is_due and skipped % 2 == 0
             skipped = 0 if is_wanted else skipped + 1

@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from msdgr.arrays import Floats, Pixels
-from msdgr_service.tools.watch.config import WHOLE_PICTURE, Zone
+from msdgr.arrays import Flags, Floats, Pixels
+from msdgr_service.tools.watch.config import WHOLE_PICTURE, Camera, Zone
 from msdgr_service.tools.watch.frames import Converter, Frame
 
 # Frames are compared at this size, which averages the sensor's noise away.
@@ -20,8 +20,10 @@ MARGIN = 0.12
 
 
 class Motion:
-    def __init__(self, zone: Zone) -> None:
-        self._zone, self._shrink = zone, Converter("gray", SMALL_SIZE)
+    def __init__(self, camera: Camera) -> None:
+        self._zone, self._ignored, self._shrink = camera.zone, camera.ignore, Converter("gray", SMALL_SIZE)
+        self.small: Pixels = np.zeros((0, 0), np.uint8)  # the latest frame, in grey
+        self.still_pixels: Flags = np.zeros((0, 0), bool)  # those of it that have not changed lately
         self._before: Pixels = np.zeros((0, 0), np.uint8)  # each pixel's value when it last changed
         self._changed_at: Floats = np.zeros((0, 0))
         self._whole_at = -math.inf
@@ -29,12 +31,15 @@ class Motion:
 
     def area_to_search(self, frame: Frame) -> Zone | None:
         """Return the part of the frame where a new face may be, or None if nothing has moved in the zone."""
-        small = self._shrink(frame)
+        small = self.small = self._shrink(frame)
         if self._before.shape != small.shape:
             self._before, self._changed_at = small.copy(), np.full(small.shape, frame.time)
         changed = cv2.absdiff(self._before, small) > GREY_LEVELS
         self._before[changed], self._changed_at[changed] = small[changed], frame.time
         recent = self._changed_at >= frame.time - AFTER_MOTION_SECONDS
+        self.still_pixels = ~recent
+        for zone in self._ignored:
+            recent[part_of(recent.shape, zone)] = self.still_pixels[part_of(recent.shape, zone)] = False
         self.is_still = bool(np.count_nonzero(recent[part_of(recent.shape, self._zone)]) < CHANGED_PIXELS)
         if frame.time - self._whole_at >= WHOLE_SECONDS:
             self._whole_at = frame.time

@@ -43,16 +43,26 @@ def watch_cameras(
             raise SetupError(f"{camera.label}: {error}") from None
     # The cameras already run side by side. More threads would only spin while they wait for work.
     cv2.setNumThreads(1)
-    pack = Pack("face", device="cpu")
+    packs = {name: _face_pack(name) for name in {camera.pack for camera in cameras}}
     secrets = {name for camera in cameras for name in camera.variables}
     with threadpool_limits(1), ThreadPoolExecutor(len(cameras)) as threads:
-        runs = [threads.submit(_watch, camera, pack, connect, report, stop, secrets) for camera in cameras]
+        runs = [
+            threads.submit(_watch, camera, packs[camera.pack], connect, report, stop, secrets)
+            for camera in cameras
+        ]
         try:
             wait(runs, return_when=FIRST_EXCEPTION)
         finally:
             stop.set()
     for run in runs:
         run.result()
+
+
+def _face_pack(name: str) -> Pack:
+    pack = Pack(name, device="cpu")
+    if pack.manifest.modality != "face":
+        raise SetupError(f"The pack {name} is not for faces.")
+    return pack
 
 
 def _watch(
@@ -100,3 +110,8 @@ def _check_key(camera: Camera, client: Client) -> None:
         raise Denied("forbidden", f"The key for {camera.label} needs the scope match.")
     if camera.gallery and key.galleries and camera.gallery not in key.galleries:
         raise Denied("forbidden", f"The key for {camera.label} may not use the gallery {camera.gallery}.")
+    if key.liveness == "require" and camera.liveness in ("off", "observe"):
+        log.warning(
+            "%s: Liveness is still required, because the key requires it. Create a key with --liveness %s.",
+            camera.label, camera.liveness,
+        )  # fmt: skip

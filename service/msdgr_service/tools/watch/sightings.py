@@ -11,13 +11,14 @@ from msdgr.arrays import Floats, Pixels
 from msdgr.capture.face.alignment import align
 from msdgr.capture.face.checking import check
 from msdgr.capture.face.detection import BETWEEN_LEVELS, DOUBTFUL_LOGIT, Face, distinct, filling, propose
-from msdgr.capture.face.finding import MIN_EVIDENCE, REFINER_SHARE
+from msdgr.capture.face.finding import MIN_EVIDENCE, REFINER_SHARE, FaceFinder
 from msdgr.capture.face.lighting import brighten
 from msdgr.capture.face.pyramid import Pyramid
+from msdgr.capture.face.yunet import SURE_LOGIT
 from msdgr.packs.extractor import Sample, result_or_error
 from msdgr.packs.face import AlignedFace, Detection, FaceExtractor
 from msdgr.packs.pack import Pack
-from msdgr_service.tools.watch.config import WHOLE_PICTURE, Zone
+from msdgr_service.tools.watch.config import WHOLE_PICTURE, Camera, Zone
 from msdgr_service.tools.watch.motion import part_of
 
 # Unless the camera has `min_face`, a face needs this many pixels, and this share of the shorter side.
@@ -37,6 +38,7 @@ class Sighting:
     face: Face
     found: Detection = field(repr=False)  # the frame, and every face in it
     is_close: bool  # whether the face has the camera's least size
+    is_certain: bool  # whether the detector has no doubt that it is a face
     thumbnail: Floats = field(repr=False)  # The product of two is the correlation of the aligned faces.
 
     @property
@@ -55,11 +57,10 @@ class Sighting:
 class Spotter:
     """Looks at one camera's frames with the pack's own networks. It knows no gallery and no names."""
 
-    def __init__(self, pack: Pack, zone: Zone, min_face: int | None) -> None:
+    def __init__(self, pack: Pack, camera: Camera) -> None:
         assert isinstance(pack.extractor, FaceExtractor)
-        assert pack.extractor.finder
         self._extractor, self._finder = pack.extractor.for_probes(), pack.extractor.finder
-        self._zone, self._min_face = zone, min_face
+        self._camera, self._certain_logit = camera, DOUBTFUL_LOGIT if self._finder else SURE_LOGIT
         # The detector can miss a face at one scale. A video lets it try another scale in each frame.
         self._scales = itertools.cycle((1, *BETWEEN_LEVELS))
         self._known: list[Face] = []
@@ -67,15 +68,19 @@ class Spotter:
     def sightings(self, pixels: Pixels, area: Zone | None) -> list[Sighting]:
         """Return the faces in the zone. Known faces are followed, and `area` is searched for new ones."""
         height, width = pixels.shape[:2]
-        least = self._min_face or max(MIN_FACE_PIXELS, MIN_FACE_SHARE * min(height, width))
-        self._known = self._faces(pixels, area, least)
+        least = self._camera.min_face or max(MIN_FACE_PIXELS, MIN_FACE_SHARE * min(height, width))
+        self._known = (
+            self._search(self._finder, pixels, area, least)
+            if self._finder
+            else self._extractor.detector.find(pixels)  # YuNet always searches the whole frame.
+        )
         found = Detection(pixels, pixels, 1, self._known)
-        left, top, right, bottom = np.array(self._zone) * (width, height, width, height)
         return [
-            Sighting(face, found, face.side >= least, _thumbnail(pixels, face))
+            Sighting(
+                face, found, face.side >= least, face.logit > self._certain_logit, _thumbnail(pixels, face)
+            )
             for face in found.faces
-            if left <= face.centre[0] <= right
-            and top <= face.centre[1] <= bottom
+            if self._camera.watches(face.centre[0] / width, face.centre[1] / height)
             and face.side >= FOLLOWED_SHARE * least
         ]
 
@@ -85,8 +90,8 @@ class Spotter:
         sample = self._extractor.samples_of([aligned])[0] if isinstance(aligned, AlignedFace) else None
         return sample if isinstance(sample, Sample) else None
 
-    def _faces(self, pixels: Pixels, area: Zone | None, least: float) -> list[Face]:
-        detector, pyramid = self._finder.detector, Pyramid(brighten(pixels))
+    def _search(self, finder: FaceFinder, pixels: Pixels, area: Zone | None, least: float) -> list[Face]:
+        detector, pyramid = finder.detector, Pyramid(brighten(pixels))
         faces = detector.settle(pyramid, self._known)
         if area:
             scale, (rows, columns) = next(self._scales), part_of(pixels.shape, area)
@@ -97,7 +102,7 @@ class Spotter:
             faces = distinct(faces + detector.settle(pyramid, new), APART)
             if not faces and area == WHOLE_PICTURE:
                 faces = detector.settle(pyramid, filling(pixels))
-        checks = zip(faces, check(self._finder.checker, pyramid, faces), strict=True)
+        checks = zip(faces, check(finder.checker, pyramid, faces), strict=True)
         return [
             face for face, each in checks if each.person_logit + REFINER_SHARE * face.logit >= MIN_EVIDENCE
         ]

@@ -13,12 +13,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from msdgr.arrays import Floats, Pixels
-from msdgr.capture.face.detection import DOUBTFUL_LOGIT, Face
+from msdgr.arrays import Floats
+from msdgr.capture.face.detection import Face
 from msdgr.matching.template import Template
 from msdgr.packs.extractor import Sample
 from msdgr.packs.pack import Pack
-from msdgr_service.tools.watch.config import Zone
 from msdgr_service.tools.watch.sightings import Sighting, Spotter
 
 # A track ends when its face has been out of sight for this long.
@@ -38,6 +37,12 @@ RECENT_TEMPLATES = 5
 ESTABLISHED = 3
 
 
+def can_reach(start: Face, end: Face, seconds: float) -> bool:
+    """Return whether a face can move from one place and size to another in this time."""
+    reach = start.side * (JUMP + SPEED * seconds)
+    return math.dist(start.centre, end.centre) < reach and 0.5 < end.side / start.side < 2
+
+
 @dataclass(eq=False)
 class Track:
     face: Face
@@ -51,8 +56,7 @@ class Track:
     recent: deque[Template] = field(default_factory=lambda: deque(maxlen=RECENT_TEMPLATES), repr=False)
 
     def can_reach(self, face: Face, now: float) -> bool:
-        reach = self.face.side * (JUMP + SPEED * (now - self.seen_at))
-        return math.dist(self.face.centre, face.centre) < reach and 0.5 < face.side / self.face.side < 2
+        return can_reach(self.face, face, now - self.seen_at)
 
     def move_to(self, sighting: Sighting, now: float) -> None:
         self.face, self.seen_at, self.is_replaced = sighting.face, now, False
@@ -83,10 +87,9 @@ class Tracker:
         self.faces_in_view = 0  # in the zone, in the latest frame
         self._previous_time = -math.inf
 
-    def update(self, pixels: Pixels, area: Zone | None, now: float) -> list[Confirmed]:
-        """Move the tracks to a new frame, and start tracks for new faces in `area`."""
+    def update(self, sightings: Sequence[Sighting], now: float) -> list[Confirmed]:
+        """Move the tracks to a new frame's faces, and start tracks for the new ones."""
         in_view = [track for track in self.tracks if track.seen_at == self._previous_time]
-        sightings = self._spotter.sightings(pixels, area)
         doubtful, free = [], list(self.tracks)
         for sighting in sightings:
             near = [track for track in free if track.can_reach(sighting.face, now)]
@@ -102,7 +105,7 @@ class Tracker:
                 for each in confirmed
             )
         # A face that is too poor to match has no track, but it may be somebody who slips in behind another.
-        certain = sum(each.face.logit > DOUBTFUL_LOGIT for each in sightings)
+        certain = sum(each.is_certain for each in sightings)
         self.faces_in_view = max(certain, sum(track.seen_at == now for track in self.tracks))
         self._previous_time = now
         return confirmed
@@ -121,7 +124,7 @@ class Tracker:
         confirmed = []
         for row, (sighting, sample) in enumerate(doubtful):
             track = owners.get(row)
-            is_plausible = sighting.face.logit > DOUBTFUL_LOGIT or sample.quality >= DOUBTFUL_QUALITY
+            is_plausible = sighting.is_certain or sample.quality >= DOUBTFUL_QUALITY
             if track is None and sighting.is_close and is_plausible:
                 self.tracks.append(track := Track(sighting.face, sighting.thumbnail, sample, now, now, now))
             if track:

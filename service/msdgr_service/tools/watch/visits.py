@@ -25,9 +25,11 @@ PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.39, 3.0
 CLEARLY_BETTER = 0.1
 # A look has the best frames since the last look, and the best that were sent before.
 NEW_FRAMES, OLD_FRAMES = 3, 2
-# After `not_live`, this many of the latest frames are sent again, whatever their quality. Most of a look's
-# frames must be live, so a photo does not get in by one lucky look.
+# After `not_live`, this many frames from all over the visit are sent again, whatever their quality. Most of
+# a look's frames must be live, so a photo that is held up for long does not get in by a lucky moment.
 DOUBTED_FRAMES = 8
+# They are chosen from at most this many. When there are more, every second one is forgotten.
+KEPT_FRAMES = 64
 # How often a face's template is made: before the first look, between looks, and when no frames are needed.
 EAGER_SECONDS, USUAL_SECONDS, RESTING_SECONDS = 0.09, 0.19, 0.99
 # A person counts as at the door for this long after their face was last seen there.
@@ -44,6 +46,7 @@ class Shot:
 
     crop: Crop
     sample: Sample = field(repr=False)
+    hides_scene: bool = False  # whether the frame shows none of the camera's scene
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,10 @@ class Look:
     number: int
     shots: Sequence[Shot]
     gives_up: bool = False
+
+    @property
+    def hides_scene(self) -> bool:
+        return any(shot.hides_scene for shot in self.shots)
 
 
 @dataclass(eq=False)
@@ -69,7 +76,7 @@ class Visit:
     has_opened: bool = False
     _new: list[Shot] = field(default_factory=list)
     _sent: list[Shot] = field(default_factory=list)
-    _doubted: Sequence[Shot] = ()
+    _doubted: list[Shot] = field(default_factory=list)  # the frames of the looks that were not live
     _newest: Shot | None = None
 
     def add(self, shot: Shot) -> None:
@@ -87,7 +94,9 @@ class Visit:
             return None
         # Only frames that match the newest one are sent. So even if the track has slid from one person
         # to another, the answer is about the person who is there now.
-        shots = [*self._new, *(self._doubted or self._sent)]
+        shots = [*self._new, *(_spread(self._doubted, DOUBTED_FRAMES) or self._sent)]
+        # A frame that shows the scene must not lend it to one that does not.
+        shots = [shot for shot in shots if shot.hides_scene == self._newest.hides_scene] or [self._newest]
         scores = pack.compare(self._newest.sample, [shot.sample.template for shot in shots]).score
         same = [shot for shot, score in zip(shots, scores, strict=True) if score >= NEAR_SCORE]
         if not any(shot in same for shot in self._new):
@@ -100,7 +109,11 @@ class Visit:
 
     def answered(self, look: Look, answer: Identification) -> None:
         self.looks = look.number
-        self._doubted = look.shots[:DOUBTED_FRAMES] if answer.reason == "not_live" else ()
+        if answer.reason != "not_live":
+            self._doubted = []
+        elif not look.hides_scene:
+            doubted = list(dict.fromkeys([*self._doubted, *look.shots]))
+            self._doubted = doubted[::2] if len(doubted) > KEPT_FRAMES else doubted
         if answer.match:
             self.match, self.refusal, self._new, self._sent = answer, None, [], []
             self.track.compare_every = RESTING_SECONDS
@@ -133,6 +146,12 @@ class Visit:
 
 def _best(shots: Sequence[Shot], count: int) -> list[Shot]:
     return sorted(shots, key=lambda shot: -shot.sample.quality)[:count]
+
+
+def _spread(shots: Sequence[Shot], count: int) -> list[Shot]:
+    """Return up to `count` shots, at even steps."""
+    count = min(count, len(shots))
+    return [shots[(2 * at + 1) * len(shots) // (2 * count)] for at in range(count)]
 
 
 def _quality(shots: Sequence[Shot]) -> float:

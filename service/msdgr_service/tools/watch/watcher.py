@@ -13,15 +13,14 @@ from msdgr_client import ApiError, BadInput, Client, Identification
 from msdgr_client.calls import DEFAULT_GALLERY
 from msdgr_service.tools.watch.config import Camera
 from msdgr_service.tools.watch.crops import crop_of
-from msdgr_service.tools.watch.frames import Converter, Frame
+from msdgr_service.tools.watch.frames import Frame
 from msdgr_service.tools.watch.live import MAX_DELAY_SECONDS, LiveVideo
-from msdgr_service.tools.watch.motion import Motion
+from msdgr_service.tools.watch.observer import Observer
 from msdgr_service.tools.watch.open_door import Door
 from msdgr_service.tools.watch.problems import Problem
 from msdgr_service.tools.watch.results import Result
-from msdgr_service.tools.watch.sightings import Spotter
 from msdgr_service.tools.watch.sources import VideoError
-from msdgr_service.tools.watch.tracking import Track, Tracker
+from msdgr_service.tools.watch.tracking import Track
 from msdgr_service.tools.watch.visits import Look, Shot, Visit
 
 CALLS_AT_ONCE = 32
@@ -55,8 +54,8 @@ class Watcher:
         """`secrets` names the environment variables that a door's command must not get."""
         self._camera, self._pack, self._client, self._report = camera, pack, client, report
         self._gallery = camera.gallery or DEFAULT_GALLERY
-        self._motion, self._to_pixels = Motion(camera.zone), Converter("rgb24")
-        self._tracker = Tracker(pack, Spotter(pack, camera.zone, camera.min_face))
+        self._observer = Observer(camera, pack)
+        self._tracker = self._observer.tracker
         self._door = Door(camera, client, secrets)
         self._visits: dict[Track, Visit] = {}
         self._pool = ThreadPoolExecutor(CALLS_AT_ONCE)
@@ -91,7 +90,7 @@ class Watcher:
             while not stop.is_set():
                 if frame := video.take(timeout=0.25):
                     self._see(frame)
-                    video.is_idle = self._motion.is_still and not self._visits
+                    video.is_idle = self._observer.motion.is_still and not self._visits
                     if frame.time - heartbeat_at > HEARTBEAT_SECONDS:
                         heartbeat_at = frame.time
                         self._pool.submit(self._send_heartbeat)
@@ -104,15 +103,12 @@ class Watcher:
 
     def _see(self, frame: Frame) -> None:
         self._hurry, self._frame_time = frame.time - self._frame_time > RARE_FRAME_SECONDS, frame.time
-        area = self._motion.area_to_search(frame)
-        if not (area or self._tracker.tracks):
-            return
-        for each in self._tracker.update(self._to_pixels(frame), area, frame.time):
+        for each in self._observer.faces_in(frame):
             if each.track not in self._visits:
                 self._visits[each.track] = Visit(each.track, frame.time, self._date_of(frame))
             visit = self._visits[each.track]
             if each.sighting.is_close and not visit.match:
-                visit.add(Shot(crop_of(each.sighting), each.sample))
+                visit.add(Shot(crop_of(each.sighting), each.sample, self._observer.hides_scene(each.sample)))
         for visit in self._visits.values():
             if visit.track.seen_at == frame.time:
                 visit.most_faces = max(visit.most_faces, self._tracker.faces_in_view)
@@ -168,7 +164,7 @@ class Watcher:
             [shot.crop.jpeg for shot in look.shots], gallery=self._gallery, top_k=1, explain=False,
             camera=self._camera.label, liveness=self._camera.liveness,
             look=look.number, give_up=look.gives_up, faces_in_view=visit.most_faces,
-            request_id=visit.request_id,
+            scene_hidden=look.hides_scene, request_id=visit.request_id,
         )  # fmt: skip
 
     def _take_answer(self, visit: Visit, look: Look, answer: Identification | None) -> None:

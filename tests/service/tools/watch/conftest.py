@@ -6,7 +6,7 @@ import trustme
 from typer.testing import CliRunner
 
 from examples.local_service import environment
-from examples.video import write_video
+from examples.video import scene, write_video
 from msdgr_service.cli.main import app
 from tests.service.tools.watch.streams import rtsp_server
 from tests.support import face
@@ -48,10 +48,13 @@ def watch(variables, tmp_path, monkeypatch):
 
 @pytest.fixture
 def play(watch, tmp_path):
-    """A function that plays frames as a video file, and returns the results."""
+    """A function that plays frames as a video file, and returns the results.
 
-    def run(frames, *arguments, fps=10):
-        video = write_video(tmp_path / "door.mp4", frames, fps)
+    The video starts with the empty wall, unless `wall` is false.
+    """
+
+    def run(frames, *arguments, fps=10, wall=True):
+        video = write_video(tmp_path / "door.mp4", [scene(size=frames[0].size)] * wall + frames, fps)
         return list(map(json.loads, watch(video, "--json", *arguments).stdout.splitlines()))
 
     return run

@@ -16,6 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.request import parse_http_list, parse_keqv_list
 
 import av
+from PIL import ImageChops
 
 from examples.local_service import MSDGR
 from examples.orl import encoded
@@ -23,6 +24,11 @@ from tests.service.servers import PATH, eventually, free_port
 from tests.support import lacking
 
 USER, PASSWORD = "viewer", "s3cret-word"
+
+
+def swaying(frame, count=10):
+    """Return frames in which a drawn person moves a little, as a real one does."""
+    return [ImageChops.offset(frame, at % 5, at // 5 % 2) for at in range(count)]
 
 
 @contextmanager
@@ -175,6 +181,9 @@ class MjpegCamera:
 
     def show(self, *frames):
         self._jpegs = itertools.cycle([encoded(frame, "JPEG", quality=85) for frame in frames])
+
+    def answer_with_one(self, request):
+        reply(request, next(self._jpegs), Content_Type="image/jpeg")
 
     def answer(self, request):
         request.send_response(200)

@@ -1,5 +1,6 @@
 """When a live camera's door opens. The camera's clock is the test's own, so speed changes no result."""
 
+import itertools
 import threading
 import time
 
@@ -16,7 +17,7 @@ from msdgr_service.tools.watch.frames import Frame
 from msdgr_service.tools.watch.open_door import Door
 from msdgr_service.tools.watch.watcher import Watcher
 from tests.service.event_readers import read_events
-from tests.service.tools.watch.streams import HttpDoor, web_server
+from tests.service.tools.watch.streams import HttpDoor, swaying, web_server
 from tests.support import face
 
 ANN, BOB, CARL = (scene((orl(person, 2), 0.5, 0.5)) for person in (5, 9, 20))
@@ -51,9 +52,9 @@ class Entrance:
         self.clock, self.seconds_to_report, self._stop = 0, 0, threading.Event()
 
     def run(self, script):
-        self._script = script
+        self._script = itertools.chain([scene()], script)
         with web_server(self.door.answer) as address:
-            camera = Camera.checked({"source": "script", "door_url": f"http://{address}/"})
+            camera = Camera.checked({"source": "script", "door_url": f"http://{address}/", "liveness": "off"})
             Watcher(camera, Pack("face"), self.client, self._report).follow(self, self._stop)
 
     def _report(self, result):
@@ -75,10 +76,10 @@ class Entrance:
 
 def showing(picture, until):
     """Yield a picture until something happens. The time limit only keeps a broken test from hanging."""
-    deadline = time.monotonic() + 60
+    deadline, frames = time.monotonic() + 60, itertools.cycle(swaying(picture))
     while not until():
         assert time.monotonic() < deadline, "it never happened"
-        yield picture
+        yield next(frames)
         time.sleep(0.05)
 
 

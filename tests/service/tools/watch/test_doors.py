@@ -25,11 +25,13 @@ from tests.service.tools.watch.streams import (
     HttpDoor,
     Login,
     MjpegCamera,
+    swaying,
     trickle,
     web_server,
 )
 
-ANN, BOB = ([scene((orl(person, 2), 0.5, 0.5))] * 4 for person in (5, 9))
+ANN, BOB = (swaying(scene((orl(person, 2), 0.5, 0.5)), 5) for person in (5, 9))
+DRAWN = ["--liveness", "off"]
 MATCH = Result(camera="gate", started_at=datetime.now(UTC), match=True, subject_id="ann", decision_id="1")
 
 
@@ -90,7 +92,7 @@ def test_a_door_that_fails_is_an_event_about_the_match(kind, play, rest):
             "no relay": ["--door-url", f"http://127.0.0.1:{free_port()}/"],
             "command": ["--door-command", "false"],
         }
-        [result] = play(ANN, *door[kind])
+        [result] = play(ANN, *door[kind], *DRAWN)
     _, failure = read_events(rest, 2)
     told = [failure[name] for name in ("match", "reason", "about", "subject_id", "camera")]
     assert told == [False, "door_failed", result["decision_id"], "ann", "door.mp4"]
@@ -141,7 +143,7 @@ def test_a_door_s_command_gets_no_secret_of_ours_or_of_any_camera(watch, variabl
     """)
     key = variables["MSDGR_API_KEY"]
     secrets = dict.fromkeys(["BACK_KEY", "RELAY_TOKEN", "MSDGR_MASTER_KEY", "MSDGR_MQTT_PASSWORD"], key)
-    watch("--config", "cameras.toml", OWN="kept", **secrets)
+    watch("--config", "cameras.toml", *DRAWN, OWN="kept", **secrets)
     assert (tmp_path / "own").read_text() == "kept\n"
     assert "MSDGR_SUBJECT_ID=ann" in (seen := (tmp_path / "variables").read_text())
     assert key not in seen
@@ -152,6 +154,7 @@ def test_the_key_does_not_go_to_the_environment_s_proxy(watch, tmp_path):
     with web_server(door.answer) as address:
         watch(
             video,
+            *DRAWN,
             "--door-url",
             f"http://{address}/",
             http_proxy=f"http://127.0.0.1:{free_port()}",
@@ -169,8 +172,8 @@ def test_the_door_opens_although_the_output_and_the_log_are_blocked(variables, t
             os.write(output, b"x")
     os.set_blocking(output, True)
     door = ["--door-command", "sh -ec 'seq 20000; touch opened'"]
-    with web_server(MjpegCamera(ANN[0]).answer) as address:
-        command = [MSDGR, "watch", f"http://{address}/", *door]
+    with web_server(MjpegCamera(*ANN).answer) as address:
+        command = [MSDGR, "watch", f"http://{address}/", *door, *DRAWN]
         with subprocess.Popen(command, env=variables, cwd=tmp_path, stdout=output, stderr=output) as process:
             try:
                 eventually((tmp_path / "opened").exists)
@@ -192,7 +195,12 @@ def test_the_door_opens_although_nothing_can_be_printed_or_logged(output, status
     door = ["--door-command", "sh -ec 'echo opening; echo $MSDGR_SUBJECT_ID >> opened'"]
     with open(output, "w") as file:
         done = subprocess.run(
-            [MSDGR, "watch", video, *door], env=variables, cwd=tmp_path, stdout=file, stderr=file, timeout=120
+            [MSDGR, "watch", video, *door, *DRAWN],
+            env=variables,
+            cwd=tmp_path,
+            stdout=file,
+            stderr=file,
+            timeout=120,
         )
     assert sorted((tmp_path / "opened").read_text().split()) == ["ann", "bob"]
     assert (done.returncode == 0) == (status == 0)

@@ -13,7 +13,7 @@ from examples.video import empty, scene, walk, write_video
 from msdgr_service.tools.watch import visits
 from tests.service.event_readers import read_events
 from tests.service.servers import free_port
-from tests.service.tools.watch.streams import HttpDoor, web_server
+from tests.service.tools.watch.streams import HttpDoor, swaying, web_server
 from tests.support import astronaut, face
 
 ANN, BOB, STRANGER = orl(5, 2), orl(9, 2), orl(39, 1)
@@ -67,10 +67,21 @@ def test_a_suspended_person_is_refused_without_a_name(play, rest):
     assert len(audited(rest, "identify")) == 1
 
 
-def test_a_face_that_is_not_live_keeps_the_door_shut(play):
-    too_tight = [scene((ANN, 0.5, 0.5), size=(112, 128))] * 5
+def test_a_face_that_is_not_live_keeps_the_door_shut(play, tmp_path):
+    too_tight = swaying(scene((ANN, 0.5, 0.5), size=(112, 128)), 5)
     assert outcomes(play(too_tight)) == ["ann"]
     assert outcomes(play(too_tight, "--liveness", "require")) == ["not_live"]
+    door = ["--door-command", "touch opened"]
+    assert outcomes(play(too_tight, *door)) == ["not_live"]
+    assert not (tmp_path / "opened").exists()
+    assert outcomes(play(too_tight, *door, "--liveness", "observe")) == ["ann"]
+    assert (tmp_path / "opened").exists()
+
+
+def test_the_log_says_if_the_key_overrules_the_camera_s_liveness(watch, rest, tmp_path, caplog):
+    key = rest.holder("match", galleries=[rest.gallery], liveness="require").key
+    watch(write_video(tmp_path / "door.mp4", empty(0.1)), "--liveness", "off", MSDGR_API_KEY=key)
+    assert "the key requires it" in caplog.text
 
 
 def test_liveness_is_pooled_over_a_visit_so_one_lucky_look_opens_nothing(play, rest):
@@ -81,11 +92,11 @@ def test_liveness_is_pooled_over_a_visit_so_one_lucky_look_opens_nothing(play, r
     attack = scene((photo.convert("RGB"), 0.5, 0.4), size=live.size)
 
     def outcome(frames):
-        return outcomes(play(frames, "--liveness", "require", fps=5))
+        return outcomes(play(frames, "--liveness", "require", fps=5, wall=False))
 
-    assert outcome([live] * 2) == ["astronaut"]
-    assert outcome([attack] * 14 + [live] * 8) == ["not_live"]
-    assert outcome([attack] * 2 + [live] * 14) == ["astronaut"]
+    assert outcome(swaying(live, 3)) == ["astronaut"]
+    assert outcome(swaying(attack, 15) + swaying(live, 8)) == ["not_live"]
+    assert outcome(swaying(attack, 3) + swaying(live, 14)) == ["astronaut"]
 
 
 def test_a_short_disappearance_and_a_blurred_moment_do_not_split_a_visit(play):
@@ -131,7 +142,7 @@ def test_a_video_from_a_phone_is_turned_upright(watch, tmp_path):
     with av.open(str(tmp_path / "phone.mp4"), "w") as file:
         stream = file.add_stream("libx264", 10, width=270, height=480)
         stream.set_display_rotation(-90)
-        for frame in [scene((ANN, 0.2, 0.5))] * 4:
+        for frame in swaying(scene((ANN, 0.2, 0.5)), 4):
             file.mux(stream.encode(av.VideoFrame.from_image(frame.transpose(Image.Transpose.ROTATE_90))))
         file.mux(stream.encode())
     assert watch("phone.mp4", "--zone", "0,0,0.4,1").stdout.endswith("phone.mp4: match, ann\n")
@@ -150,7 +161,8 @@ def test_a_video_from_a_phone_is_turned_upright(watch, tmp_path):
 )
 def test_every_kind_of_file_gives_the_same_visits(watch, tmp_path, name, codec, pixels, size):
     wall = scene(size=size)
-    frames = [scene((ANN, 0.5, 0.5), size=size)] * 3 + [wall] * 20 + [scene((BOB, 0.5, 0.5), size=size)] * 3
+    ann, bob = (scene((each, 0.5, 0.5), size=size) for each in (ANN, BOB))
+    frames = [wall] + [ann] * 3 + [wall] * 20 + [bob] * 3
     with av.open(f"file:{tmp_path / name}", "w") as file:
         parts = [("mjpeg", "yuvj420p", [wall])] * name.startswith("cover") + [(codec, pixels, frames)]
         streams = [file.add_stream(a, 10, pix_fmt=b, width=size[0], height=size[1]) for a, b, _ in parts]
@@ -172,14 +184,15 @@ def test_the_door_s_command_gets_the_name_as_data_and_not_the_key(play, rest, tm
         "seen = [json.load(sys.stdin), os.environ['MSDGR_SUBJECT_ID'], 'MSDGR_API_KEY' in os.environ]\n"
         "print(json.dumps(seen), file=open('opened', 'a'))\n"
     )
-    results = play(standing(orl(20, 2)) + standing(STRANGER), "--door-command", f"{sys.executable} door.py")
+    door = ["--door-command", f"{sys.executable} door.py", "--liveness", "off"]
+    results = play(standing(orl(20, 2)) + standing(STRANGER), *door)
     assert outcomes(results) == [name, "no_match"]
     assert json.loads((tmp_path / "opened").read_text()) == [results[0], name, False]
     assert not (tmp_path / "hacked").exists()
 
 
 def test_a_file_of_cameras_gives_each_its_own_settings(watch, rest, tmp_path):
-    write_video(tmp_path / "both.mkv", [scene((ANN, 0.25, 0.5), (BOB, 0.75, 0.5))] * 4)
+    write_video(tmp_path / "both.mkv", swaying(scene((ANN, 0.25, 0.5), (BOB, 0.75, 0.5)), 4))
     door = HttpDoor()
     with web_server(door.answer) as address:
         (tmp_path / "cameras.toml").write_text(f"""\ufeff
@@ -187,6 +200,7 @@ def test_a_file_of_cameras_gives_each_its_own_settings(watch, rest, tmp_path):
             gallery = "{rest.gallery}"
             [[camera]]
             name = "left"
+            liveness = "off"
             zone = [0, 0, 0.5, 1]
             door_url = "http://{address}/open"
             door_headers = {{ Authorization = "Bearer ${{TOKEN}}" }}
@@ -203,7 +217,7 @@ def test_a_file_of_cameras_gives_each_its_own_settings(watch, rest, tmp_path):
 
 
 def test_a_video_file_on_a_web_server_is_played_once(watch, tmp_path):
-    data = write_video(tmp_path / "door.mkv", standing(ANN)).read_bytes()
+    data = write_video(tmp_path / "door.mkv", walk(ANN, seconds=0.5)).read_bytes()
 
     def answer(request):
         request.send_response(200)
@@ -216,7 +230,7 @@ def test_a_video_file_on_a_web_server_is_played_once(watch, tmp_path):
 
 
 def test_a_file_that_cannot_be_decided_fails_with_its_cause(watch, rest, tmp_path):
-    write_video(tmp_path / "door.mp4", standing(ANN))
+    write_video(tmp_path / "door.mp4", walk(ANN, seconds=0.5))
     (tmp_path / "text.mp4").write_text("not a video")
     nowhere = f"http://127.0.0.1:{free_port()}"
     for cause, done in {

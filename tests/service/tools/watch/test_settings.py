@@ -34,6 +34,7 @@ def test_a_camera_s_default_name_has_no_password(source, label):
         (CAMERA.replace('"', ""), "not valid TOML"),
         (CAMERA * 2, "Two cameras"),
         (CAMERA + "zone = [0.5, 0, 0.2, 1]", "zone: It must be"),
+        (CAMERA + "ignore = [[0, 0, 2, 1]]", "ignore: It must be"),
         (CAMERA + 'pasword = "hunter2"', "pasword: Extra inputs"),
         (CAMERA + 'key = "${NO_SUCH_VARIABLE}"', "NO_SUCH_VARIABLE is not set"),
         (CAMERA + 'door_url = "admin:hunter2@door.test"', "door_url: It must be"),
@@ -48,3 +49,18 @@ def test_a_wrong_file_is_refused_with_its_cause_and_without_its_passwords(text, 
     with pytest.raises(SetupError, match=cause) as caught:
         read_cameras(tmp_path / "cameras.toml", {})
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "liveness"),
+    [
+        (CAMERA, {}, None),
+        (CAMERA + 'door_command = ["true"]', {}, "require"),
+        (CAMERA, {"door_url": "http://door.test"}, "require"),
+        (CAMERA + 'door_command = ["true"]', {"liveness": "observe"}, "observe"),
+        ('liveness = "off"\n' + CAMERA + 'door_url = "http://door.test"', {}, "off"),
+    ],
+)
+def test_a_door_requires_liveness_unless_that_is_turned_off(text, flags, liveness, tmp_path):
+    (tmp_path / "cameras.toml").write_text(text)
+    assert read_cameras(tmp_path / "cameras.toml", flags)[0].liveness == liveness

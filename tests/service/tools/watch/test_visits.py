@@ -1,0 +1,40 @@
+"""How a visit's looks pool liveness. Each frame is marked as live or not, in place of the model."""
+
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import pytest
+
+from msdgr import Pack
+from msdgr.capture.face.liveness import FaceLiveness, pooled
+from msdgr_service.tools.watch.visits import Shot, Visit
+from tests.support import face
+
+FPS = 5
+
+
+@pytest.fixture(scope="module")
+def is_let_in():
+    pack = Pack("face")
+    sample = pack.extract(face(5))
+
+    def run(scores):
+        visit = Visit(track := SimpleNamespace(is_replaced=False), 0, datetime.now(UTC))
+        for at, score in enumerate(scores):
+            track.close_at = at / FPS
+            visit.add(Shot(FaceLiveness(float(score)), sample))
+            if look := visit.next_look(pack, at / FPS):
+                live = pooled([shot.crop for shot in look.shots], 0.5).live
+                visit.answered(look, SimpleNamespace(match=live, reason="matched" if live else "not_live"))
+        return bool(visit.match)
+
+    return run
+
+
+def test_a_print_that_is_held_up_for_long_does_not_pass_in_its_lucky_seconds(is_let_in):
+    assert not is_let_in(("0" * 30 * FPS + "1" * 8 * FPS) * 2)
+
+
+@pytest.mark.parametrize("scores", ["001111", "101111", "011101"])
+def test_a_person_is_not_lost_to_a_bad_first_look(is_let_in, scores):
+    assert is_let_in(scores + "11")
