@@ -9,7 +9,8 @@ from msdgr.packs_add.catalogue import CATALOGUE, Entry
 
 RESEARCH = "research and evaluation only"
 OUTSIDE_THE_PACK = (
-    f"With any pack, liveness and `msdgr watch` use msdgr's own weights, which are for {RESEARCH}."
+    "Also give the pack to `msdgr watch --pack`, and an open model to `msdgr serve --liveness-model`. "
+    f"Otherwise they use msdgr's own weights, which are for {RESEARCH}."
 )
 
 
