@@ -15,10 +15,8 @@ from msdgr_client.answers import Answer
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.schemas.requests import Request
 from msdgr_service.server.admin import (
-    attention,
     camera_thresholds,
     cameras,
-    corrections,
     galleries,
     keys,
     people,
@@ -32,6 +30,7 @@ from msdgr_service.server.decisions.identify import identify
 from msdgr_service.server.decisions.verify import verify
 from msdgr_service.server.enrolment import imports, syncs
 from msdgr_service.server.enrolment.enrol import enroll
+from msdgr_service.server.review import attention, corrections
 from msdgr_service.store.installation import Installation
 
 

@@ -4,6 +4,7 @@ A subject's snapshot is encrypted with the subject's own key, so erasing them de
 is encrypted with a key that is derived from one of the installation's keys.
 """
 
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -54,6 +55,7 @@ class Snapshots:
             gone = delete(row).where(row.entry == entry_id).returning(row.gallery, row.time)
             for gallery, time in self._session.execute(gone).all():
                 self.add(entry_id, Snapshot(gallery, jpeg, time), subject)
+            insert_if_absent(self._session, ErasedRow, id=_strangers_copy(entry_id))
 
     def of_subject(self, subject: int) -> set[str]:
         """Return the ids of the entries whose snapshots are erased with the subject."""
@@ -71,7 +73,8 @@ class Snapshots:
         """Add a snapshot from an export, unless it has expired, or its subject or gallery is not here."""
         query = select(GalleryRow.id, GalleryRow.options).join(AuditRow, AuditRow.gallery == GalleryRow.name)
         gallery = self._session.execute(query.where(AuditRow.id == entry_id)).first()
-        if gallery is None or self._session.get(ErasedRow, snapshot.gallery) is not None:
+        ids = [snapshot.gallery, _strangers_copy(entry_id)] if subject is None else [snapshot.gallery]
+        if gallery is None or any(self._session.get(ErasedRow, each) for each in ids):
             return
         owner = None if subject is None else self._subject(subject)
         is_kept = snapshot.time > _oldest_kept_by(gallery.options, now_in_microseconds())
@@ -118,6 +121,11 @@ class Snapshots:
 
     def _strangers_cipher(self, entry_id: str) -> Cipher:
         return Cipher(self._keyring.lookup("snapshot", entry_id))
+
+
+def _strangers_copy(entry_id: str) -> int:
+    """Return the id that says that a snapshot was given to a subject, and must not return as nobody's."""
+    return uuid.UUID(entry_id).int % 2**62
 
 
 def _oldest_kept_by(stored_options: str, now: int) -> int:

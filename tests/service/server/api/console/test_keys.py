@@ -9,7 +9,7 @@ from tests.support import face
 PAGES = {
     "Door": ["Match"],
     "Enrolment desk": ["People", "Enrol"],
-    "Security desk": ["Live", "People", "Match", "Audit"],
+    "Security desk": ["Live", "People", "Enrol", "Match", "Audit"],
     "Privacy officer": ["Live", "People", "Audit", "Privacy"],
 }
 

@@ -30,7 +30,7 @@ export function personChanges(details) {
     day("valid_until", "last valid day"),
     day("erase_on", "erasure date"),
     ...groupChanges(details),
-    details.metadata && "changed their notes",
+    details.metadata && (details.created ? "added notes" : "changed their notes"),
   ].filter(Boolean);
 }
 

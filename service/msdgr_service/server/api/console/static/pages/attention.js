@@ -42,7 +42,7 @@ async function row(concern, label, withGallery) {
   return el(
     "li",
     { className: "attempt" },
-    box("faces", portrait(subject), other && portrait(other)),
+    box("portraits", portrait(subject), other && portrait(other)),
     box(
       "words",
       el("span", {}, name(subject), other && [" and ", name(other)]),

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from examples.orl import encoded, masked, orl
-from msdgr_service.server.admin import attention
+from msdgr_service.server.review import attention
 from tests.service.clients import Direct, outcome
 from tests.service.stored import restored
 from tests.support import face

@@ -127,11 +127,16 @@ def test_who_came_closest_is_restored_and_no_trace_of_it_outlasts_an_erasure(sit
     restored(second, before := exported(first))
     assert ids(second, closest=first.ann) == [own]
     [(subject,)] = query(tmp_path, "SELECT subject FROM refusals")
+    first.call("EnrollSnapshot", decision_id=own, subject_id=first.ann)
     first.delete(first.ann)
     assert query(tmp_path, "SELECT * FROM refusals") == []
     assert str(subject) not in query(tmp_path, f"SELECT body FROM audit WHERE id = '{own}'")[0][0]
     restored(third, before, exported(first, erasures_only=True))
     assert third.call("GetDecision", decision_id=own)["closest"] is None
+    assert [outcome(each.call, "GetSnapshot", decision_id=own) for each in (second, third)] == [
+        None,
+        "not_found",
+    ]
 
 
 def test_an_erased_gallery_is_audited_under_each_name_even_if_another_server_finishes(

@@ -1,0 +1,1 @@
+"""Finds who needs attention, and corrects a gallery after a decision."""
