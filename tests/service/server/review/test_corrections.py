@@ -131,7 +131,7 @@ def test_who_came_closest_is_restored_and_no_trace_of_it_outlasts_an_erasure(sit
     first.delete(first.ann)
     assert query(tmp_path, "SELECT * FROM refusals") == []
     assert str(subject) not in query(tmp_path, f"SELECT body FROM audit WHERE id = '{own}'")[0][0]
-    restored(third, before, exported(first, erasures_only=True))
+    restored(third, exported(first, erasures_only=True), before)
     assert third.call("GetDecision", decision_id=own)["closest"] is None
     assert [outcome(each.call, "GetSnapshot", decision_id=own) for each in (second, third)] == [
         None,

@@ -52,6 +52,7 @@ def test_every_page_passes_axe_and_fits_the_width(screen, rest, size, colours):
     screen.enrol(" ", face(6))
     expect(screen.text("quality, ")).to_be_visible()
     check()
+    screen.field("Name or id").clear()  # Otherwise the console asks before it leaves the form.
     screen.go("Match")
     screen.match(face(5, 2), "Match: five")
     expect(screen.rows("Regions").first).to_be_visible()
