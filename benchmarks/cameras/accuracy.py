@@ -29,8 +29,8 @@ TILE, COLUMNS = 180, 8
 class DoorClient(Client):
     """A client with a door's key, which keeps the first image of each decision."""
 
-    def __init__(self, service: Service, fpir: float | None = None) -> None:
-        key = _admin(service).create_key("door", ["match"], fpir=fpir, rate_limit=0, liveness="off").key
+    def __init__(self, service: Service, fpir: float | None = None, liveness: str | None = "off") -> None:
+        key = _admin(service).create_key("door", ["match"], fpir=fpir, rate_limit=0, liveness=liveness).key
         super().__init__(str(service.rest.base_url), key, timeout=60)
         self.images: dict[str, bytes] = {}
 
@@ -45,7 +45,7 @@ def walkers(
 ) -> None:
     """Count the visits in a folder of frames whose people are all strangers."""
     subjects, door = _enrol_others(service, lfw, enrolled), DoorClient(service)
-    results = _watch(Pack("face"), door, sorted(frames.glob("*.jpg")), CHOKEPOINT_FPS, liveness=liveness)
+    results = watch_files(Pack("face"), door, sorted(frames.glob("*.jpg")), CHOKEPOINT_FPS, liveness=liveness)
     named = sum(each.match for each in results)
     print(f"{len(results)} visits in {len(door.images)} calls; {named} named among {subjects} subjects")
     print(f"reasons: {dict(Counter(each.reason for each in results))}")
@@ -78,7 +78,7 @@ def sittings(service: Service, frames: Path, lfw: Path, enrolled: int, people: S
     for fpir in RATES:
         counts = Counter()
         for person, files in visits:
-            results = _watch(pack, doors[fpir], files, NUAA_FPS, min_face=NUAA_MIN_FACE)
+            results = watch_files(pack, doors[fpir], files, NUAA_FPS, min_face=NUAA_MIN_FACE)
             names = [each.subject_id for each in results]
             counts.update(missed=person not in names, wrong=bool(set(names) - {person, None}))
             counts.update(split=len(names) > 1)
@@ -105,7 +105,7 @@ def strangers(service: Service, frames: Path, enrolled: Sequence[int]) -> None:
             for sitting, files in enumerate(own):
                 kind = "the same sitting" if sitting == 0 else "other sittings"
                 for start in np.linspace(1, len(files) - VISIT_FRAMES, 3).astype(int):
-                    results = _watch(
+                    results = watch_files(
                         pack, door, files[start : start + VISIT_FRAMES], NUAA_FPS, min_face=NUAA_MIN_FACE
                     )
                     names = {each.subject_id for each in results if each.match}
@@ -138,7 +138,9 @@ def _sittings_of(folder: Path) -> list[list[Path]]:
     return [found[sitting] for sitting in sorted(found)]
 
 
-def _watch(pack: Pack, door: Client, files: Sequence[Path], fps: int, **settings: object) -> list[Result]:
+def watch_files(
+    pack: Pack, door: Client, files: Sequence[Path], fps: int, **settings: object
+) -> list[Result]:
     frames = (Frame(av.VideoFrame.from_image(Image.open(file)), at / fps) for at, file in enumerate(files))
     results: list[Result] = []
     Watcher(Camera.checked({"source": "frames", **settings}), pack, door, results.append).play(
