@@ -72,9 +72,10 @@ def _review(
     services: Services, reading: Transaction, gallery: Gallery, kind: Flag, after: int, limit: int
 ) -> _Page:
     """Look at the templates of the flagged subjects."""
-    page, deadline = _Page(), time.monotonic() + REVIEW_SECONDS
-    flagged = gallery.review_flags.subjects(kind, after, MOST_REVIEWED + 1)
-    for done, subject in enumerate(sorted(gallery.subjects(flagged), key=lambda each: each.id), 1):
+    deadline = time.monotonic() + REVIEW_SECONDS
+    flagged = gallery.review_flags.subjects(kind, after, MOST_REVIEWED)
+    page = _Page(stopped_at=flagged[-1] if len(flagged) == MOST_REVIEWED else None)
+    for subject in sorted(gallery.subjects(flagged), key=lambda each: each.id):
         templates = gallery.templates([subject])
         if kind == "poor_photos":
             # The flag stays beside a good photo, because that one may be deleted.
@@ -87,7 +88,7 @@ def _review(
                 page.found.append((subject, {"same_face_as": other}))
         if not keeps_flag:
             page.cleared.append(subject.id)
-        is_full = len(page.found) == limit or done == MOST_REVIEWED or time.monotonic() > deadline
+        is_full = len(page.found) == limit or time.monotonic() > deadline
         if is_full and subject.id != flagged[-1]:
             page.stopped_at = subject.id
             break

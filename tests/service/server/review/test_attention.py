@@ -55,6 +55,7 @@ def test_only_unchecked_people_are_searched_for_and_only_once(site, exported, mo
         attention, "duplicate_of", lambda *given: searches.append(given[-1]) or search(*given)
     )
     monkeypatch.setattr(attention, "REVIEW_SECONDS", 0)
+    monkeypatch.setattr(attention, "MOST_REVIEWED", 2)
     assert (concerns(first, "same_face", "same_face_as"), searches) == ({"alias": "bob"}, ["alias"])
 
     restored(second, exported(first))
