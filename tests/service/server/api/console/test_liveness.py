@@ -11,7 +11,7 @@ from tests.support import astronaut, face
 
 def test_a_refusal_gives_its_true_cause(screen, rest):
     rest.enroll("ann", tight := encoded(astronaut().crop((170, 65, 280, 185))))
-    rest.holder("match", liveness=None).identify(tight, camera="lobby")
+    rest.holder("match", liveness=None).identify(tight)
     screen.open("keys")
     for page in ("Live", "Audit"):
         screen.go(page)
