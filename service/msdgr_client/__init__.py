@@ -37,14 +37,15 @@ from msdgr_client.async_client import AsyncClient
 from msdgr_client.client import Client
 from msdgr_client.errors import ApiError, BadInput, Conflict, Denied, NotFound, Throttled, Unavailable
 from msdgr_client.events import AsyncEventStream, EventStream
-from msdgr_client.imports import ImportCheck, ImportedSubject, SyncState, SyncStatePage
+from msdgr_client.imports import ImportCheck, ImportedSubject, ImportResults, SyncState, SyncStatePage
 
 __all__ = [
     "ApiError", "ApiKey", "AsyncClient", "AsyncEventStream", "AttentionPage", "AuditEntry", "AuditPage",
     "BadInput", "Block", "Camera", "CameraList",
     "CameraThreshold", "ChangedPerson", "Client", "Concern", "Conflict",
     "DecisionCounts", "Denied", "Detection", "Enrolment", "Erasure", "Event", "EventStream", "Face",
-    "Gallery", "GalleryList", "GroupList", "Identification", "ImportCheck", "ImportedSubject", "IssuedKey",
+    "Gallery", "GalleryList", "GroupList", "Identification", "ImportCheck", "ImportResults",
+    "ImportedSubject", "IssuedKey",
     "KeptImage", "KeyList", "NotFound", "PersonReport", "Snapshot", "Subject", "SubjectPage", "SyncState",
     "SyncStatePage", "TemplateInfo", "TemplatePage", "Throttled", "Unavailable", "Verification", "WrongMatch",
 ]  # fmt: skip

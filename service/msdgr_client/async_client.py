@@ -50,6 +50,7 @@ class AsyncClient(AsyncConnection):
     erase_person = _as_async(Client.erase_person)
     check_import = _as_async(Client.check_import)
     import_subject = _as_async(Client.import_subject)
+    import_subjects = _as_async(Client.import_subjects)
     list_sync_states = _as_async(Client.list_sync_states)
     remove_leaver = _as_async(Client.remove_leaver)
     record_sync = _as_async(Client.record_sync)

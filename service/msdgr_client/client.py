@@ -53,7 +53,7 @@ from msdgr_client.calls import (
 )
 from msdgr_client.connection import Connection
 from msdgr_client.events import EventStream
-from msdgr_client.imports import ImportCheck, ImportedSubject, SyncStatePage
+from msdgr_client.imports import ImportCheck, ImportedSubject, ImportResults, SyncStatePage
 
 
 class Client(Connection):
@@ -332,6 +332,19 @@ class Client(Connection):
             trust=trust, must_exist=must_exist,
         )  # fmt: skip
         return self._send(in_gallery("POST", gallery, "import", "subjects", options=body), ImportedSubject)
+
+    def import_subjects(
+        self, subjects: Sequence[Mapping[str, Any]], *, gallery: str = DEFAULT_GALLERY
+    ) -> ImportResults:
+        """Import up to 20 subjects, with up to 20 images in all. A refused row does not stop the others.
+
+        Each row has the arguments of `import_subject` by their names, with its images in the list `images`.
+        """
+        rows = [dict(each) for each in subjects]
+        body = json_body(
+            subjects=[json_body(image=in_base64(row.pop("images", ())), **row)["json"] for row in rows]
+        )
+        return self._send(in_gallery("POST", gallery, "import", "batches", options=body), ImportResults)
 
     def list_sync_states(
         self,

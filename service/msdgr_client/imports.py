@@ -24,6 +24,22 @@ class ImportedSubject(Answer):
     overridden: list[str] = Field(description="The changed fields that an admin had set by hand")
 
 
+class RowError(Answer):
+    code: str
+    detail: str
+
+
+class ImportResult(Answer):
+    """What became of one row. One of the two fields is null."""
+
+    subject: ImportedSubject | None
+    error: RowError | None
+
+
+class ImportResults(Answer):
+    results: list[ImportResult] = Field(description="In the order of the rows")
+
+
 class SyncState(Answer):
     """What a sync compares with a list's row. Images are named by the SHA-256 of their file."""
 

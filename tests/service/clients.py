@@ -33,12 +33,16 @@ def refused(call, *arguments, **fields):
 def as_json(value):
     if isinstance(value, list):
         return list(map(as_json, value))
+    if isinstance(value, dict):
+        return {name: as_json(each) for name, each in value.items()}
     return base64.b64encode(value).decode() if isinstance(value, bytes) else value
 
 
 def with_image_list(fields):
     """Rename the proto's image fields to the one that REST has."""
     fields = {"image" if name == "images" else name: value for name, value in fields.items()}
+    if "subjects" in fields:
+        fields["subjects"] = list(map(with_image_list, fields["subjects"]))
     if "more_images" in fields:
         fields["image"] = [fields["image"], *fields.pop("more_images")]
     return fields

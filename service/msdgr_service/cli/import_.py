@@ -64,7 +64,9 @@ def import_images(
     report: Annotated[
         Path, flag("report", "The CSV file that will list the refused rows and images.", dir_okay=False)
     ] = Path("msdgr-refused.csv"),
-    jobs: Annotated[int, flag("jobs", "How many subjects are enrolled at the same time.", min=1, max=64)] = 4,
+    jobs: Annotated[
+        int, flag("jobs", "How many calls run at once. With 1, people are enrolled in order.", min=1, max=64)
+    ] = 4,
     encoding: Encoding = "utf-8-sig",
     face: WhichFace = None,
     allow: Allow = None,

@@ -2156,6 +2156,81 @@ class ImportSubjectResponse(_message.Message):
 Global___ImportSubjectResponse: _TypeAlias = ImportSubjectResponse  # noqa: Y015
 
 @_typing.final
+class ImportSubjectsRequest(_message.Message):
+    """Up to 20 rows, with up to 20 images in all. A refused row does not stop the others."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GALLERY_FIELD_NUMBER: _builtins.int
+    SUBJECTS_FIELD_NUMBER: _builtins.int
+    gallery: _builtins.str
+    @_builtins.property
+    def subjects(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImportSubjectRequest]: ...
+    def __init__(
+        self,
+        *,
+        gallery: _builtins.str | None = ...,
+        subjects: _abc.Iterable[Global___ImportSubjectRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_gallery", b"_gallery", "gallery", b"gallery"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gallery", b"_gallery", "gallery", b"gallery", "subjects", b"subjects"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__gallery: _TypeAlias = _typing.Literal["gallery"]  # noqa: Y015
+    _WhichOneofArgType__gallery: _TypeAlias = _typing.Literal["_gallery", b"_gallery"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gallery) -> _WhichOneofReturnType__gallery | None: ...
+
+Global___ImportSubjectsRequest: _TypeAlias = ImportSubjectsRequest  # noqa: Y015
+
+@_typing.final
+class ImportSubjectsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImportResult]:
+        """in the order of the rows"""
+
+    def __init__(
+        self,
+        *,
+        results: _abc.Iterable[Global___ImportResult] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportSubjectsResponse: _TypeAlias = ImportSubjectsResponse  # noqa: Y015
+
+@_typing.final
+class ImportResult(_message.Message):
+    """It has one of the two fields."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def subject(self) -> Global___ImportSubjectResponse: ...
+    @_builtins.property
+    def error(self) -> Global___Error: ...
+    def __init__(
+        self,
+        *,
+        subject: Global___ImportSubjectResponse | None = ...,
+        error: Global___Error | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "subject", b"subject"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportResult: _TypeAlias = ImportResult  # noqa: Y015
+
+@_typing.final
 class ListSyncStatesRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

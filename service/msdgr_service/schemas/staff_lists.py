@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, SkipValidation, model_validator
 
+from msdgr.errors import Code, MsdgrError
 from msdgr.packs.manifest import Modality
 from msdgr_service.domain.what_a_list_may_do import UNTRUSTED, Trust
 from msdgr_service.schemas.fields import (
@@ -24,6 +25,7 @@ from msdgr_service.schemas.fields import (
 from msdgr_service.schemas.requests import Change, GalleryRequest
 
 IDS_IN_A_CHECK = 1000
+ROWS_IN_A_BATCH = MAX_IMAGES
 MAX_HASHES = 1000
 BLOCKED = (
     "This person was erased, so their id is not imported. Remove them from the list. "
@@ -74,6 +76,19 @@ class ImportRequest(GalleryRequest, Change):
         if self.trust in UNTRUSTED and (self.image or self.image_hashes):
             raise ValueError(f"a row that is {self.trust} changes no images")
         return self
+
+
+class ImportBatch(GalleryRequest):
+    # The rows are parsed one by one, so that a bad one does not stop the others.
+    subjects: Annotated[list[SkipValidation[ImportRequest]], Field(min_length=1, max_length=ROWS_IN_A_BATCH)]
+
+    def parse_row(self, row: object) -> ImportRequest:
+        """Return one of `subjects` as a request. A row that could not even be read is already an error."""
+        if isinstance(row, MsdgrError):
+            raise row
+        if not isinstance(row, dict) or row.get("gallery", self.gallery) != self.gallery:
+            raise MsdgrError(Code.INVALID_REQUEST, "A row must be an object, and name no other gallery.")
+        return ImportRequest.parse(row | {"gallery": self.gallery})
 
 
 class SyncStateRequest(GalleryRequest):

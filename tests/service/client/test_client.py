@@ -167,6 +167,8 @@ def test_every_async_method_sends_its_call_and_raises_its_error(url):
         ]
         if name in ("enroll", "verify", "identify", "detect", "import_subject"):
             required[-1] = b"x"
+        if name == "import_subjects":
+            required = [[]]
         with pytest.raises(Denied):
             await getattr(client, name)(*required)
 

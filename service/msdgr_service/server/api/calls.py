@@ -125,6 +125,7 @@ _TABLE = [
     Call(people.lift_block, Scope.ADMIN, "DELETE", BLOCK, 204, "subjects", all_galleries=True),
     Call(imports.check_import, Scope.ENROLL, "POST", IMPORT + "/check", 200, "imports"),
     Call(imports.import_subject, Scope.ENROLL, "POST", IMPORT + "/subjects", 200, "imports"),
+    Call(imports.import_subjects, Scope.ENROLL, "POST", IMPORT + "/batches", 200, "imports"),
     Call(syncs.list_sync_states, Scope.READ, "GET", IMPORT + "/subjects", 200, "imports"),
     Call(syncs.remove_leaver, Scope.EDIT, "POST", IMPORT + "/leavers", 204, "imports"),
     Call(syncs.record_sync, Scope.EDIT, "POST", IMPORT + "/syncs", 204, "imports"),

@@ -23,11 +23,17 @@ TIME_TO_ADD_EYES = timedelta(hours=1)
 
 
 def check(
-    services: Services, key: Key, transaction: Transaction, gallery: LockedGallery, plan: Plan
+    services: Services,
+    key: Key,
+    transaction: Transaction,
+    gallery: LockedGallery,
+    plan: Plan,
+    is_unique: bool = False,
 ) -> MsdgrError | None:
     """Raise an error if the plan is refused, or return the error if it counts towards a lockout.
 
     That count must be committed, so the caller raises a returned error after its transaction.
+    `is_unique` says that the photos are already known to match no other subject.
     """
     _check_rights_and_limits(key, plan)
     subject, committed = plan.subject, gallery.as_committed()
@@ -36,7 +42,9 @@ def check(
         services.lockout.check_enrolment(transaction, subject)
     own = [each.template for each in plan.kept]
     for photo in plan.new_photos:
-        _check_quality_and_duplicates(services, key, committed, plan, photo)
+        _check_quality(plan, photo)
+        if not is_unique:
+            _check_duplicates(services, key, committed, plan, photo)
         refusal = _mismatch(plan, photo, own)
         if must_prove and not refusal:
             refusal = _unproven(services, key, committed, plan, photo, own)
@@ -76,15 +84,16 @@ def _is_trusted(key: Key, plan: Plan) -> bool:
     )
 
 
-def _check_quality_and_duplicates(
-    services: Services, key: Key, gallery: Gallery, plan: Plan, photo: Photo
-) -> None:
-    request, sample = plan.request, photo.sample
-    if not request.skips(Code.LOW_QUALITY) and sample.quality < MIN_QUALITY:
+def _check_quality(plan: Plan, photo: Photo) -> None:
+    sample = photo.sample
+    if not plan.request.skips(Code.LOW_QUALITY) and sample.quality < MIN_QUALITY:
         cause = f"Its quality is {sample.quality}, under {MIN_QUALITY}. {sample.weakness}"
         raise _refusal(photo, Code.LOW_QUALITY, cause)
-    if not request.skips(Code.DUPLICATE) and (
-        other := duplicate_of(services, gallery, photo.capture, request.subject_id)
+
+
+def _check_duplicates(services: Services, key: Key, gallery: Gallery, plan: Plan, photo: Photo) -> None:
+    if not plan.request.skips(Code.DUPLICATE) and (
+        other := duplicate_of(services, gallery, photo.capture, plan.request.subject_id)
     ):
         whom = f"the subject {other!r}" if key.may(Scope.READ) else "another subject"
         raise _refusal(photo, Code.DUPLICATE, f"It matches {whom}.")

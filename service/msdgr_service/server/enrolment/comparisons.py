@@ -17,10 +17,14 @@ DUPLICATE_FPIR = 1e-3
 MISMATCH_FMR = 1e-3
 
 
+def duplicate_threshold(gallery: Gallery | None, modality: str) -> float:
+    collection = gallery.collections.get(modality) if gallery else None
+    return threshold_for(DUPLICATE_FPIR, collection.subjects if collection else 0)
+
+
 def duplicate_of(services: Services, gallery: Gallery, photo: Capture, subject_id: str) -> str | None:
     """Return the id of another subject whom the photo matches, if there is one."""
-    collection = gallery.collections.get(photo.pack.modality)
-    threshold = threshold_for(DUPLICATE_FPIR, collection.subjects if collection else 0)
+    threshold = duplicate_threshold(gallery, photo.pack.modality)
     ids = (hit.profile.subject_id for hit in search_gallery(photo, gallery, services.indexes, threshold))
     return next((each for each in ids if each != subject_id), None)
 

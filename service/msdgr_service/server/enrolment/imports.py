@@ -1,22 +1,17 @@
-"""The calls of every import: check the list's ids, and then add or update one subject at a time."""
+"""The calls of every import: check the list's ids, and then add or update its subjects."""
+
+from functools import partial
 
 from msdgr.errors import Code, MsdgrError
-from msdgr_client.imports import ImportCheck, ImportedSubject
-from msdgr_service.domain.keys import Key, Scope
-from msdgr_service.schemas.requests import EnrollRequest
-from msdgr_service.schemas.staff_lists import ImportCheckRequest, ImportRequest
+from msdgr.packs.extractor import result_or_error
+from msdgr_client.imports import ImportCheck, ImportedSubject, ImportResult, ImportResults, RowError
+from msdgr_service.domain.keys import Key
+from msdgr_service.schemas.fields import MAX_IMAGES
+from msdgr_service.schemas.staff_lists import ImportBatch, ImportCheckRequest, ImportRequest
 from msdgr_service.server.admin.groups import groups_in_use, usual_spellings
-from msdgr_service.server.audit.record import Recorder
-from msdgr_service.server.decisions.capturing import capture_and_lock
-from msdgr_service.server.enrolment.apply import apply, finish
-from msdgr_service.server.enrolment.check import check
-from msdgr_service.server.enrolment.import_plan import plan_import
-from msdgr_service.server.enrolment.plan import photos_of, upload_of
+from msdgr_service.server.audit.record import record_refusal
+from msdgr_service.server.enrolment.import_rows import import_rows
 from msdgr_service.server.services import Services
-from msdgr_service.store.keys.encryption import Damaged
-
-AS_IN_AN_ENROLMENT = ("gallery", "subject_id", "image", "modality", "face", "allow", "dry_run")
-DAMAGED = "The subject with this id is damaged in the database. msdgr export says how to repair them."
 
 
 def check_import(services: Services, key: Key, request: ImportCheckRequest) -> ImportCheck:
@@ -42,39 +37,28 @@ def import_subject(services: Services, key: Key, request: ImportRequest) -> Impo
 
     Images are checked as in an enrolment. An id that was erased through /people is refused.
     """
-    if request.list_name:
-        key.require(Scope.EDIT, "Syncing a list")
-        key.require_groups(None)
-    fields = {name: getattr(request, name) for name in AS_IN_AN_ENROLMENT}
-    if request.trust == "confirmed":
-        key.require(Scope.FORCE, "Confirming a row")
-        fields["allow"] = sorted({*request.allow, "subject_mismatch"})
-    enrolment = EnrollRequest.model_construct(**fields)
-    uploads = [upload_of(enrolment)] if request.image else []
-    with capture_and_lock(services, request.gallery, *uploads) as opened:
-        transaction, gallery = opened.transaction, opened.gallery
-        photos = photos_of(uploads[0], opened.captures["image"]) if uploads else []
-        try:
-            plan, answer = plan_import(services, key, transaction, gallery, request, enrolment, photos)
-        except Damaged:  # An internal error would stop the import of everybody else.
-            raise MsdgrError(Code.EXISTS, DAMAGED) from None
-        failed_attempt = check(services, key, transaction, gallery, plan)
-        if not failed_attempt:
-            applied = apply(transaction, key, gallery, plan)
-            if plan.subject is None:
-                transaction.blocks.forget_suspension(gallery.id, request.subject_id)
-            if answer.changed or answer.replaced:
-                Recorder(transaction, key).subject_imported(
-                    "import_subject",
-                    gallery.name,
-                    applied.subject,
-                    answer.changed,
-                    answer.replaced,
-                    plan.before,
-                )
-            if request.dry_run:
-                transaction.roll_back()
-    if failed_attempt:
-        raise failed_attempt
-    finish(services, key, plan, applied)
-    return answer
+    (result,) = import_rows(services, key, [request])
+    if isinstance(result, MsdgrError):
+        raise result
+    return result
+
+
+def import_subjects(services: Services, key: Key, request: ImportBatch) -> ImportResults:
+    """Import up to 20 subjects, with up to 20 images in all. This is much faster than a call for each.
+
+    Each row is treated as a call of `import_subject`, in order. A refused row does not stop the others.
+    """
+    rows = [result_or_error(partial(request.parse_row, each)) for each in request.subjects]
+    valid = [each for each in rows if isinstance(each, ImportRequest)]
+    if sum(len(each.image) for each in valid) > MAX_IMAGES:
+        raise MsdgrError(Code.TOO_LARGE, f"Send at most {MAX_IMAGES} images in one call.")
+    imported, results = iter(import_rows(services, key, valid)), []
+    for row in rows:
+        result = row if isinstance(row, MsdgrError) else next(imported)
+        if isinstance(result, ImportedSubject):
+            results.append(ImportResult(subject=result, error=None))
+        else:
+            results.append(ImportResult(subject=None, error=RowError(code=result.code, detail=result.detail)))
+            if isinstance(row, ImportRequest):
+                record_refusal(services.store, key, import_subject.__name__, row, result)
+    return ImportResults(results=results)

@@ -8,7 +8,7 @@ from typing import Any
 from msdgr_service.domain.what_a_list_may_do import UNTRUSTED
 from msdgr_service.tools.staff_import.items import Refusal
 from msdgr_service.tools.staff_import.people import MAY_BE_CUT, Person
-from msdgr_service.tools.staff_import.target import MAY_BE_ANOTHER, OTHER_PERSON, Listing, Target
+from msdgr_service.tools.staff_import.target import MAY_BE_ANOTHER, OTHER_PERSON, Listing, Sending, Target
 
 
 @dataclass
@@ -34,15 +34,15 @@ def enrol_all(target: Target, listing: Listing, tally: Tally) -> None:
     tally.refusals += listing.without_id + listing.blocked
     lock = threading.Lock()
 
-    def enrol(person: Person) -> None:
-        own = _enrol(target, person, listing.dialect.now().date())
+    def enrol(person: Person) -> Sending[None]:
+        own = yield from _enrol(target, person, listing.dialect.now().date())
         with lock:
             tally.add(own)
 
-    target.run_all("Checking" if target.dry_run else "Enrolling", enrol, listing.people)
+    target.send_all("Checking" if target.dry_run else "Enrolling", enrol, listing.people)
 
 
-def _enrol(target: Target, person: Person, today: date) -> Tally:
+def _enrol(target: Target, person: Person, today: date) -> Sending[Tally]:
     tally = Tally(due=person.is_due_for_erasure(today), refusals=list(person.faults))
     # An empty cell ends no suspension and clears no date, because this list may not be where they came from.
     status = {
@@ -51,13 +51,13 @@ def _enrol(target: Target, person: Person, today: date) -> Tally:
         if value or name == "groups" or person.has_cell(name)
     }
     fields = {**status, "metadata": person.metadata, "trust": person.trust}
-    if person.trust == "normal" and _may_be_cut(target, person, fields):
+    if person.trust == "normal" and (yield from _may_be_cut(target, person, fields)):
         tally.refusals.append(person.refusal("doubted", MAY_BE_CUT))
         fields["trust"] = "doubted"
     is_trusted = fields["trust"] not in UNTRUSTED
     photos, withheld = person.photos if is_trusted and not tally.due else [], False
     for photo in photos:
-        if isinstance(outcome := target.send(person, photo, fields), Refusal):
+        if isinstance(outcome := (yield from target.send(person, photo, fields)), Refusal):
             tally.refusals.append(outcome)
         else:
             tally.added, tally.present = tally.added + outcome.added, tally.present + 1 - outcome.added
@@ -66,11 +66,12 @@ def _enrol(target: Target, person: Person, today: date) -> Tally:
     if not (tally.added or tally.present) and (status or not photos or not is_trusted):
         if any(each.code in (*OTHER_PERSON, "invalid_request") for each in tally.refusals) and is_trusted:
             fields["trust"], is_trusted = "doubted", False
-        if not isinstance(outcome := target.send(person, None, fields), Refusal):
+        if not isinstance(outcome := (yield from target.send(person, None, fields)), Refusal):
             tally.updated, withheld = bool(outcome.changed), bool(outcome.withheld) and is_trusted
         elif outcome.code != "not_found":
             tally.refusals.append(outcome)
-            target.send(person, None, status | {"trust": "doubted"})  # What it takes away still holds.
+            # What the row takes away still holds.
+            yield from target.send(person, None, status | {"trust": "doubted"})
         elif not (tally.refusals or tally.due):
             tally.refusals.append(outcome)
     if withheld:
@@ -78,8 +79,8 @@ def _enrol(target: Target, person: Person, today: date) -> Tally:
     return tally
 
 
-def _may_be_cut(target: Target, person: Person, fields: dict[str, Any]) -> bool:
+def _may_be_cut(target: Target, person: Person, fields: dict[str, Any]) -> Sending[bool]:
     if not person.items[-1].open_end:
         return False
-    trial = replace(target, dry_run=True).send(person, None, fields | {"trust": "doubted"})
+    trial = yield from replace(target, dry_run=True).send(person, None, fields | {"trust": "doubted"})
     return person.may_be_cut(None if isinstance(trial, Refusal) else trial.withheld)

@@ -10,7 +10,7 @@ from msdgr_client import Conflict, Denied, ImportedSubject, NotFound, SyncState
 from msdgr_service.domain.what_a_list_may_do import UNTRUSTED, Trust
 from msdgr_service.tools.staff_import.items import Item, Refusal
 from msdgr_service.tools.staff_import.planning import Plan, Step, Terms
-from msdgr_service.tools.staff_import.target import MAY_BE_ANOTHER, OTHER_PERSON, Listing, Target
+from msdgr_service.tools.staff_import.target import MAY_BE_ANOTHER, OTHER_PERSON, Listing, Sending, Target
 
 
 @dataclass
@@ -55,9 +55,9 @@ class Sync:
         target, plan, outcome = self.target, self.plan, self.outcome
         outcome.refusals += plan.refusals
         self._remove_leavers()
-        target.run_all("Changes", self._change, plan.steps)
+        target.send_all("Changes", self._change, plan.steps)
         trusted = [step for step in plan.steps if step.trust not in UNTRUSTED]
-        target.run_all("Photos", self._send_photos, [step for step in trusted if step.photos])
+        target.send_all("Photos", self._send_photos, [step for step in trusted if step.photos])
         if not target.dry_run:
             counts = {name: len(getattr(outcome, name)) for name in ("joined", "returned", "changed", "left")}
             counts |= {"unchanged": len(plan.unchanged), "refused": len(outcome.refusals)}
@@ -90,31 +90,31 @@ class Sync:
                 return
         done.append(state.subject_id)
 
-    def _change(self, step: Step) -> None:
+    def _change(self, step: Step) -> Sending[None]:
         """Make the changes that need no photo. A row gives nothing until its new photos have been checked."""
         if step.trust in UNTRUSTED:
-            answer = None if step.needs_photo else self._send(step, None, step.trust)
+            answer = None if step.needs_photo else (yield from self._send(step, None, step.trust))
             if step.doubt and (
                 step.photos or (isinstance(answer, ImportedSubject) and _holds_back(step, answer))
             ):
                 self._refuse(step, step.doubt)
         elif not step.photos:
-            self._update(step)
+            yield from self._update(step)
         elif step.changes_fields and not step.needs_photo:
-            self._send(step, None, "doubted")
+            yield from self._send(step, None, "doubted")
 
-    def _update(self, step: Step) -> None:
-        answer = self._send(step, None, "doubted" if step.needs_proof else step.trust)
+    def _update(self, step: Step) -> Sending[None]:
+        answer = yield from self._send(step, None, "doubted" if step.needs_proof else step.trust)
         if isinstance(answer, Refusal):
             if answer.code != "not_found":  # The person must not keep access that the list has taken away.
-                self._send(step, None, "doubted")
+                yield from self._send(step, None, "doubted")
         elif answer.withheld:
             self._refuse(step, MAY_BE_ANOTHER)
 
-    def _send_photos(self, step: Step) -> None:
+    def _send_photos(self, step: Step) -> Sending[None]:
         last, codes = None, set()
         for photo in step.photos.values():
-            answer = self._send(step, photo, step.trust, must_exist=last is not None)
+            answer = yield from self._send(step, photo, step.trust, must_exist=last is not None)
             if isinstance(answer, Refusal):
                 codes.add(answer.code)
             else:
@@ -128,21 +128,21 @@ class Sync:
             {*OTHER_PERSON, "not_found", "blocked", "invalid_request"}
         )
         if is_unusable and step.changes_fields and not step.needs_photo:
-            self._update(step)
+            yield from self._update(step)
 
     def _refuse(self, step: Step, reason: str) -> None:
         self.outcome.refusals.append(step.person.refusal("doubted", reason))
 
     def _send(
         self, step: Step, photo: Item | None, trust: Trust, must_exist: bool = False
-    ) -> ImportedSubject | Refusal:
-        """Make one call with the whole row, and note its outcome."""
+    ) -> Sending[ImportedSubject | Refusal]:
+        """Send the whole row, and note its outcome."""
         fields: dict[str, Any] = {**step.row.access, "list_name": self.terms.list_name, "trust": trust}
         fields |= {"adopt": step.adopts, "must_exist": must_exist or step.state is not None}
         if trust not in UNTRUSTED:
             fields |= {"metadata": step.row.metadata, "image_hashes": _hashes(step, photo is not None)}
         try:
-            answer = self.target.send(step.person, photo, fields)
+            answer = yield from self.target.send(step.person, photo, fields)
         except Denied as error:
             if error.code != "forbidden":
                 raise

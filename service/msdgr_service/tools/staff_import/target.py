@@ -1,15 +1,19 @@
 """The gallery that an import writes to, and the calls that plain imports and syncs share."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
-from msdgr_client import BadInput, Client, Conflict, ImportedSubject, NotFound
+from msdgr_client import BadInput, Client, Conflict, Denied, ImportedSubject, Throttled
 from msdgr_client.calls import Modality
-from msdgr_service.schemas.staff_lists import BLOCKED, IDS_IN_A_CHECK
+from msdgr_client.imports import RowError
+from msdgr_service.schemas.staff_lists import BLOCKED, IDS_IN_A_CHECK, ROWS_IN_A_BATCH
 from msdgr_service.tools.staff_import.dates import DateOrder
 from msdgr_service.tools.staff_import.items import Item, Refusal
 from msdgr_service.tools.staff_import.people import Dialect, Person, by_subject_id, read_person, valid_groups
@@ -26,7 +30,11 @@ MAY_BE_ANOTHER = (
 )
 # A photo that is refused with one of these shows that its row may be about somebody else.
 OTHER_PERSON = ("subject_mismatch", "duplicate")
-Job = TypeVar("Job")
+BATCH_BYTES = 4 * 2**20  # A call takes no further row once it has this much of images.
+Job, Result = TypeVar("Job"), TypeVar("Result")
+# The work for one person. It yields each row that it wants sent and is given the answer, so that the rows of
+# many people can share a call. Call one such function from another with `yield from`.
+Sending = Generator[dict[str, Any], ImportedSubject | RowError, Result]
 # Takes a description, the results and their number, and yields the results while it shows the progress.
 Progress = Callable[[str, Iterable[None], int], Iterable[None]]
 
@@ -50,7 +58,7 @@ class Target:
     client: Client
     gallery: str
     modality: Modality
-    options: dict[str, Any]  # further fields for every call of `import_subject`
+    options: dict[str, Any]  # further fields for every row
     dry_run: bool
     jobs: int
     progress: Progress
@@ -100,34 +108,76 @@ class Target:
                 with suppress(Conflict):  # This deletes it only if nobody was enrolled.
                     self.client.delete_gallery(listing.gallery)
 
-    def send(self, person: Person, photo: Item | None, fields: dict[str, Any]) -> ImportedSubject | Refusal:
+    def send(
+        self, person: Person, photo: Item | None, fields: dict[str, Any]
+    ) -> Sending[ImportedSubject | Refusal]:
         """Import one photo, or none, with some of the person's fields.
 
-        Each photo has a call of its own, so that a bad one does not stop the others.
+        Each photo has a row of its own, so that a bad one does not stop the others.
         """
         images = []
         if photo:
             if isinstance(image := read_photo(photo), Refusal):
                 return image
             images.append(image)
-        given: dict[str, Any] = {name: "" if value is None else value for name, value in fields.items()}
-        try:
-            return self.client.import_subject(
-                person.subject_id, *images, gallery=self.gallery, modality=self.modality,
-                dry_run=self.dry_run, **self.options, **given,
-            )  # fmt: skip
-        except NotFound:
+        row = {"subject_id": person.subject_id, "images": images, "modality": self.modality, **self.options}
+        given = {name: "" if value is None else value for name, value in fields.items()}
+        answer = yield {**row, **given, "dry_run": self.dry_run}
+        if isinstance(answer, ImportedSubject):
+            return answer
+        if answer.code in ("forbidden", "locked"):
+            raise (Denied if answer.code == "forbidden" else Throttled)(answer.code, answer.detail)
+        if answer.code == "not_found":
             return person.refusal("not_found", DELETED if fields.get("must_exist") else NEEDS_PHOTO)
-        except (BadInput, Conflict) as error:
-            return Refusal(photo or person.items[0], error.code, error.detail.removeprefix("image: "))
+        return Refusal(photo or person.items[0], answer.code, answer.detail.removeprefix("image: "))
+
+    def send_all(self, description: str, work: Callable[[Job], Sending[None]], jobs: Sequence[Job]) -> None:
+        """Do the jobs in parallel groups. The rows of a group are sent together.
+
+        That puts a person's second photo after the others' first, so `--jobs 1` makes no groups.
+        """
+        size = min(math.ceil(len(jobs) / self.jobs), ROWS_IN_A_BATCH if self.jobs > 1 else 1)
+        self._run(description, lambda group: self._send_together(map(work, group)), jobs, size)
 
     def run_all(self, description: str, work: Callable[[Job], None], jobs: Sequence[Job]) -> None:
-        """Do the jobs in parallel. An error, such as a key that does not work, stops those not yet begun."""
+        """Do the jobs, which make their own calls, in parallel."""
+        self._run(description, lambda group: work(*group), jobs, 1)
+
+    def _run(
+        self, description: str, work: Callable[[Sequence[Job]], None], jobs: Sequence[Job], size: int
+    ) -> None:
+        """Work on groups of `size` jobs. An error, such as a revoked key, stops those not yet begun."""
         if not jobs:
             return
-        pool = ThreadPoolExecutor(self.jobs)
+        pool, groups = (
+            ThreadPoolExecutor(self.jobs),
+            [jobs[at : at + size] for at in range(0, len(jobs), size)],
+        )
         try:
-            for _ in self.progress(description, pool.map(work, jobs), len(jobs)):
+            done = pool.map(lambda group: [work(group)] * len(group), groups)
+            for _ in self.progress(description, chain.from_iterable(done), len(jobs)):
                 pass
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def _send_together(self, people: Iterable[Sending[None]]) -> None:
+        waiting: deque[tuple[Sending[None], Any]] = deque((person, None) for person in people)
+        while waiting:
+            senders, rows, size = [], [], 0
+            while waiting and size < BATCH_BYTES:
+                person, answer = waiting.popleft()
+                with suppress(StopIteration):
+                    rows.append(person.send(answer))
+                    senders.append(person)
+                    size += sum(map(len, rows[-1]["images"]))
+            if rows:
+                waiting.extendleft(reversed(list(zip(senders, self._answers(rows), strict=True))))
+
+    def _answers(self, rows: list[dict[str, Any]]) -> list[ImportedSubject | RowError]:
+        try:
+            results = self.client.import_subjects(rows, gallery=self.gallery).results
+        except BadInput as error:
+            if len(rows) == 1:
+                return [RowError(code=error.code, detail=error.detail)]
+            return [answer for row in rows for answer in self._answers([row])]  # Together they are too large.
+        return [answer for each in results if (answer := each.subject or each.error)]

@@ -34,6 +34,7 @@ TABLE = {
     "LiftBlock": ("admin", False, SUBJECT),
     "CheckImport": ("enroll", False, {}),
     "ImportSubject": ("enroll", False, SUBJECT),
+    "ImportSubjects": ("enroll", False, {"subjects": [SUBJECT]}),
     "ListSyncStates": ("read", False, {}),
     "RemoveLeaver": ("edit", False, {**SUBJECT, "list_name": "staff"}),
     "RecordSync": ("edit", False, {"list_name": "staff"}),

@@ -6,6 +6,7 @@ from PIL import Image
 
 from examples.orl import encoded
 from msdgr import SetupError
+from msdgr_client import BadInput, Client
 from msdgr_service.tools.staff_import.sheets import read_source
 from tests.service.clients import outcome
 from tests.service.tools.staff_import.staff import listing
@@ -186,3 +187,19 @@ def test_an_erased_person_comes_back_only_when_the_block_is_lifted(site, flags):
     site.msdgr("people", "unblock", name)
     site.run(text, *flags)
     assert site.rest.names() == [name]
+
+
+def test_people_share_calls_and_a_call_that_is_too_large_is_split(site, monkeypatch):
+    real, sizes = Client.import_subjects, []
+
+    def behind_a_proxy(client, rows, **fields):
+        sizes.append(len(rows))
+        if len(rows) > 2:
+            raise BadInput("too_large", "The body is too large.")
+        return real(client, rows, **fields)
+
+    monkeypatch.setattr(Client, "import_subjects", behind_a_proxy)
+    (site.folder / "di.png").write_bytes(b"no image")
+    site.run(listing("ann", "bob", "cy", "di", "ed"), "--jobs", 2, status=1)
+    assert (sorted(site.rest.names()), site.codes()) == (["ann", "bob", "cy", "ed"], {"di": "bad_image"})
+    assert sorted(sizes) == [1, 1, 1, 2, 3]

@@ -46,7 +46,7 @@ def test_an_unchanged_night_sends_no_image_and_writes_one_audit_entry(site, monk
     site.sync(text, *ANY_NUMBER)
     site.rest.update("ann", suspended=True)
     before = actions(site)
-    monkeypatch.delattr(Client, "import_subject")
+    monkeypatch.delattr(Client, "import_subjects")
     assert site.sync(text) == {"unchanged": 2}
     assert actions(site) == ["record_sync", *before]
 
@@ -215,7 +215,7 @@ def test_an_interrupted_run_is_finished_by_the_next(site, monkeypatch, calls):
     site.sync(listing("ann", "bob"))
     (site.folder / "ann.png").write_bytes(face(5, 3))
     text = listing("ann,no", "cy,yes", "di,no", columns="suspended")
-    real, made = Client.import_subject, itertools.count()
+    real, made = Client.import_subjects, itertools.count()
 
     def losing_the_connection(*arguments, **fields):
         if next(made) >= calls:
@@ -223,7 +223,7 @@ def test_an_interrupted_run_is_finished_by_the_next(site, monkeypatch, calls):
         return real(*arguments, **fields)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Client, "import_subject", losing_the_connection)
+        patch.setattr(Client, "import_subjects", losing_the_connection)
         site.run(text, "--sync", "--jobs", 1, *ANY_NUMBER, status=3)
     assert "bob" in site.suspended()
     site.sync(text)

@@ -1,13 +1,16 @@
 """Converts protobuf messages to a request's fields, and answers to protobuf messages."""
 
+from functools import partial
 from typing import Any, TypeVar
 
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
 
 from msdgr.errors import Code, MsdgrError
+from msdgr.packs.extractor import result_or_error
 from msdgr_client.answers import Answer
 from msdgr_service.schemas.fields import MAX_METADATA_BYTES
+from msdgr_service.schemas.staff_lists import ROWS_IN_A_BATCH
 
 M = TypeVar("M", bound=Message)
 
@@ -37,6 +40,8 @@ def fields_of(message: Message) -> dict[str, Any]:
                 ) from None
         if field.is_repeated and len(value) > 1000:
             raise MsdgrError(Code.INVALID_REQUEST, f"{field.name}: It has over 1,000 values.")
+        if field.is_repeated and field.message_type:  # the rows of a batch, of which each may fail alone
+            value = [result_or_error(partial(fields_of, each)) for each in value[: ROWS_IN_A_BATCH + 1]]
         fields[field.name] = list(value) if field.is_repeated else value
     if fields.get("groups") == []:  # Protobuf cannot tell an empty list from one that was left out.
         del fields["groups"]

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 from collections.abc import AsyncGenerator, Iterable
+from functools import partial
 from typing import Any
 
 from pydantic_core import from_json
@@ -11,8 +12,10 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
 
 from msdgr.errors import Code, MsdgrError
+from msdgr.packs.extractor import result_or_error
 from msdgr_service.schemas.fields import MAX_BODY_BYTES, MAX_GROUPS, MAX_IMAGES
-from msdgr_service.server.api.calls import Call
+from msdgr_service.schemas.staff_lists import ROWS_IN_A_BATCH, ImportBatch
+from msdgr_service.server.api.calls import CALLS, Call
 from msdgr_service.server.api.gateway import BODY_SECONDS, Ticket
 
 IMAGE_FIELDS = ("image", "reference_image", "iris_image", "reference_iris_image")
@@ -127,6 +130,19 @@ async def read_fields(request: Request, call: Call, ticket: Ticket) -> dict[str,
     # A path cannot leave out its gallery. So a client that was given none writes `default`, and says so.
     if request.headers.get("x-gallery-omitted") == "true" and request.path_params.get("gallery") == "default":
         del fields["gallery"]
+    if call.request is ImportBatch and len(rows := fields.get("subjects", ())) <= ROWS_IN_A_BATCH:
+        return fields | {"subjects": [result_or_error(partial(_row, each)) for each in rows]}
+    return _decoded(fields, call)
+
+
+def _row(row: Any) -> Any:
+    """Read a row of a batch as the body of a single import."""
+    call = CALLS["import_subject"]
+    return _decoded(gather(row.items(), call.list_fields), call) if isinstance(row, dict) else row
+
+
+def _decoded(fields: dict[str, Any], call: Call) -> dict[str, Any]:
+    """Turn the fields that arrive as text into images, objects and lists."""
     for name in fields.keys() & IMAGE_FIELDS:
         if name not in call.list_fields:
             fields[name] = _image(name, fields[name])

@@ -44,7 +44,9 @@ def _schema(request: type[Request], image: dict[str, str]) -> dict[str, Any]:
         if not isinstance(part, dict):
             return part
         if "$ref" in part:
-            return whole["$defs"][part["$ref"].rpartition("/")[2]]
+            name = part["$ref"].rpartition("/")[2]
+            # Any JSON value is allowed there, and its definition may refer to itself.
+            return whole["$defs"][name] if name == "JsonValue" else convert(whole["$defs"][name])
         converted = {name: convert(value) for name, value in part.items() if name != "$defs"}
         return converted | image if part.get("format") == "binary" else converted
 
