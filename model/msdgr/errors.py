@@ -16,6 +16,7 @@ class Code(StrEnum):
     DUPLICATE = "duplicate"
     SUBJECT_MISMATCH = "subject_mismatch"
     EXISTS = "exists"
+    STALE = "stale"
     NOT_ENROLLED = "not_enrolled"
     BLOCKED = "blocked"
     UNAUTHENTICATED = "unauthenticated"

@@ -31,6 +31,7 @@ Scope = Annotated[
     str, _one_of("match scores enroll force read photos edit delete audit privacy metrics admin")
 ]
 DayOrTime = Annotated[date, Field(strict=True)] | AwareDatetime
+Version = Annotated[str, Field(description="Give it as `if_version`, so that a change undoes no other")]
 # Pydantic's own base64 has the alphabet for URLs, which many decoders refuse.
 ImageFile = Annotated[bytes, PlainSerializer(lambda file: base64.b64encode(file).decode(), str, "json")]
 # A key with the scope `scores` always gets such a field. For any other key, the client gives None.
@@ -155,6 +156,7 @@ class Subject(Answer):
     suspended_by_list: bool = Field(description="That list has suspended them, and may reinstate them")
     changed_by_hand: list[str] = Field(description="The fields that its next sync may set back")
     locked_until: datetime | None = Field(description="When the lockout ends. It is null without one")
+    version: Version
 
 
 class SubjectPage(Answer):
@@ -349,6 +351,7 @@ class Gallery(Answer):
     snapshot_hours: float
     subjects: int
     modalities: dict[str, ModalityCounts]
+    version: Version
 
 
 class GalleryList(Answer):

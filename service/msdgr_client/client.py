@@ -7,6 +7,7 @@
 import json
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Any, Literal
 
@@ -192,13 +193,23 @@ class Client(Connection):
         q: str | None = None,
         group: str | None = None,
         status: str | None = None,
+        has_status: str | None = None,
     ) -> SubjectPage:
         """Return a page of subjects, oldest first. For the next page, pass its `next_cursor` as `cursor`.
 
-        `q` is text to find in ids and metadata, whatever its case and accents. `status` is "active",
-        "suspended", "expired", "not_yet_valid" or "erasure_due".
+        `q` is text to find in ids, groups and metadata, whatever its case and accents. `status` is "active",
+        "suspended", "expired", "not_yet_valid" or "erasure_due". `has_status` takes the same, and also finds
+        the subjects for whom another status comes first, such as those who are suspended and expired.
         """
-        fields = query(modality=modality, limit=limit, cursor=cursor, q=q, group=group, status=status)
+        fields = query(
+            modality=modality,
+            limit=limit,
+            cursor=cursor,
+            q=q,
+            group=group,
+            status=status,
+            has_status=has_status,
+        )
         return self._send(in_gallery("GET", gallery, "subjects", options=fields), SubjectPage)
 
     def list_groups(self, *, gallery: str = DEFAULT_GALLERY) -> GroupList:
@@ -239,19 +250,24 @@ class Client(Connection):
         valid_until: date | Literal[""] | None = None,
         erase_on: date | Literal[""] | None = None,
         unlock: bool = False,
+        if_version: str | None = None,
     ) -> None:
         """Change a subject. An argument that is None changes nothing, and "" clears a date.
 
         `groups` replaces the subject's groups, so [] clears them. The subject matches from `valid_from` to
         `valid_until`. Each is a whole day, or a `datetime` with a time zone. They are erased when the day
         `erase_on` begins. `unlock` ends a lockout that failed verifications caused.
+        With `if_version`, it raises `Conflict` unless that is still the subject's `version`.
         """
         body = json_body(
             metadata=None if metadata is None else dict(metadata),
             groups=None if groups is None else names(groups), valid_from=valid_from,
             suspended=suspended, valid_until=valid_until, erase_on=erase_on, unlock=unlock,
+            if_version=if_version,
         )  # fmt: skip
-        return self._send(in_gallery("PATCH", gallery, "subjects", subject_id, options=body), None)
+        call = in_gallery("PATCH", gallery, "subjects", subject_id, options=body)
+        # A repeat would be refused because of the first try's own change.
+        return self._send(replace(call, idempotent=if_version is None), None)
 
     def delete_subject(self, subject_id: str, *, gallery: str = DEFAULT_GALLERY) -> None:
         """Erase a subject from one gallery, with their templates of every modality."""
@@ -479,10 +495,12 @@ class Client(Connection):
         liveness: Literal["off", "observe", "require"] | None = None,
         snapshot_hours: float | None = None,
         learn: bool | None = None,
+        if_version: str | None = None,
     ) -> Gallery:
         """Change a gallery's settings. An argument that is None changes nothing, and 0 clears a rate.
 
         `keep_images=False` also deletes the images that were kept, and `learn=False` the learnt templates.
+        With `if_version`, it raises `Conflict` unless that is still the gallery's `version`.
         """
         body = json_body(
             keep_images=keep_images,
@@ -491,8 +509,10 @@ class Client(Connection):
             liveness=liveness,
             snapshot_hours=snapshot_hours,
             learn=learn,
+            if_version=if_version,
         )
-        return self._send(Call("PATCH", path("galleries", gallery), body), Gallery)
+        call = Call("PATCH", path("galleries", gallery), body, idempotent=if_version is None)
+        return self._send(call, Gallery)
 
     def delete_gallery(self, gallery: str, *, erase_subjects: bool = False) -> None:
         """Delete a gallery. If it has subjects, the call is refused unless `erase_subjects` is true."""

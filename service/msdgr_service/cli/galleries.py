@@ -6,7 +6,7 @@ import typer
 
 from msdgr_client import Gallery
 from msdgr_client.connection import DEFAULT_URL
-from msdgr_service.cli.common.options import AsJson, Url, flag
+from msdgr_service.cli.common.options import AsJson, IfVersion, Url, flag
 from msdgr_service.cli.common.outcomes import calling
 from msdgr_service.cli.common.printing import print_answer, print_list
 
@@ -96,6 +96,7 @@ def update(
     liveness: Liveness = None,
     snapshot_hours: SnapshotHours = None,
     learn: Learn = None,
+    if_version: IfVersion = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
@@ -113,6 +114,7 @@ def update(
             liveness=liveness,
             snapshot_hours=snapshot_hours,
             learn=learn,
+            if_version=if_version,
         )
     print_answer(changed, as_json)
 

@@ -11,6 +11,7 @@ from msdgr_service.cli.common.options import (
     AsJson,
     EraseOn,
     GalleryName,
+    IfVersion,
     Limit,
     Metadata,
     ModalityFilter,
@@ -24,6 +25,8 @@ from msdgr_service.cli.common.outcomes import WAIT_FOR_RATE_LIMITS, calling
 from msdgr_service.cli.common.printing import all_pages, print_answer, print_list
 
 app = typer.Typer(help="List, show, change and erase the subjects of a gallery.", no_args_is_help=True)
+
+Status = Literal["active", "suspended", "expired", "not_yet_valid", "erasure_due"]
 
 
 def _cells(subject: Subject) -> list[object]:
@@ -39,12 +42,12 @@ def list_subjects(
     modality: ModalityFilter = None,
     search: Annotated[
         str | None,
-        flag("search", "Text to find in ids and metadata, whatever its case and accents."),
+        flag("search", "Text to find in ids, groups and metadata, whatever its case and accents."),
     ] = None,
     group: Annotated[str | None, flag("group", "List only the members of this group.")] = None,
-    status: Annotated[
-        Literal["active", "suspended", "expired", "not_yet_valid", "erasure_due"] | None,
-        flag("status", "List only the subjects with this status."),
+    status: Annotated[Status | None, flag("status", "List only the subjects with this status.")] = None,
+    has_status: Annotated[
+        Status | None, flag("has-status", "Like --status, but also if another status comes first.")
     ] = None,
     limit: Limit = None,
     url: Url = DEFAULT_URL,
@@ -61,6 +64,7 @@ def list_subjects(
             q=search,
             group=group,
             status=status,
+            has_status=has_status,
         )
         print_list("subjects", found, as_json, _cells)
 
@@ -114,6 +118,7 @@ def update(
     valid_until: ValidUntil = None,
     erase_on: EraseOn = None,
     unlock: Annotated[bool, flag("unlock", "End a lockout after failed verifications.")] = False,
+    if_version: IfVersion = None,
     gallery: GalleryName = "default",
     url: Url = DEFAULT_URL,
 ) -> None:
@@ -122,6 +127,7 @@ def update(
         client.update_subject(
             subject_id, gallery=gallery, metadata=metadata, suspended=suspended,
             groups=groups, valid_from=valid_from, valid_until=valid_until, erase_on=erase_on, unlock=unlock,
+            if_version=if_version,
         )  # fmt: skip
         fields = {
             "groups": groups,

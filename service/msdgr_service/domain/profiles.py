@@ -53,15 +53,18 @@ class Profile(Record):
         end = self.valid_until
         return end is not None and (now >= end if isinstance(end, datetime) else now.date() > end)
 
+    def statuses(self, now: datetime) -> list[Status]:
+        """Return every status that applies, the most important first."""
+        applies: dict[Status, bool] = {
+            "erasure_due": self.is_due_for_erasure(now.date()),
+            "expired": self.is_expired(now),
+            "suspended": self.suspended,
+            "not_yet_valid": self.is_not_yet_valid(now),
+        }
+        return [status for status in applies if applies[status]] or ["active"]
+
     def status(self, now: datetime) -> Status:
-        """Return the subject's status. If several apply, the one that is checked first here is returned."""
-        if self.is_due_for_erasure(now.date()):
-            return "erasure_due"
-        if self.is_expired(now):
-            return "expired"
-        if self.suspended:
-            return "suspended"
-        return "not_yet_valid" if self.is_not_yet_valid(now) else "active"
+        return self.statuses(now)[0]
 
 
 def instant(value: date, day_at: time, zone: tzinfo) -> datetime:

@@ -1071,6 +1071,7 @@ class GetSubjectResponse(_message.Message):
     MANAGED_BY_FIELD_NUMBER: _builtins.int
     SUSPENDED_BY_LIST_FIELD_NUMBER: _builtins.int
     CHANGED_BY_HAND_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     subject_id: _builtins.str
     gallery: _builtins.str
     suspended: _builtins.bool
@@ -1083,6 +1084,8 @@ class GetSubjectResponse(_message.Message):
     managed_by: _builtins.str
     """the staff list that manages the subject"""
     suspended_by_list: _builtins.bool
+    version: _builtins.str
+    """for if_version"""
     @_builtins.property
     def templates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Template]: ...
     @_builtins.property
@@ -1122,10 +1125,11 @@ class GetSubjectResponse(_message.Message):
         managed_by: _builtins.str | None = ...,
         suspended_by_list: _builtins.bool = ...,
         changed_by_hand: _abc.Iterable[_builtins.str] | None = ...,
+        version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "created_at", b"created_at", "erase_on", b"erase_on", "locked_until", b"locked_until", "managed_by", b"managed_by", "metadata", b"metadata", "valid_from", b"valid_from", "valid_until", b"valid_until", "valid_until_time", b"valid_until_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "changed_by_hand", b"changed_by_hand", "created_at", b"created_at", "erase_on", b"erase_on", "gallery", b"gallery", "groups", b"groups", "locked_until", b"locked_until", "managed_by", b"managed_by", "metadata", b"metadata", "status", b"status", "subject_id", b"subject_id", "suspended", b"suspended", "suspended_by_list", b"suspended_by_list", "templates", b"templates", "valid_from", b"valid_from", "valid_until", b"valid_until", "valid_until_time", b"valid_until_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "changed_by_hand", b"changed_by_hand", "created_at", b"created_at", "erase_on", b"erase_on", "gallery", b"gallery", "groups", b"groups", "locked_until", b"locked_until", "managed_by", b"managed_by", "metadata", b"metadata", "status", b"status", "subject_id", b"subject_id", "suspended", b"suspended", "suspended_by_list", b"suspended_by_list", "templates", b"templates", "valid_from", b"valid_from", "valid_until", b"valid_until", "valid_until_time", b"valid_until_time", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__erase_on: _TypeAlias = _typing.Literal["erase_on"]  # noqa: Y015
     _WhichOneofArgType__erase_on: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on"]  # noqa: Y015
@@ -1157,15 +1161,18 @@ class ListSubjectsRequest(_message.Message):
     Q_FIELD_NUMBER: _builtins.int
     GROUP_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
+    HAS_STATUS_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     modality: _builtins.str
     limit: _builtins.int
     """default: 100"""
     cursor: _builtins.str
     q: _builtins.str
-    """text to find in ids and metadata"""
+    """text to find in ids, groups and metadata"""
     group: _builtins.str
     status: _builtins.str
+    has_status: _builtins.str
+    """like status, but also if another status comes first"""
     def __init__(
         self,
         *,
@@ -1176,10 +1183,11 @@ class ListSubjectsRequest(_message.Message):
         q: _builtins.str | None = ...,
         group: _builtins.str | None = ...,
         status: _builtins.str | None = ...,
+        has_status: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cursor", b"_cursor", "_gallery", b"_gallery", "_group", b"_group", "_limit", b"_limit", "_modality", b"_modality", "_q", b"_q", "_status", b"_status", "cursor", b"cursor", "gallery", b"gallery", "group", b"group", "limit", b"limit", "modality", b"modality", "q", b"q", "status", b"status"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cursor", b"_cursor", "_gallery", b"_gallery", "_group", b"_group", "_has_status", b"_has_status", "_limit", b"_limit", "_modality", b"_modality", "_q", b"_q", "_status", b"_status", "cursor", b"cursor", "gallery", b"gallery", "group", b"group", "has_status", b"has_status", "limit", b"limit", "modality", b"modality", "q", b"q", "status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cursor", b"_cursor", "_gallery", b"_gallery", "_group", b"_group", "_limit", b"_limit", "_modality", b"_modality", "_q", b"_q", "_status", b"_status", "cursor", b"cursor", "gallery", b"gallery", "group", b"group", "limit", b"limit", "modality", b"modality", "q", b"q", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cursor", b"_cursor", "_gallery", b"_gallery", "_group", b"_group", "_has_status", b"_has_status", "_limit", b"_limit", "_modality", b"_modality", "_q", b"_q", "_status", b"_status", "cursor", b"cursor", "gallery", b"gallery", "group", b"group", "has_status", b"has_status", "limit", b"limit", "modality", b"modality", "q", b"q", "status", b"status"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cursor: _TypeAlias = _typing.Literal["cursor"]  # noqa: Y015
     _WhichOneofArgType__cursor: _TypeAlias = _typing.Literal["_cursor", b"_cursor"]  # noqa: Y015
@@ -1187,6 +1195,8 @@ class ListSubjectsRequest(_message.Message):
     _WhichOneofArgType__gallery: _TypeAlias = _typing.Literal["_gallery", b"_gallery"]  # noqa: Y015
     _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
     _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
+    _WhichOneofReturnType__has_status: _TypeAlias = _typing.Literal["has_status"]  # noqa: Y015
+    _WhichOneofArgType__has_status: _TypeAlias = _typing.Literal["_has_status", b"_has_status"]  # noqa: Y015
     _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
     _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
     _WhichOneofReturnType__modality: _TypeAlias = _typing.Literal["modality"]  # noqa: Y015
@@ -1201,6 +1211,8 @@ class ListSubjectsRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gallery) -> _WhichOneofReturnType__gallery | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__has_status) -> _WhichOneofReturnType__has_status | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
     @_typing.overload
@@ -1399,6 +1411,7 @@ class UpdateSubjectRequest(_message.Message):
     UNLOCK_FIELD_NUMBER: _builtins.int
     GROUPS_FIELD_NUMBER: _builtins.int
     VALID_FROM_FIELD_NUMBER: _builtins.int
+    IF_VERSION_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     subject_id: _builtins.str
     suspended: _builtins.bool
@@ -1409,6 +1422,8 @@ class UpdateSubjectRequest(_message.Message):
     unlock: _builtins.bool
     valid_from: _builtins.str
     """YYYY-MM-DD, or an RFC 3339 time; empty clears it"""
+    if_version: _builtins.str
+    """refuse the change unless this is still the subject's version"""
     @_builtins.property
     def metadata(self) -> _struct_pb2.Struct: ...
     @_builtins.property
@@ -1427,15 +1442,18 @@ class UpdateSubjectRequest(_message.Message):
         unlock: _builtins.bool | None = ...,
         groups: _abc.Iterable[_builtins.str] | None = ...,
         valid_from: _builtins.str | None = ...,
+        if_version: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_gallery", b"_gallery", "_suspended", b"_suspended", "_unlock", b"_unlock", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "erase_on", b"erase_on", "gallery", b"gallery", "metadata", b"metadata", "suspended", b"suspended", "unlock", b"unlock", "valid_from", b"valid_from", "valid_until", b"valid_until"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_gallery", b"_gallery", "_if_version", b"_if_version", "_suspended", b"_suspended", "_unlock", b"_unlock", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "erase_on", b"erase_on", "gallery", b"gallery", "if_version", b"if_version", "metadata", b"metadata", "suspended", b"suspended", "unlock", b"unlock", "valid_from", b"valid_from", "valid_until", b"valid_until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_gallery", b"_gallery", "_suspended", b"_suspended", "_unlock", b"_unlock", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "erase_on", b"erase_on", "gallery", b"gallery", "groups", b"groups", "metadata", b"metadata", "subject_id", b"subject_id", "suspended", b"suspended", "unlock", b"unlock", "valid_from", b"valid_from", "valid_until", b"valid_until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_gallery", b"_gallery", "_if_version", b"_if_version", "_suspended", b"_suspended", "_unlock", b"_unlock", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "erase_on", b"erase_on", "gallery", b"gallery", "groups", b"groups", "if_version", b"if_version", "metadata", b"metadata", "subject_id", b"subject_id", "suspended", b"suspended", "unlock", b"unlock", "valid_from", b"valid_from", "valid_until", b"valid_until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__erase_on: _TypeAlias = _typing.Literal["erase_on"]  # noqa: Y015
     _WhichOneofArgType__erase_on: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on"]  # noqa: Y015
     _WhichOneofReturnType__gallery: _TypeAlias = _typing.Literal["gallery"]  # noqa: Y015
     _WhichOneofArgType__gallery: _TypeAlias = _typing.Literal["_gallery", b"_gallery"]  # noqa: Y015
+    _WhichOneofReturnType__if_version: _TypeAlias = _typing.Literal["if_version"]  # noqa: Y015
+    _WhichOneofArgType__if_version: _TypeAlias = _typing.Literal["_if_version", b"_if_version"]  # noqa: Y015
     _WhichOneofReturnType__suspended: _TypeAlias = _typing.Literal["suspended"]  # noqa: Y015
     _WhichOneofArgType__suspended: _TypeAlias = _typing.Literal["_suspended", b"_suspended"]  # noqa: Y015
     _WhichOneofReturnType__unlock: _TypeAlias = _typing.Literal["unlock"]  # noqa: Y015
@@ -1448,6 +1466,8 @@ class UpdateSubjectRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__erase_on) -> _WhichOneofReturnType__erase_on | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gallery) -> _WhichOneofReturnType__gallery | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__if_version) -> _WhichOneofReturnType__if_version | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__suspended) -> _WhichOneofReturnType__suspended | None: ...
     @_typing.overload
@@ -2849,6 +2869,7 @@ class UpdateGalleryRequest(_message.Message):
     LIVENESS_FIELD_NUMBER: _builtins.int
     SNAPSHOT_HOURS_FIELD_NUMBER: _builtins.int
     LEARN_FIELD_NUMBER: _builtins.int
+    IF_VERSION_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     keep_images: _builtins.bool
     fmr: _builtins.float
@@ -2861,6 +2882,8 @@ class UpdateGalleryRequest(_message.Message):
     """how long snapshots are kept; 0 takes none"""
     learn: _builtins.bool
     """keep a few templates of each face that passes a required liveness check"""
+    if_version: _builtins.str
+    """refuse the change unless this is still the gallery's version"""
     def __init__(
         self,
         *,
@@ -2871,10 +2894,11 @@ class UpdateGalleryRequest(_message.Message):
         liveness: _builtins.str | None = ...,
         snapshot_hours: _builtins.float | None = ...,
         learn: _builtins.bool | None = ...,
+        if_version: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "_gallery", b"_gallery", "_keep_images", b"_keep_images", "_learn", b"_learn", "_liveness", b"_liveness", "_snapshot_hours", b"_snapshot_hours", "fmr", b"fmr", "fpir", b"fpir", "gallery", b"gallery", "keep_images", b"keep_images", "learn", b"learn", "liveness", b"liveness", "snapshot_hours", b"snapshot_hours"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "_gallery", b"_gallery", "_if_version", b"_if_version", "_keep_images", b"_keep_images", "_learn", b"_learn", "_liveness", b"_liveness", "_snapshot_hours", b"_snapshot_hours", "fmr", b"fmr", "fpir", b"fpir", "gallery", b"gallery", "if_version", b"if_version", "keep_images", b"keep_images", "learn", b"learn", "liveness", b"liveness", "snapshot_hours", b"snapshot_hours"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "_gallery", b"_gallery", "_keep_images", b"_keep_images", "_learn", b"_learn", "_liveness", b"_liveness", "_snapshot_hours", b"_snapshot_hours", "fmr", b"fmr", "fpir", b"fpir", "gallery", b"gallery", "keep_images", b"keep_images", "learn", b"learn", "liveness", b"liveness", "snapshot_hours", b"snapshot_hours"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "_gallery", b"_gallery", "_if_version", b"_if_version", "_keep_images", b"_keep_images", "_learn", b"_learn", "_liveness", b"_liveness", "_snapshot_hours", b"_snapshot_hours", "fmr", b"fmr", "fpir", b"fpir", "gallery", b"gallery", "if_version", b"if_version", "keep_images", b"keep_images", "learn", b"learn", "liveness", b"liveness", "snapshot_hours", b"snapshot_hours"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fmr: _TypeAlias = _typing.Literal["fmr"]  # noqa: Y015
     _WhichOneofArgType__fmr: _TypeAlias = _typing.Literal["_fmr", b"_fmr"]  # noqa: Y015
@@ -2882,6 +2906,8 @@ class UpdateGalleryRequest(_message.Message):
     _WhichOneofArgType__fpir: _TypeAlias = _typing.Literal["_fpir", b"_fpir"]  # noqa: Y015
     _WhichOneofReturnType__gallery: _TypeAlias = _typing.Literal["gallery"]  # noqa: Y015
     _WhichOneofArgType__gallery: _TypeAlias = _typing.Literal["_gallery", b"_gallery"]  # noqa: Y015
+    _WhichOneofReturnType__if_version: _TypeAlias = _typing.Literal["if_version"]  # noqa: Y015
+    _WhichOneofArgType__if_version: _TypeAlias = _typing.Literal["_if_version", b"_if_version"]  # noqa: Y015
     _WhichOneofReturnType__keep_images: _TypeAlias = _typing.Literal["keep_images"]  # noqa: Y015
     _WhichOneofArgType__keep_images: _TypeAlias = _typing.Literal["_keep_images", b"_keep_images"]  # noqa: Y015
     _WhichOneofReturnType__learn: _TypeAlias = _typing.Literal["learn"]  # noqa: Y015
@@ -2896,6 +2922,8 @@ class UpdateGalleryRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__fpir) -> _WhichOneofReturnType__fpir | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gallery) -> _WhichOneofReturnType__gallery | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__if_version) -> _WhichOneofReturnType__if_version | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__keep_images) -> _WhichOneofReturnType__keep_images | None: ...
     @_typing.overload
@@ -4059,6 +4087,7 @@ class Gallery(_message.Message):
     LIVENESS_FIELD_NUMBER: _builtins.int
     SNAPSHOT_HOURS_FIELD_NUMBER: _builtins.int
     LEARN_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     gallery: _builtins.str
     keep_images: _builtins.bool
     fmr: _builtins.float
@@ -4068,6 +4097,8 @@ class Gallery(_message.Message):
     """"off", "observe" or "require" """
     snapshot_hours: _builtins.float
     learn: _builtins.bool
+    version: _builtins.str
+    """for if_version"""
     @_builtins.property
     def modalities(self) -> _containers.MessageMap[_builtins.str, Global___Collection]: ...
     def __init__(
@@ -4082,10 +4113,11 @@ class Gallery(_message.Message):
         liveness: _builtins.str = ...,
         snapshot_hours: _builtins.float = ...,
         learn: _builtins.bool = ...,
+        version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "fmr", b"fmr", "fpir", b"fpir"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "fmr", b"fmr", "fpir", b"fpir", "gallery", b"gallery", "keep_images", b"keep_images", "learn", b"learn", "liveness", b"liveness", "modalities", b"modalities", "snapshot_hours", b"snapshot_hours", "subjects", b"subjects"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fmr", b"_fmr", "_fpir", b"_fpir", "fmr", b"fmr", "fpir", b"fpir", "gallery", b"gallery", "keep_images", b"keep_images", "learn", b"learn", "liveness", b"liveness", "modalities", b"modalities", "snapshot_hours", b"snapshot_hours", "subjects", b"subjects", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fmr: _TypeAlias = _typing.Literal["fmr"]  # noqa: Y015
     _WhichOneofArgType__fmr: _TypeAlias = _typing.Literal["_fmr", b"_fmr"]  # noqa: Y015
@@ -4373,6 +4405,7 @@ class Subject(_message.Message):
     MANAGED_BY_FIELD_NUMBER: _builtins.int
     SUSPENDED_BY_LIST_FIELD_NUMBER: _builtins.int
     CHANGED_BY_HAND_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     subject_id: _builtins.str
     gallery: _builtins.str
     suspended: _builtins.bool
@@ -4385,6 +4418,8 @@ class Subject(_message.Message):
     managed_by: _builtins.str
     """the staff list that manages the subject"""
     suspended_by_list: _builtins.bool
+    version: _builtins.str
+    """for if_version"""
     @_builtins.property
     def templates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Template]: ...
     @_builtins.property
@@ -4424,10 +4459,11 @@ class Subject(_message.Message):
         managed_by: _builtins.str | None = ...,
         suspended_by_list: _builtins.bool = ...,
         changed_by_hand: _abc.Iterable[_builtins.str] | None = ...,
+        version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "created_at", b"created_at", "erase_on", b"erase_on", "locked_until", b"locked_until", "managed_by", b"managed_by", "metadata", b"metadata", "valid_from", b"valid_from", "valid_until", b"valid_until", "valid_until_time", b"valid_until_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "changed_by_hand", b"changed_by_hand", "created_at", b"created_at", "erase_on", b"erase_on", "gallery", b"gallery", "groups", b"groups", "locked_until", b"locked_until", "managed_by", b"managed_by", "metadata", b"metadata", "status", b"status", "subject_id", b"subject_id", "suspended", b"suspended", "suspended_by_list", b"suspended_by_list", "templates", b"templates", "valid_from", b"valid_from", "valid_until", b"valid_until", "valid_until_time", b"valid_until_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on", "_managed_by", b"_managed_by", "_valid_from", b"_valid_from", "_valid_until", b"_valid_until", "changed_by_hand", b"changed_by_hand", "created_at", b"created_at", "erase_on", b"erase_on", "gallery", b"gallery", "groups", b"groups", "locked_until", b"locked_until", "managed_by", b"managed_by", "metadata", b"metadata", "status", b"status", "subject_id", b"subject_id", "suspended", b"suspended", "suspended_by_list", b"suspended_by_list", "templates", b"templates", "valid_from", b"valid_from", "valid_until", b"valid_until", "valid_until_time", b"valid_until_time", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__erase_on: _TypeAlias = _typing.Literal["erase_on"]  # noqa: Y015
     _WhichOneofArgType__erase_on: _TypeAlias = _typing.Literal["_erase_on", b"_erase_on"]  # noqa: Y015

@@ -187,5 +187,9 @@ ClearableRate = Annotated[
     Rate | None, BeforeValidator(_zero_to_none, json_schema_input_type=Rate | Literal[0] | None)
 ]
 Time = Annotated[AwareDatetime | None, BeforeValidator(_time_with_zone)]
-UtcTime = Annotated[Time, AfterValidator(_in_utc)]
+Expiry = Annotated[Time, AfterValidator(_in_utc), _not_before(FIRST_YEAR)]
+Version = Annotated[
+    Annotated[str, Field(max_length=64)] | None,
+    Field(description="The `version` that you read. If it is no longer that, the change is refused"),
+]
 EnrolmentCheck = Literal["low_quality", "duplicate", "subject_mismatch"]

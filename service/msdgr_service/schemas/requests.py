@@ -39,6 +39,7 @@ from msdgr_service.schemas.fields import (
     Day,
     DayOrTimeField,
     EnrolmentCheck,
+    Expiry,
     GalleryName,
     GroupName,
     Groups,
@@ -50,7 +51,7 @@ from msdgr_service.schemas.fields import (
     Rate,
     SubjectId,
     Time,
-    UtcTime,
+    Version,
 )
 
 
@@ -227,6 +228,7 @@ class SubjectChange(GalleryRequest, Change):
     valid_until: DayOrTimeField = None
     erase_on: Day = None
     unlock: bool = False
+    if_version: Version = None
 
 
 class TemplateRequest(GalleryRequest):
@@ -245,9 +247,12 @@ class ListRequest(GalleryRequest):
 
 
 class SubjectSearch(ListRequest):
-    q: Annotated[str, Field(max_length=256, description="Text to find in ids and metadata")] = ""
+    q: Annotated[str, Field(max_length=256, description="Text to find in ids, groups and metadata")] = ""
     group: GroupName | None = None
     status: Status | None = None
+    has_status: Annotated[
+        Status | None, Field(description="Like `status`, but also if another status comes first")
+    ] = None
 
 
 class AttentionRequest(GalleryRequest):
@@ -268,7 +273,7 @@ class PersonChange(PersonRequest):
     suspended: bool
 
 
-class GalleryChange(GalleryRequest, Change):
+class GallerySettings(GalleryRequest, Change):
     keep_images: bool = False
     learn: Annotated[
         bool, Field(description="Keep a few templates of each face that passes a required liveness check")
@@ -281,11 +286,15 @@ class GalleryChange(GalleryRequest, Change):
     ] = 0
 
 
+class GalleryChange(GallerySettings):
+    if_version: Version = None
+
+
 class GalleryDeletion(GalleryRequest):
     erase_subjects: Annotated[bool, Field(description="Needed unless the gallery is empty")] = False
 
 
-class NewGallery(GalleryChange):
+class NewGallery(GallerySettings):
     gallery: GalleryName
     face_pack: Annotated[str, Field(pattern=PACK_ID)] | None = None
     iris_pack: Annotated[str, Field(pattern=PACK_ID)] | None = None
@@ -305,7 +314,7 @@ class NewKey(Request):
         LivenessMode | None,
         Field(description="Default: require for faces if the only scope is match, and otherwise off"),
     ] = None
-    expires_at: UtcTime = None
+    expires_at: Expiry = None
 
     def terms(self) -> dict[str, Any]:
         """Return the new key's fields. A door's key requires live faces, unless `liveness` is given."""

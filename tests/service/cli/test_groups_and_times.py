@@ -19,6 +19,16 @@ def test_a_visitor_is_enrolled_found_and_changed(quick_msdgr, rest, tmp_path):
     assert (listed("--group", "visitors"), listed("--status", "active")) == ("", "Zoë\t1\t-\n")
 
 
+def test_a_change_is_refused_if_its_version_is_old(quick_msdgr, rest):
+    rest.enroll("ann", face(1), valid_until="2001-01-01")
+    for kind, name, change in [("subjects", "ann", "--suspend"), ("galleries", rest.gallery, "--learn")]:
+        version = json.loads(quick_msdgr(kind, "show", name).stdout)["version"]
+        quick_msdgr(kind, "update", name, change, "--if-version", version)
+        again = quick_msdgr(kind, "update", name, change, "--if-version", version, status=2)
+        assert "has changed since that version" in again.output
+    assert quick_msdgr("subjects", "list", "--has-status", "suspended").stdout == "ann\t1\tsuspended\n"
+
+
 def test_a_key_with_groups_and_an_end_is_made_without_a_server(quick_msdgr, tmp_path):
     folder = ["--data-dir", tmp_path / "data"]
     for year in (2020, 2999):
@@ -27,4 +37,4 @@ def test_a_key_with_groups_and_an_end_is_made_without_a_server(quick_msdgr, tmp_
         assert (key["groups"], key["liveness"]) == (["lab"], "observe")
     old, new = quick_msdgr("keys", "list", *folder).stdout.splitlines()
     assert "(expired" in old
-    assert "for the groups lab until 2999-01-01T00:00:00+00:00" in new
+    assert "for the groups lab, liveness observe until 2999-01-01T00:00:00+00:00" in new

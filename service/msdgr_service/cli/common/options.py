@@ -116,6 +116,9 @@ SubjectGroups = Annotated[
 EraseOn = Annotated[
     Any, flag("erase-on", "The day on which the subject is erased.", parser=_day, metavar="DAY")
 ]
+IfVersion = Annotated[
+    str | None, flag("if-version", "Change nothing unless this is still the version that `show` prints.")
+]
 Limit = Annotated[int | None, flag("limit", "Print at most this many.", min=1)]
 Columns = Annotated[
     list[str] | None,

@@ -7,7 +7,15 @@ from msdgr_client import answers
 from msdgr_client.answers import GalleryList, ModalityCounts
 from msdgr_service.domain.galleries import GalleryOptions
 from msdgr_service.domain.keys import Key
-from msdgr_service.schemas.requests import GalleryChange, GalleryDeletion, GalleryRequest, NewGallery, Request
+from msdgr_service.domain.versions import require_version, version_of
+from msdgr_service.schemas.requests import (
+    GalleryChange,
+    GalleryDeletion,
+    GalleryRequest,
+    GallerySettings,
+    NewGallery,
+    Request,
+)
 from msdgr_service.server.admin.erasing import remove_deleted_galleries
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.services import Services
@@ -59,14 +67,21 @@ def update_gallery(services: Services, key: Key, request: GalleryChange) -> answ
     """
     key.require_groups(None)
     changes = request.given(*GalleryOptions.model_fields)
-    if changes.get("keep_images") is False:
+    with services.store.reading(request.gallery) as gallery:
+        require_version(before := gallery.options, request.if_version)
+    loses_images = before.keep_images and changes.get("keep_images") is False
+    loses_learnt = before.learn and changes.get("learn") is False
+    if loses_images:
         run_batches(services.store, lambda each, limit: each.lock(request.gallery).remove_images(limit))
-    if changes.get("learn") is False:
+    if loses_learnt:
         run_batches(services.store, lambda each, limit: each.lock(request.gallery).learnt.remove_some(limit))
     if "snapshot_hours" in changes:  # What has expired under the old hours must not come back.
         delete_expired_snapshots(services.store)
     with services.store.transaction() as transaction:
-        info = _set_options(transaction.lock(request.gallery), request)
+        locked = transaction.lock(request.gallery)
+        if not (loses_images or loses_learnt):  # Otherwise it is too late to say that nothing was saved.
+            require_version(locked.options, request.if_version)
+        info = _set_options(locked, request)
         Recorder(transaction, key).gallery_changed(request)
     if "snapshot_hours" in changes:
         delete_expired_snapshots(services.store)
@@ -89,7 +104,7 @@ def delete_gallery(services: Services, key: Key, request: GalleryDeletion) -> No
     services.purge.after_delete(collections, whole=True)
 
 
-def _set_options(gallery: LockedGallery, request: GalleryChange) -> answers.Gallery:
+def _set_options(gallery: LockedGallery, request: GallerySettings) -> answers.Gallery:
     gallery.set_options(gallery.options.model_copy(update=request.given(*GalleryOptions.model_fields)))
     return _describe(gallery)
 
@@ -97,6 +112,7 @@ def _set_options(gallery: LockedGallery, request: GalleryChange) -> answers.Gall
 def _describe(gallery: Gallery) -> answers.Gallery:
     return answers.Gallery(
         gallery=gallery.name,
+        version=version_of(gallery.options),
         subjects=gallery.size(),
         modalities={name: ModalityCounts(**asdict(each)) for name, each in gallery.collections.items()},
         **gallery.options.model_dump(),

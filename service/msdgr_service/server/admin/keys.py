@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from msdgr_client.answers import ApiKey, IssuedKey, KeyList
 from msdgr_service.domain.keys import Key, Scope, local_actor
 from msdgr_service.schemas.requests import KeyRequest, NewKey, Request
-from msdgr_service.server.admin.groups import groups_in_use
+from msdgr_service.server.admin.groups import galleries_named, groups_in_use, with_usual_groups
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.store.installation import Installation
 from msdgr_service.store.transaction import Transaction
@@ -26,6 +26,7 @@ def list_keys(installation: Installation, key: Key, request: Request) -> KeyList
 
 def create_key(installation: Installation, key: Key, request: NewKey) -> IssuedKey:
     """Create a key. Only this answer shows its secret."""
+    (request,) = with_usual_groups(installation.store, request)
     warnings = _unknown_groups(installation, request)
     with installation.store.transaction() as transaction:
         issued = _issue(transaction, key, request)
@@ -37,10 +38,7 @@ def _unknown_groups(installation: Installation, request: NewKey) -> list[str]:
     if not request.groups:
         return []
     with installation.store.read_transaction() as transaction:
-        galleries = [
-            each for each in transaction.galleries() if each.name in (request.galleries or [each.name])
-        ]
-        in_use = groups_in_use(installation.store, galleries)
+        in_use = groups_in_use(installation.store, galleries_named(transaction, request.galleries))
     known, warnings = {name.casefold(): name for name in sorted(in_use)}, []
     for name in sorted(set(request.groups) - in_use):
         near = get_close_matches(name.casefold(), known, 1)

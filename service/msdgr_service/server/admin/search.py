@@ -1,4 +1,4 @@
-"""Finds the subjects of a gallery by a part of their id or metadata, by group, and by status."""
+"""Finds the subjects of a gallery by a part of their id, groups or metadata, by group, and by status."""
 
 from msdgr_service.schemas.requests import SubjectSearch
 from msdgr_service.server.services import Services
@@ -13,16 +13,18 @@ IDS_PER_QUERY = 1001  # the largest page, and one more subject to tell whether i
 def find_subjects(services: Services, gallery: Gallery, request: SubjectSearch, count: int) -> list[Subject]:
     """Return up to `count` subjects who follow the request's cursor and pass all of its filters."""
     after, text = int(request.cursor or "0", 16), folded(request.q)
-    if not (text or request.group or request.status):
+    if not (text or request.group or request.status or request.has_status):
         return gallery.page(after, count, request.modality)
     entries = list(services.store.directories.of(gallery).entries.values())
     if text:
         entries = _containing(text, entries)
     if request.group:
         entries = [entry for entry in entries if request.group in entry.groups]
+    now = services.now()
     if request.status:
-        now = services.now()
-        entries = [entry for entry in entries if entry.status(now) == request.status]
+        entries = [entry for entry in entries if entry.statuses(now)[0] == request.status]
+    if request.has_status:
+        entries = [entry for entry in entries if request.has_status in entry.statuses(now)]
     ids, found = [entry.id for entry in entries if entry.since > after], list[Subject]()
     while ids and len(found) < count:
         found += gallery.page(after, count - len(found), request.modality, among=ids[:IDS_PER_QUERY])

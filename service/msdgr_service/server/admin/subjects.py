@@ -7,10 +7,12 @@ from msdgr_client import answers
 from msdgr_client.answers import Group, GroupList, SubjectPage
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.domain.profiles import require_dates_in_order
+from msdgr_service.domain.versions import require_version, version_of
 from msdgr_service.domain.what_a_list_may_do import ACCESS_FIELDS, changes_by_hand
 from msdgr_service.domain.who_may_change import require_may_change
 from msdgr_service.schemas.requests import GalleryRequest, SubjectChange, SubjectRequest, SubjectSearch
 from msdgr_service.server.admin.erasing import erase_subject
+from msdgr_service.server.admin.groups import with_usual_groups
 from msdgr_service.server.admin.search import find_subjects
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.services import Services
@@ -31,7 +33,7 @@ def get_subject(services: Services, key: Key, request: SubjectRequest) -> answer
 def list_subjects(services: Services, key: Key, request: SubjectSearch) -> SubjectPage:
     """Return a page of subjects, in the order in which they were enrolled.
 
-    `q` searches ids and metadata, and ignores case and accents. `group` and `status` are filters.
+    `q` searches ids, groups and metadata, and ignores case and accents. The other fields are filters.
     """
     with services.store.read_transaction() as transaction:
         gallery = transaction.gallery(request.gallery)
@@ -53,10 +55,12 @@ def update_subject(services: Services, key: Key, request: SubjectChange) -> None
     """Suspend or unlock a subject, or change their metadata, groups or dates. Other fields stay."""
     if request.unlock:
         key.require(Scope.ADMIN, "Unlocking")
+    (request,) = with_usual_groups(services.store, request)
     wanted = request.given("metadata", *ACCESS_FIELDS)
     with services.store.transaction() as transaction:
         gallery = transaction.lock(request.gallery)
         subject = gallery.subject(request.subject_id)
+        require_version(subject.profile, request.if_version)
         changes = changes_by_hand(subject.profile, wanted) if wanted else {}
         after = subject.profile.model_copy(update=changes)
         require_may_change(key, subject.profile, after)
@@ -97,6 +101,7 @@ def describe(
             valid_until=end.date() if isinstance(end, datetime) else end,
             valid_until_time=end if isinstance(end, datetime) else None,
             status=subject.profile.status(now),
+            version=version_of(subject.profile),
             gallery=gallery.name,
             templates=templates[subject.id],
             locked_until=locks.get(subject.id),

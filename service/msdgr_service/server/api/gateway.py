@@ -57,6 +57,7 @@ STATUSES = {
     Code.EVENTS_EXPIRED: Status(410, StatusCode.OUT_OF_RANGE),
     Code.DUPLICATE: Status(409, StatusCode.ALREADY_EXISTS),
     Code.EXISTS: Status(409, StatusCode.ALREADY_EXISTS),
+    Code.STALE: Status(409, StatusCode.ABORTED),
     Code.SUBJECT_MISMATCH: Status(409, StatusCode.FAILED_PRECONDITION),
     Code.NOT_ENROLLED: Status(409, StatusCode.FAILED_PRECONDITION),
     Code.BLOCKED: Status(409, StatusCode.FAILED_PRECONDITION),

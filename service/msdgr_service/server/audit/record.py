@@ -27,6 +27,7 @@ from msdgr_service.domain.who_may_pass import Reason
 from msdgr_service.schemas.requests import (
     EnrollRequest,
     GalleryChange,
+    NewGallery,
     NewKey,
     Request,
     SubjectChange,
@@ -287,7 +288,7 @@ class Recorder:
 
     # Galleries and keys
 
-    def gallery_created(self, request: GalleryChange) -> None:
+    def gallery_created(self, request: NewGallery) -> None:
         self._write("create_gallery", request.gallery, details=request.given(*GalleryOptions.model_fields))
 
     def gallery_changed(self, request: GalleryChange) -> None:

@@ -6,6 +6,7 @@ from msdgr_service.domain.keys import Key
 from msdgr_service.domain.profiles import require_dates_in_order
 from msdgr_service.domain.what_a_list_may_do import changes_by_hand
 from msdgr_service.schemas.requests import EnrollRequest
+from msdgr_service.server.admin.groups import with_usual_groups
 from msdgr_service.server.decisions.capturing import capture_and_lock
 from msdgr_service.server.enrolment.apply import apply, finish
 from msdgr_service.server.enrolment.check import check
@@ -23,6 +24,7 @@ def enroll(services: Services, key: Key, request: EnrollRequest) -> Enrolment:
     """Store a template of each image under a subject. If one image is refused, none is stored."""
     upload, hashes = upload_of(request), list(map(hash_of, request.image))
     receipt = _receipt(services, key, request, hashes)
+    (request,) = with_usual_groups(services.store, request)
     with capture_and_lock(services, request.gallery, upload) as opened:
         transaction, gallery = opened.transaction, opened.gallery
         if receipt and (earlier := transaction.receipts.read(receipt)):

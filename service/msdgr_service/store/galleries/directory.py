@@ -72,6 +72,11 @@ class Directories:
         # The transaction has changes of its own. They may still be rolled back, so they are not kept.
         return directory.updated(log.after(directory.position))
 
+    def has_had(self, gallery: Gallery, groups: Iterable[str]) -> bool:
+        """Return whether the groups all had members when the directory was last read. It reads nothing."""
+        directory = self._loaded.get(gallery.id)
+        return directory is not None and all(name in directory.members for name in groups)
+
     def refresh(self) -> None:
         """Bring the directories up to date, so that erased subjects and galleries leave the memory."""
         loaded = self._loaded.copy()

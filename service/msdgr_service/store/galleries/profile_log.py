@@ -42,7 +42,7 @@ class Entry:
     id: int
     since: int
     groups: tuple[str, ...]
-    text: str  # the subject's id and metadata, in the form in which they are searched
+    text: str  # the subject's id, groups and metadata, in the form in which they are searched
     always_active: bool  # The subject has no suspension and no dates.
     stored: bytes
 
@@ -56,8 +56,8 @@ class Entry:
     def profile(self) -> Profile:
         return Profile.model_validate_json(self.stored)
 
-    def status(self, now: datetime) -> Status:
-        return "active" if self.always_active else self.profile.status(now)
+    def statuses(self, now: datetime) -> list[Status]:
+        return ["active"] if self.always_active else self.profile.statuses(now)
 
 
 @dataclass(frozen=True)

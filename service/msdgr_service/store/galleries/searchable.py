@@ -1,4 +1,4 @@
-"""The form in which ids and metadata are searched: without case, accents or extra spaces."""
+"""The form in which ids, groups and metadata are searched: without case, accents or extra spaces."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -23,8 +23,8 @@ def folded(text: str) -> str:
 
 
 def searchable_text(profile: Profile) -> str:
-    """Return the folded id and metadata values, one on each line, so that no match spans two of them."""
-    return "\n".join(map(folded, [profile.subject_id, *_values(profile.metadata)]))
+    """Return the folded id, groups and metadata values, each on its own line, so that no match spans two."""
+    return "\n".join(map(folded, [profile.subject_id, *profile.groups, *_values(profile.metadata)]))
 
 
 def _values(value: JsonValue) -> Iterator[str]:

@@ -63,7 +63,8 @@ def test_a_search_ignores_case_accents_and_extra_spaces(new_admin):
         "003": [ZOE, BJORN], "e-0032": [BJORN], " zoe   muller ": [ZOE], "mu\u0308ll": [ZOE],
         "Müller Zoe": [ZOE],
         "bjorn WEISS": [BJORN], "ward 3": [BJORN], "елка": [YOLKA], "9901": [YOLKA], "ipek": [IPEK],
-        "lucja o'neil": [IPEK], "%": [IPEK], " ": list(SUBJECTS),
+        "lucja o'neil": [IPEK], "%": [IPEK], "STAFF": [ZOE, BJORN], "lab zoe": [ZOE],
+        " ": list(SUBJECTS),
         "zoe weiss": [], "unit": [], "true": [], "_": [], ".*": [], "\0": [],
     }  # fmt: skip
     assert {text: found(admin, q=text) for text in expected} == expected

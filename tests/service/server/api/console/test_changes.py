@@ -32,6 +32,43 @@ def test_unsaved_changes_are_not_lost_without_a_question(screen, rest):
     expect(screen.title).to_have_text("Add a photo of five")
 
 
+def test_saving_a_person_never_undoes_a_colleague_s_change(screen, rest):
+    rest.enroll("five", face(5), groups=["lab", "vault"], metadata={"desk": "1"})
+    screen.open("person", gallery=rest.gallery, name="five")
+    rest.update("five", valid_until="2099-01-01")
+    screen.field("Note").fill("2")
+    screen.press("Save changes")  # The colleague has changed another field, so there is nothing to check.
+    expect(screen.field("Last valid day")).to_have_value("2099-01-01")
+    rest.update("five", groups=["lab"], metadata={"desk": "2", "car": "red"})
+    screen.field("New group").fill("board")
+    screen.field("Note").fill("3")
+    screen.press("Save changes")
+    expect(screen.alert).to_contain_text("Nothing was saved, because somebody else")
+    assert rest.subject("five")["groups"] == ["lab"]
+    screen.press("Save changes")
+    expect(screen.alert).to_have_count(0)
+    expect(screen.page.locator("form[aria-busy]")).to_have_count(0)
+    stored = [rest.subject("five")[name] for name in ("groups", "metadata", "valid_until")]
+    assert stored == [["lab", "board"], {"desk": "3", "car": "red"}, "2099-01-01"]
+
+
+def test_saving_a_gallery_never_undoes_a_colleague_s_change(screen, rest):
+    rest.call("CreateGallery")
+    screen.open("galleries")
+    screen.press(f"Settings of {rest.gallery}")
+    screen.field("Hours to keep snapshots").fill("5")
+    rest.call("UpdateGallery", snapshot_hours=48)
+    screen.confirm("Save")
+    expect(screen.alert).to_contain_text("Nothing was saved, because somebody else")
+    expect(screen.field("Hours to keep snapshots")).to_have_value("48")
+    rest.call("UpdateGallery", keep_images=True)
+    rest.enroll("five", face(5))
+    screen.field("Liveness").select_option("observe")
+    screen.confirm("Save")
+    expect(screen.rows("Galleries")).to_contain_text("Photos keptLiveness recordedSnapshots for 48 hours")
+    assert rest.subject("five")["templates"][0]["image_kept"]
+
+
 def test_lower_snapshot_hours_are_confirmed(screen, rest):
     rest.call("CreateGallery", snapshot_hours=48)
     screen.open("galleries")

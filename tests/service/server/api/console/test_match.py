@@ -201,7 +201,7 @@ def test_each_of_two_faces_gets_a_box_and_a_word(screen, rest):
     two = encoded(side_by_side(orl(39, 1).resize((120, 146)), orl(5, 2)))
     screen.open("match")
     screen.match(two, "1 of 2 faces matches: five")
-    expect(screen.text("A door goes by the largest face, and would stay shut.")).to_be_visible()
+    expect(screen.text("A door goes by the largest face, which is refused.")).to_be_visible()
     expect(screen.page.locator(".verdict h3")).to_have_text("Match: five")
     expect(screen.page.locator(".mark")).to_have_text(["Face 1: No match", "Face 2: five"])
     screen.press("Face 1: No match")

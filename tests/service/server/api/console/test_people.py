@@ -34,6 +34,14 @@ def test_the_search_forgives_and_survives_reload_and_back(screen, rest):
     expect(screen.title).to_have_text(MARKUP)
 
 
+def test_the_list_finds_a_group_and_a_suspension_behind_an_expiry(screen, rest):
+    rest.enroll("five", face(5), groups=["Night shift"], valid_until="2001-01-01")
+    rest.update("five", suspended=True)
+    rest.enroll("other", face(39))
+    screen.open("people", q="night", status="suspended")
+    expect(screen.rows("People").locator("a, .badge")).to_have_text(["five", "Expired", "Suspended"])
+
+
 def test_erasing_a_found_person_is_confirmed_and_removes_their_row(screen, rest):
     rest.enroll("five", face(5))
     rest.enroll("stays", face(39))

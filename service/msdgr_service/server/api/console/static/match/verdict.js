@@ -60,7 +60,7 @@ export function summaryView(faces) {
   const title = names.length
     ? `${names.length} of ${faces.length} faces ${names.length > 1 ? "match" : "matches"}: ${listed(names)}`
     : `None of the ${faces.length} faces may pass`;
-  const atADoor = `A door goes by the largest face, and would ${faces[0].match ? "open" : "stay shut"}.`;
+  const atADoor = `A door goes by the largest face, which is ${faces[0].match ? faces[0].subject_id : "refused"}.`;
   return box(`verdict ${tone}`, headline(tone, title), el("p", {}, atADoor));
 }
 

@@ -67,7 +67,7 @@ export async function peoplePage(params) {
     const { gallery, q, status, group } = filter;
     const [wanted, people] = [gallery ? [gallery] : names, []];
     while (at < wanted.length && people.length < PAGE_SIZE) {
-      const fields = { q, status, group, cursor, limit: PAGE_SIZE - people.length };
+      const fields = { q, has_status: status, group, cursor, limit: PAGE_SIZE - people.length };
       const page = await call("GET", path`galleries/${wanted[at]}/subjects`, fields);
       people.push(...page.subjects);
       cursor = page.next_cursor;

@@ -49,7 +49,12 @@ export function picker(label, name, { settings, onChange = () => {}, choosing = 
       return node;
     }
     const count = photos.length + Boolean(camera);
-    const words = camera ? "The camera's photo will be added to these." : `All ${count} photos will be enrolled.`;
+    const unusable = photos.findIndex(({ problem }) => problem && !mayPass(problem));
+    const words = camera
+      ? "The camera's photo will be added to these."
+      : unusable >= 0
+        ? `Photo ${unusable + 1} cannot be enrolled. Click it to see why, or to remove it.`
+        : `${count === 2 ? "Both" : `All ${count}`} photos will be enrolled.`;
     const focused = [...strip.children].indexOf(document.activeElement);
     fill(strip, count > 1 && [photos.map(tab), el("small", {}, words)]);
     strip.children[focused]?.focus();
