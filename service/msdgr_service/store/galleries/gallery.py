@@ -22,7 +22,6 @@ from msdgr_service.store.database.tables import (
     SubjectKeyRow,
     SubjectRow,
     TemplateRow,
-    VectorRow,
 )
 from msdgr_service.store.galleries.camera_scores import GalleryCameras
 from msdgr_service.store.galleries.changes import ChangeLog, Member
@@ -49,6 +48,13 @@ _FIND = """
 """
 _NOTES = """
     SELECT t.id, t.subject, t.modality, t.sealed_notes, i.template FROM templates t
+    LEFT JOIN images i ON i.template = t.id
+    WHERE t.subject IN ({})
+"""
+_TEMPLATES = """
+    SELECT t.id, t.subject, t.modality, v.sealed, t.sealed_notes, t.sealed_template, i.template
+    FROM templates t
+    LEFT JOIN vectors v ON v.template = t.id
     LEFT JOIN images i ON i.template = t.id
     WHERE t.subject IN ({})
 """
@@ -206,17 +212,13 @@ class Gallery:
         ids: Sequence[int] | None = None,
         needs_vector: bool = True,
     ) -> tuple[list[Enrolled], dict[int, Damaged]]:
-        owners, row = {subject.id: subject for subject in subjects}, TemplateRow
-        values = (VectorRow.sealed, row.sealed_notes, row.sealed_template)
-        query = select(row.id, row.subject, *values, ImageRow.template)
-        query = query.outerjoin_from(row, VectorRow).outerjoin_from(row, ImageRow)
-        query = query.where(row.subject.in_(owners))
-        if modality:
-            query = query.where(row.modality == modality)
-        if ids is not None:
-            query = query.where(row.id.in_(ids))
+        owners, wanted = {subject.id: subject for subject in subjects}, None if ids is None else set(ids)
         found, damaged = [], {}
-        for number, owner, vector, sealed_notes, body, image in self._session.execute(query):
+        for number, owner, kind, vector, sealed_notes, body, image in self._rows_for(
+            list(owners), _TEMPLATES
+        ):
+            if (modality and kind != modality) or (wanted is not None and number not in wanted):
+                continue
             cipher = owners[owner].cipher
             try:
                 notes = Notes.model_validate_json(cipher.open(sealed_notes, f"notes/{number}"))
