@@ -24,7 +24,7 @@ from benchmarks.speed.bench import SMALLEST, Bench
 from benchmarks.speed.calls import Server, form, in_turns, median, under_load
 from benchmarks.speed.people import in_a_frame
 
-PHOTOS, FEWER, CLIENTS, LOAD_CALLS, LOAD_ROUNDS = 200, 100, 16, 320, 4
+PHOTOS, FEWER, CLIENTS, LOAD_CALLS, LOAD_ROUNDS = 200, 100, 16, 320, 3
 STAGES = {
     "queue": "waiting for a worker",
     "extract": "decoding, detection and the network",
@@ -41,7 +41,8 @@ EXTRAS = {"liveness": {"explain": False, "liveness": "observe"}, "five explanati
 
 
 @contextmanager
-def running_peer(bench: Bench, threads: int) -> Iterator[Server]:
+def running_peer(bench: Bench, threads: int, enrolled: list[bytes]) -> Iterator[Server]:
+    """Start the peer and enrol these photos. A search takes as long with any number of them."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         command = [sys.executable, "-m", "benchmarks.speed.peer", *bench.peer, str(listener.fileno())]
@@ -49,7 +50,7 @@ def running_peer(bench: Bench, threads: int) -> Iterator[Server]:
         server = Server(listener.getsockname()[1], process.pid)
     try:
         with server.caller() as caller:
-            for person, photo in enumerate(bench.people.enrolled):
+            for person, photo in enumerate(enrolled):
                 with suppress(RuntimeError):
                     caller.send_whole(form(photo, subject_id=person), "/enroll")
         yield server
@@ -157,8 +158,8 @@ def peer(bench: Bench) -> None:
     rows, ranks, timed, shares, usable = [], [], {}, {}, {}
     with (
         bench.serving(SMALLEST) as ours,
-        running_peer(bench, 1) as theirs,
-        running_peer(bench, os.cpu_count() or 1) as threaded,
+        running_peer(bench, 1, bench.people.enrolled) as theirs,
+        running_peer(bench, os.cpu_count() or 1, bench.people.enrolled[:20]) as threaded,
     ):
         for name, photos in kinds.items():
             firsts = [_ranked_first(server, photos) for server in (ours, theirs)]
@@ -176,7 +177,7 @@ def peer(bench: Bench) -> None:
             )
             for extra, fields in EXTRAS.items():
                 more = timed[f"{name}, {extra}"] = _Timed.of(
-                    ours, [theirs, threaded], photos[:FEWER], **fields
+                    ours, [theirs, threaded], photos[: FEWER // 2], **fields
                 )
                 rows.append(
                     _row(f"with {extra}, which the peer lacks", median(more.ours), median(more.fastest_peer))
