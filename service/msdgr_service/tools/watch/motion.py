@@ -39,7 +39,7 @@ class Motion:
         recent = self._changed_at >= frame.time - AFTER_MOTION_SECONDS
         self.still_pixels = ~recent
         for zone in self._ignored:
-            recent[part_of(recent.shape, zone)] = self.still_pixels[part_of(recent.shape, zone)] = False
+            recent[part_of(recent.shape, zone)] = False
         self.is_still = bool(np.count_nonzero(recent[part_of(recent.shape, self._zone)]) < CHANGED_PIXELS)
         if frame.time - self._whole_at >= WHOLE_SECONDS:
             self._whole_at = frame.time

@@ -101,7 +101,9 @@ class Visit:
         same = [shot for shot, score in zip(shots, scores, strict=True) if score >= NEAR_SCORE]
         if not any(shot in same for shot in self._new):
             same.insert(0, self._newest)
-        if not self._doubted:  # Clearly poorer frames would only pull the pool's score down.
+        # Clearly poorer frames would only pull the pool's score down. But until a look has been live they
+        # are kept, so that no single frame decides that.
+        if self.looks and not self._doubted:
             least = _quality([shot for shot in same if shot not in self._sent]) - CLEARLY_BETTER
             same = [shot for shot in same if shot.sample.quality > least]
         self._new, self._sent, self.asked_at = [], _best(same, OLD_FRAMES), now

@@ -1,5 +1,6 @@
 """How a visit's looks pool liveness. Each frame is marked as live or not, in place of the model."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -18,11 +19,12 @@ def is_let_in():
     pack = Pack("face")
     sample = pack.extract(face(5))
 
-    def run(scores):
+    def run(scores, qualities=()):
         visit = Visit(track := SimpleNamespace(is_replaced=False), 0, datetime.now(UTC))
         for at, score in enumerate(scores):
             track.close_at = at / FPS
-            visit.add(Shot(FaceLiveness(float(score)), sample))
+            quality = qualities[at] if qualities else sample.quality
+            visit.add(Shot(FaceLiveness(float(score)), replace(sample, quality=quality)))
             if look := visit.next_look(pack, at / FPS):
                 live = pooled([shot.crop for shot in look.shots], 0.5).live
                 visit.answered(look, SimpleNamespace(match=live, reason="matched" if live else "not_live"))
@@ -33,6 +35,10 @@ def is_let_in():
 
 def test_a_print_that_is_held_up_for_long_does_not_pass_in_its_lucky_seconds(is_let_in):
     assert not is_let_in(("0" * 30 * FPS + "1" * 8 * FPS) * 2)
+
+
+def test_a_print_does_not_pass_by_its_one_sharp_frame(is_let_in):
+    assert not is_let_in("0100", qualities=[0.5, 0.9, 0.5, 0.5])
 
 
 @pytest.mark.parametrize("scores", ["001111", "101111", "011101"])
