@@ -194,7 +194,7 @@ export function picker(label, name, { settings, onChange = () => {}, choosing = 
     box("row", browse, cameraButton, stopButton, remove, file),
     advice,
   );
-  const receive = (files) => files.length && attempt(stage, () => take(files));
+  const receive = (files) => files.length && attempt(stage, () => take(files), true);
   file.onchange = () => {
     receive([...file.files]);
     file.value = ""; // The same file can then be chosen again.
