@@ -45,7 +45,8 @@ class Template:
         ]
         expected += [(rows, np.int8, (len(rows), self.embedding.size)) for rows in self._optional().values()]
         for array, dtype, shape in expected:
-            if array.dtype != dtype or array.shape != shape or not np.isfinite(array).all():
+            is_finite = array.dtype.kind != "f" or np.isfinite(array).all()
+            if array.dtype != dtype or array.shape != shape or not is_finite:
                 raise ValueError(f"a template needs finite {dtype.__name__}{shape} here")
         if not 0 <= self.utility <= 1:
             raise ValueError("a template's utility lies between 0 and 1")

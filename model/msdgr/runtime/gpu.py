@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 
 from msdgr.arrays import Floats, Pixels
 from msdgr.runtime.batching import Batcher
-from msdgr.runtime.session import INPUT_NAME, Runner, one_by_one
+from msdgr.runtime.session import INPUT_NAME, Runner, in_parts
 
 # With a variable batch size, shapes would be computed on the CPU, and cuDNN would make a new plan for
 # each size.
@@ -125,7 +125,7 @@ def takes_batches(run: Runner, shape: list[int]) -> bool:
     # Half precision rounds differently in a batch.
     return all(
         joint.shape == single.shape and np.linalg.norm(joint - single) <= 0.05 * np.linalg.norm(single)
-        for joint, single in zip(together, one_by_one(run)(pair), strict=True)
+        for joint, single in zip(together, in_parts(run)(pair), strict=True)
     )
 
 
@@ -137,7 +137,7 @@ def on_gpu(graph: bytes, load: Loader, batched: bool = True) -> Runner:
     if not batched:
         run = load(halved, None)
         if not (all(shape) and takes_batches(run, shape)):
-            return one_by_one(run)
+            return in_parts(run)
     if not all(shape):
         return at_fixed_sides(model, load)
     runners = {rows: load(halved, rows) for rows in BATCH_SIZES}

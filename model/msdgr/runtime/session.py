@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import logging
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Literal
@@ -25,6 +26,8 @@ INPUT_NAME, BATCH_AXIS = "pixels", "batch"
 MissingOperator: type[Exception] = _engine.NotImplemented
 AVX_512_VNNI = 23  # OpenCV's CV_CPU_AVX_512VNNI, which its Python module does not name
 FATAL = 4  # ONNX Runtime logs nothing below this level. It raises its errors too.
+# This is four faces. A larger batch is hardly faster on a CPU, and ONNX Runtime never gives its memory back.
+CPU_BATCH_VALUES = 160_000
 _gpu_number = 0
 
 
@@ -96,8 +99,7 @@ class Session:
 
             self._run = on_gpu(graph, _gpu_runner, batched)
         else:
-            run = _cpu_runner(graph, threads)
-            self._run = run if batched else one_by_one(run)
+            self._run = in_parts(_cpu_runner(graph, threads), CPU_BATCH_VALUES if batched else 0)
 
     def outputs(self, pixels: Pixels) -> list[Floats]:
         """Return all the network's outputs for a batch of images. Each output has one row for each image."""
@@ -108,11 +110,14 @@ class Session:
         return self.outputs(pixels)[0]
 
 
-def one_by_one(run: Runner) -> Runner:
-    """Return a function that takes a batch, and gives `run` one image at a time."""
+def in_parts(run: Runner, most_values: int = 0) -> Runner:
+    """Return a function that takes a batch, and gives `run` one image or up to `most_values` at a time."""
 
     def in_turn(pixels: Pixels) -> list[Floats]:
-        each = [run(image[None]) for image in pixels]
+        rows = max(most_values // math.prod(pixels.shape[1:]), 1)
+        if len(pixels) <= rows:
+            return run(pixels)
+        each = [run(pixels[start : start + rows]) for start in range(0, len(pixels), rows)]
         return [np.concatenate(output) for output in zip(*each, strict=True)]
 
     return in_turn
