@@ -174,7 +174,7 @@ class Merge:
         """Add or update a subject, together with their templates."""
         name, subject_id, report = copy.gallery.name, copy.profile.subject_id, self.report
         gallery = transaction.lock(name) if transaction.find_gallery(name) else None
-        if gallery:
+        if gallery and self.contents.erased:
             for enrolled in gallery.templates(gallery.subjects([copy.id])):
                 if enrolled.id in self.contents.erased:
                     self._erase_template(gallery, enrolled)

@@ -12,7 +12,6 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import URL, ColumnElement, Connection, create_engine, delete, event, make_url, select, tuple_
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import (
     ArgumentError,
     DataError,
@@ -217,9 +216,9 @@ def _rows(connection: Connection, statement: str, values: tuple[object, ...]) ->
 
 def insert_if_absent(session: Session, table: type[Base], **values: object) -> bool:
     """Insert the row unless it exists, and return whether it is new. Replicas may do this at once."""
-    insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
-    statement = insert(table).values(values).on_conflict_do_nothing().returning(*table.__table__.primary_key)
-    return session.execute(statement).first() is not None
+    names, marks = ",".join(f'"{name}"' for name in values), ",".join("?" * len(values))
+    statement = f"INSERT INTO {table.__tablename__} ({names}) VALUES ({marks}) ON CONFLICT DO NOTHING"
+    return bool(rows_of(session, f"{statement} RETURNING 1", *values.values()))
 
 
 def delete_some(session: Session, table: type[Base], limit: int, *where: ColumnElement[bool]) -> int:

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from msdgr_service.domain.profiles import DayOrTime
 from msdgr_service.domain.record import Record
+from msdgr_service.store.database.connections import rows_of
 from msdgr_service.store.database.tables import AccessStateRow, SiteRow
 
 
@@ -44,8 +45,8 @@ class AccessStates:
 
     def get(self, subject: int) -> tuple[int, Access] | None:
         """Return when the subject's state last changed, and that state."""
-        row = self._session.get(AccessStateRow, subject)
-        return (row.changed_at, Access.model_validate_json(row.body)) if row else None
+        rows = rows_of(self._session, "SELECT changed_at, body FROM access_states WHERE subject = ?", subject)
+        return next(((time, Access.model_validate_json(body)) for time, body in rows), None)
 
     def forget(self, subjects: list[int]) -> None:
         self._session.execute(delete(AccessStateRow).where(AccessStateRow.subject.in_(subjects)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from msdgr_service.store.database.connections import insert_if_absent
+from msdgr_service.store.database.connections import insert_if_absent, rows_of
 from msdgr_service.store.database.tables import (
     ErasedRow,
     GalleryRow,
@@ -22,7 +22,7 @@ class Erasures:
     _session: Session
 
     def __contains__(self, erased_id: int) -> bool:
-        return self._session.get(ErasedRow, erased_id) is not None
+        return bool(rows_of(self._session, "SELECT 1 FROM erased WHERE id = ?", erased_id))
 
     def in_batches(self) -> Iterator[list[int]]:
         ids = self._session.scalars(select(ErasedRow.id).execution_options(yield_per=500))
@@ -43,10 +43,8 @@ class Erasures:
         self._session.execute(earlier.values(changed_at=changed_at))
 
     def has_lapsed(self, subject: int, changed_at: int) -> bool:
-        query = select(LapsedRow.subject).where(
-            LapsedRow.subject == subject, LapsedRow.changed_at >= changed_at
-        )
-        return self._session.scalar(query) is not None
+        query = "SELECT 1 FROM lapsed WHERE subject = ? AND changed_at >= ?"
+        return bool(rows_of(self._session, query, subject, changed_at))
 
     def lapsed(self) -> list[tuple[int, int]]:
         """Return each subject and time that `add_lapsed` has recorded."""

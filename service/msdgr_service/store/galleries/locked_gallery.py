@@ -153,7 +153,7 @@ class LockedGallery(Gallery):
         self._update(changed_at=time)
 
     def set_subject_changed_at(self, subject: Subject, time: int) -> None:
-        self._session.execute(update(SubjectRow).where(SubjectRow.id == subject.id).values(changed_at=time))
+        rows_of(self._session, "UPDATE subjects SET changed_at = ? WHERE id = ?", time, subject.id)
 
     def add_template(
         self,

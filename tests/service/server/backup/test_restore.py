@@ -265,6 +265,7 @@ def test_an_interrupted_restore_is_finished_by_running_it_again(site, exported, 
         return add_template(*arguments)
 
     monkeypatch.setattr(LockedGallery, "add_template", interrupted)
+    monkeypatch.setattr("msdgr_service.store.steps.STEPS_AHEAD", 4)  # so that some have been committed
     with pytest.raises(KeyboardInterrupt):
         restored(target, file)
     assert {len(subject["templates"]) for subject in target.subjects()["subjects"]} == {1}
