@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.speed import imports, in_process, sizes, versus
 from benchmarks.speed.bench import Bench
+from benchmarks.speed.features.table import features
 
 SECTIONS = {
     section.__name__: section
@@ -19,6 +20,7 @@ SECTIONS = {
         in_process.irises,
         in_process.extractions,
         imports.imports,
+        features,
         sizes.soak,
     )
 }
@@ -32,8 +34,12 @@ def main() -> None:
     parser.add_argument("--faces", type=Path)
     parser.add_argument("--eyes", type=Path)
     parser.add_argument("--peer", type=Path, nargs=2, metavar=("YUNET", "SFACE"), default=())
-    parser.add_argument("--largest", type=int, default=1_000_000, help="templates; each takes 14 KB on disk")
+    parser.add_argument("--largest", type=int, default=1_000_000, help="templates; each takes 15 KB on disk")
     parser.add_argument("--requests", type=int, default=100_000, help="for the soak")
+    parser.add_argument(
+        "--only", default="", help="for features: print only the rows that match this pattern"
+    )
+    parser.add_argument("--cpu", action="store_true", help="for features: print CPU times, on a busy machine")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--work", type=Path, default=Path("msdgr-cache"), help="keeps the galleries")
     parser.add_argument(

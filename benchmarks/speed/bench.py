@@ -29,6 +29,8 @@ class Bench:
     device: str
     work: Path
     page: Path
+    cpu: bool = False
+    only: str = ""
 
     @cached_property
     def pack(self) -> Pack:

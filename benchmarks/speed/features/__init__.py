@@ -1,0 +1,1 @@
+"""Times every feature through each of its interfaces, at a usual size and at ten times that."""
