@@ -1,6 +1,6 @@
 """The requests of the calls that `msdgr import` makes."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SkipValidation, model_validator
 
@@ -80,14 +80,22 @@ class ImportRequest(GalleryRequest, Change):
 
 class ImportBatch(GalleryRequest):
     # The rows are parsed one by one, so that a bad one does not stop the others.
-    subjects: Annotated[list[SkipValidation[ImportRequest]], Field(min_length=1, max_length=ROWS_IN_A_BATCH)]
+    subjects: Annotated[
+        list[SkipValidation[ImportRequest | dict[str, Any]]], Field(min_length=1, max_length=ROWS_IN_A_BATCH)
+    ]
 
-    def parse_row(self, row: object) -> ImportRequest:
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not all(isinstance(row, dict | MsdgrError) for row in self.subjects):
+            raise ValueError("each of the subjects must be an object")
+        return self
+
+    def parse_row(self, row: Any) -> ImportRequest:
         """Return one of `subjects` as a request. A row that could not even be read is already an error."""
         if isinstance(row, MsdgrError):
             raise row
-        if not isinstance(row, dict) or row.get("gallery", self.gallery) != self.gallery:
-            raise MsdgrError(Code.INVALID_REQUEST, "A row must be an object, and name no other gallery.")
+        if row.get("gallery", self.gallery) != self.gallery:
+            raise MsdgrError(Code.INVALID_REQUEST, "gallery: A row must not name another gallery.")
         return ImportRequest.parse(row | {"gallery": self.gallery})
 
 

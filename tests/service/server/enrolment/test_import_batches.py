@@ -38,13 +38,15 @@ def test_a_bad_row_costs_only_itself_and_duplicates_in_one_batch_are_found(clien
 
 def test_rest_refuses_only_the_row_that_it_cannot_read_and_a_batch_that_is_too_large(service):
     client = Rest(service, "unreadable-rows")
-    rows = [7, {"subject_id": "a", "image": "not base64!"}, {"subject_id": "a", "unknown": 1}]
-    answers = client.send("POST", f"/galleries/{client.gallery}/import/batches", json={"subjects": rows})
+    rows = [{}, {"subject_id": "a", "image": "not base64!"}, {"subject_id": "a", "unknown": 1}]
+    path = f"/galleries/{client.gallery}/import/batches"
+    answers = client.send("POST", path, json={"subjects": rows})
     assert [each["error"]["code"] for each in answers["results"]] == [
         "invalid_request",
         "bad_image",
         "invalid_request",
     ]
+    assert outcome(client.send, "POST", path, json={"subjects": [None]}) == "invalid_request"
     assert outcome(results, client, *[row("a")] * 21) == "invalid_request"
     assert outcome(results, client, *[row("a", *[b"x"] * 11)] * 2) == "too_large"
     assert results(client, row("nobody")) == ["not_found"]
