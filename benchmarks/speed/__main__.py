@@ -15,6 +15,7 @@ from benchmarks.speed.features.table import features
 SECTIONS = {
     section.__name__: section
     for section in (
+        sizes.galleries,
         versus.peer,
         sizes.sizes,
         in_process.irises,

@@ -81,11 +81,16 @@ def _seconds_to_verify(bench: Bench, size: int) -> float:
         return time.perf_counter() - start
 
 
+def galleries(bench: Bench) -> None:
+    """Build the galleries that are missing. They are kept for later runs."""
+    for size in bench.sizes:
+        bench.gallery(size)
+
+
 def sizes(bench: Bench) -> None:
     bodies = [form(photo, explain=False) for photo in islice(cycle(bench.people.bare), CALLS)]
     photos, columns, servers = bench.people.newcomers[:WRITES], [], []
-    for size in bench.sizes:
-        bench.gallery(size)
+    galleries(bench)
     with ExitStack() as running:
         for size in bench.sizes:
             from_disk, verified = _seconds_to_start_from_disk(bench, size), _seconds_to_verify(bench, size)

@@ -8,6 +8,7 @@ and an empty record ends the file. So a record that is moved or missing is alway
 import itertools
 import secrets
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import IO
 
 from cryptography.exceptions import InvalidTag
@@ -25,6 +26,7 @@ MAX_RECORD_BYTES = 32 * 2**20  # one image in base64, and its template
 SCRYPT_COST = 2**17
 
 
+@lru_cache(4)  # Deriving a key is slow on purpose, and a restore reads each file several times.
 def _cipher(passphrase: str, salt: bytes) -> AESGCM:
     return AESGCM(Scrypt(salt, 32, SCRYPT_COST, 8, 1).derive(passphrase.encode(errors="surrogateescape")))
 

@@ -5,6 +5,7 @@ All that is slow is done before the gallery is locked: capturing the photos, and
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -14,7 +15,7 @@ from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.schemas.requests import EnrollRequest
 from msdgr_service.schemas.staff_lists import ImportRequest
 from msdgr_service.server.audit.record import Recorder
-from msdgr_service.server.decisions.capturing import capture_and_lock, capture_and_read
+from msdgr_service.server.decisions.capturing import Capture, Upload, capture_and_lock, capture_and_read
 from msdgr_service.server.enrolment.apply import Applied, apply, finish
 from msdgr_service.server.enrolment.check import check
 from msdgr_service.server.enrolment.early_search import EarlySearch, added_since, search_early
@@ -48,9 +49,10 @@ class _Row:
 def import_rows(services: Services, key: Key, requests: Sequence[ImportRequest]) -> list[Result]:
     """Return each row's answer or refusal. All rows must be for one gallery."""
     prepared: list[_Row | MsdgrError] = []
+    captured = _captured_together(services, requests)
     for request in requests:
         try:
-            prepared.append(_prepare(services, key, request))
+            prepared.append(_prepare(services, key, request, captured))
         except MsdgrError as error:
             prepared.append(_refusal(error))
     rows = _searched(services, [each for each in prepared if isinstance(each, _Row)])
@@ -66,7 +68,25 @@ def _refusal(error: MsdgrError) -> MsdgrError:
     return error.with_traceback(None)
 
 
-def _prepare(services: Services, key: Key, request: ImportRequest) -> _Row:
+def _captured_together(services: Services, requests: Sequence[ImportRequest]) -> dict[Upload, Capture]:
+    """Capture the rows that have one image and the same options as batches of the networks, which is faster.
+
+    A refused image is left out. Its row then captures it alone, and so gets its own error.
+    """
+    uploads = [upload_of(each) for each in requests if len(each.image) == 1]
+    alike = [each for each in uploads if replace(each, images=()) == replace(uploads[0], images=())]
+    if len(alike) > 1:
+        frames = replace(alike[0], images=[each.images[0] for each in alike], all_needed=False)
+        with suppress(MsdgrError), capture_and_read(services, requests[0].gallery, frames) as opened:
+            capture = opened.captures["image"]
+            return {
+                alike[at]: Capture(capture.pack, [sample], [0])
+                for at, sample in zip(capture.positions, capture.samples, strict=True)
+            }
+    return {}
+
+
+def _prepare(services: Services, key: Key, request: ImportRequest, captured: dict[Upload, Capture]) -> _Row:
     if request.list_name:
         key.require(Scope.EDIT, "Syncing a list")
         key.require_groups(None)
@@ -77,7 +97,9 @@ def _prepare(services: Services, key: Key, request: ImportRequest) -> _Row:
     enrolment = EnrollRequest.model_construct(**fields)
     if not request.image:
         return _Row(request, enrolment, [])
-    with capture_and_read(services, request.gallery, upload := upload_of(enrolment)) as opened:
+    if capture := captured.get(upload := upload_of(enrolment)):
+        return _Row(request, enrolment, photos_of(upload, capture))
+    with capture_and_read(services, request.gallery, upload) as opened:
         return _Row(request, enrolment, photos_of(upload, opened.captures["image"]))
 
 

@@ -8,6 +8,7 @@ from msdgr.packs.extractor import Sample
 from msdgr_service.domain.keys import Key
 from msdgr_service.domain.profiles import Profile
 from msdgr_service.schemas.requests import EnrollRequest
+from msdgr_service.schemas.staff_lists import ImportRequest
 from msdgr_service.server.decisions.capturing import Capture, Upload
 from msdgr_service.store.galleries.records import Enrolled, Subject
 
@@ -55,8 +56,8 @@ def hash_of(image: bytes) -> str:
     return hashlib.sha256(image).hexdigest()
 
 
-def upload_of(request: EnrollRequest) -> Upload:
-    return Upload("image", request.modality, request.image, request.face or "only", all_needed=True)
+def upload_of(request: EnrollRequest | ImportRequest) -> Upload:
+    return Upload("image", request.modality, tuple(request.image), request.face or "only", all_needed=True)
 
 
 def photos_of(upload: Upload, capture: Capture) -> list[Photo]:
