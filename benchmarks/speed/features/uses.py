@@ -99,9 +99,7 @@ CALLS: dict[str, Callable[[Site], Use | None]] = {
     "audit: one subject": lambda _: _audit(subject_id="7"),
     "audit: a reason that never came": lambda _: _audit(reason="expired"),
     "count the day's decisions": lambda _: Use("count_decisions", {}, "audit count", "live"),
-    "report on a person": lambda _: Use(
-        "report_person", {"subject_id": "7"}, "people report {}", "privacy", {"name": "7"}
-    ),
+    "report on a person": lambda _: Use("report_person", {"subject_id": "7"}, "people report {}"),
 }
 
 

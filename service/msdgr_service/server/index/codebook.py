@@ -62,7 +62,7 @@ class Codebook:
     def codes(self, vectors: Floats) -> NDArray[np.uint8]:
         """(vectors, length / 4): the centroids' numbers, two in each byte, with the first in the low bits."""
         # OpenCV widens half floats, and rounds to the nearest int8, several times as fast as NumPy.
-        values = self.rotated(cv2.multiply(vectors, 1.0, dtype=cv2.CV_32F))
+        values = self.rotated(np.asarray(cv2.multiply(vectors, 1.0, dtype=cv2.CV_32F)))
         rounded = cv2.multiply(values, self._steps, dtype=cv2.CV_8S)
         numbers: NDArray[np.uint8] = self._nearest.take(rounded.view(np.uint16))
         return numbers[:, ::2] + 16 * numbers[:, 1::2]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -31,7 +31,8 @@ MAY_BE_ANOTHER = (
 # A photo that is refused with one of these shows that its row may be about somebody else.
 OTHER_PERSON = ("subject_mismatch", "duplicate")
 BATCH_BYTES = 4 * 2**20  # A call takes no further row once it has this much of images.
-Job, Result = TypeVar("Job"), TypeVar("Result")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 # The work for one person. It yields each row that it wants sent and is given the answer, so that the rows of
 # many people can share a call. Call one such function from another with `yield from`.
 Sending = Generator[dict[str, Any], ImportedSubject | RowError, Result]
@@ -154,7 +155,8 @@ class Target:
             [jobs[at : at + size] for at in range(0, len(jobs), size)],
         )
         try:
-            done = pool.map(lambda group: [work(group)] * len(group), groups)
+            finished = zip(pool.map(work, groups), groups, strict=True)
+            done = (repeat(None, len(group)) for _, group in finished)
             for _ in self.progress(description, chain.from_iterable(done), len(jobs)):
                 pass
         finally:
