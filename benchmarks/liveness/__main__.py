@@ -1,100 +1,107 @@
 """Print the table of docs/measurements/liveness.md, and the time that one face takes.
 
-    python -m benchmarks.liveness [TEST --teachers FOLDER] [--model FOLDER]
+    python -m benchmarks.liveness [SETS] [--model MODEL]...
 
-TEST is the folder "test" that benchmarks/liveness/split.py writes. Without it, only the time is measured.
-The table shows what the networks say, so the rule that stops tight crops is not applied.
+SETS holds nuaa, chokepoint, lfw and mfr2. Without it, only the time is measured.
+The embedded model has the first column, and each MODEL gets another.
 """
 
 import argparse
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
-from scipy.special import logit
+from PIL import Image
 
 from msdgr import Pack
+from msdgr.arrays import Pixels
 from msdgr.capture.face.detection import Face
-from msdgr.capture.face.liveness import cut_views
 from msdgr.evaluation.folders import images_in
-from msdgr.evaluation.liveness import LIVE
-from msdgr.evaluation.metrics import Scores
 from msdgr.packs.liveness import LivenessModel
-from msdgr.training.liveness.photos import Photo
-from msdgr.training.liveness.teachers import ZOOMS, Teachers
 
-# Sets with attacks are also cropped to this many face sizes, which removes most edges of the prints.
-CROPPED_ZOOM = 1.4
-TEACHERS_SIDE = 80
+# Each row's set, its files, and the step between those that are used. Neighbouring frames are nearly alike.
+ROWS = {
+    "NUAA, prints": ("nuaa", "*/Imposter*", 15),
+    "NUAA, live": ("nuaa", "*/Client*", 15),
+    "ChokePoint, live": ("chokepoint", "**/*", 3),
+    "LFW, live": ("lfw", "*/*_0001.jpg", 25),
+    "MFR2, live, mostly masked": ("mfr2", "**/*", 1),
+}
+CROPPED_ZOOM = 1.5  # It removes most edges of NUAA's prints.
+SMALLEST_FACE = 40
+OWN_QUANTILE = 0.05
 
 
 def milliseconds(model: LivenessModel) -> float:
     """Return the median time to cut out and score one face of a 720p frame, on one thread."""
     frame = np.random.default_rng(0).integers(256, size=(720, 1280, 3), dtype=np.uint8)
     face, times = Face(np.array([640.0, 360.0]), np.array([180.0, 220.0]), 0, 9), []
-    for _ in range(200):
+    for _ in range(100):
         start = time.process_time()
         model.score([model.cut(frame, face)])
         times.append(time.process_time() - start)
     return 1000 * float(np.median(times))
 
 
-def photos_in(pack: Pack, folder: Path) -> Iterator[Photo]:
-    """Yield the largest face of each image that has a face."""
-    for path in images_in(folder):
-        found = pack.extractor.detect(path.read_bytes())
-        if face := max(found.faces, key=lambda face: face.area, default=None):
-            yield Photo(found.pixels, face.centre, math.sqrt(face.area), folder.name == LIVE)
+def faces_in(sets: Path) -> Iterator[tuple[str, Pixels, Face]]:
+    """Yield the largest face of each image, with its row. NUAA's are also cropped, and made grey."""
+    extractor = Pack("face-3", device="cpu").extractor
+    for row, (name, pattern, step) in ROWS.items():
+        for path in images_in(sets / name, pattern)[::step]:
+            found = extractor.detect(path.read_bytes())
+            face = max(found.faces, key=lambda face: face.area, default=None)
+            if face is None or face.area < SMALLEST_FACE**2:
+                continue
+            yield row, found.pixels, face
+            if name == "nuaa":
+                reach = CROPPED_ZOOM * math.sqrt(face.area) / 2
+                (left, top), (right, bottom) = (
+                    (face.centre + np.array([[-reach], [reach]])).clip(0).astype(int)
+                )
+                moved = replace(face, centre=face.centre - [left, top])
+                yield f"{row}, cropped", found.pixels[top:bottom, left:right], moved
+                yield (
+                    f"{row}, grey",
+                    np.asarray(Image.fromarray(found.pixels).convert("L").convert("RGB")),
+                    face,
+                )
 
 
-def groups(pack: Pack, test: Path) -> Iterator[tuple[str, list[Photo]]]:
-    """Yield each row's name and photos: a set's live faces, with one kind of attack at a time."""
-    for folder in sorted(test.glob("*/")):
-        live = list(photos_in(pack, folder / LIVE))
-        kinds = [kind for kind in sorted(folder.glob("*/")) if kind.name != LIVE]
-        if not kinds:
-            yield folder.name, live
-        for kind in kinds:
-            name, photos = f"{folder.name}, {kind.name}", [*live, *photos_in(pack, kind)]
-            yield name, photos
-            yield f"{name}, cropped", [photo.cropped(CROPPED_ZOOM) for photo in photos]
+def print_table(sets: Path, models: list[LivenessModel]) -> None:
+    """Print the networks' own answers, without the rules that stop tight crops and dark faces."""
+    found = defaultdict(list)
+    for row, pixels, face in faces_in(sets):
+        found[row].append([model.score([model.cut(pixels, face)])[0].score for model in models])
+    scores = {row: np.array(each) for row, each in found.items()}
 
+    def print_row(name: str, passed: np.ndarray) -> None:
+        print(f"| {name} | {len(passed)} |", *(f"{100 * share:.1f} |" for share in passed.mean(0)))
 
-def views(photo: Photo, zooms: Sequence[float], side: int) -> np.ndarray:
-    return cut_views(photo.pixels, Face(photo.centre, np.full(2, photo.size), 0, 9), zooms, side).pixels[None]
-
-
-def row(name: str, photos: list[Photo], model: LivenessModel, teachers: Teachers) -> str:
-    manifest, live = model.manifest, np.array([photo.live for photo in photos])
-    ours = np.concatenate([model.logits(views(photo, manifest.zooms, manifest.side)) for photo in photos])
-    theirs = np.concatenate([teachers.logits(views(photo, ZOOMS, TEACHERS_SIDE)) for photo in photos])
-    both = (ours - logit(manifest.threshold), theirs)
-    stopped = [np.mean(scores[live] < 0) for scores in both]
-    passed = [] if live.all() else [np.mean(scores[~live] >= 0) for scores in both]
-    equal = [] if live.all() else [Scores(scores[live], scores[~live]).eer() for scores in both]
-    cells = [" / ".join(f"{100 * rate:.1f}" for rate in rates) for rates in (passed, stopped, equal)]
-    return f"| {name} | {live.sum()} | {(~live).sum()} | {' | '.join(cells)} |"
+    print("| Percent passed | Faces |", *(f"{model.source.stem} |" for model in models))
+    for row, each in scores.items():
+        print_row(row, each >= [model.manifest.threshold for model in models])
+    for row, each in scores.items():
+        if "prints" in row:
+            own = np.quantile(scores[row.replace("prints", "live")], OWN_QUANTILE, axis=0)
+            print_row(f"{row}, at the camera's threshold", each >= own)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("test", type=Path, nargs="?")
-    parser.add_argument("--teachers", type=Path)
-    parser.add_argument("--model", type=Path)
+    parser.add_argument("sets", type=Path, nargs="?")
+    parser.add_argument("--model", type=Path, action="append", default=[])
     args = parser.parse_args()
-    if args.test and not args.teachers:
-        parser.error("The table needs --teachers.")
-    model = LivenessModel(args.model, device="cpu")
-    print(f"One face takes {milliseconds(model):.1f} ms.")
-    if not args.test:
-        return
-    pack, teachers = Pack("face-3", device="cpu"), Teachers(args.teachers)
-    print("Rates are percentages, as msdgr / teachers.\n")
-    print("| Set | Live faces | Attacks | APCER | BPCER | EER |\n|---|---|---|---|---|---|")
-    for name, photos in groups(pack, args.test):
-        print(row(name, photos, model, teachers), flush=True)
+    cv2.setNumThreads(1)
+    models = [LivenessModel(source, device="cpu") for source in (None, *args.model)]
+    for model in models:
+        print(f"{model.source.stem}: one face takes {milliseconds(model):.1f} ms.")
+    if args.sets:
+        print_table(args.sets, models)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from msdgr.packs.liveness_classifier import Classifier, PixelFormat
 from msdgr.packs.manifest import EMBEDDED, digest
 from msdgr.runtime.session import Device, Session
 
-EMBEDDED_MODEL = EMBEDDED / "liveness-1"
+EMBEDDED_MODEL = EMBEDDED / "liveness-2"
 MANIFEST_FILE, NETWORK_FILE = "liveness.json", "network.onnx"
 GUIDE = "docs/guides/liveness.md"
 EXAMPLE = '{"side": 128, "zooms": [1.7], "pixels": "rgb-1", "live": 0}'

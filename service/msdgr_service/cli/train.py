@@ -215,7 +215,7 @@ def liveness(
     out: Out,
     start_from: StartFrom = None,
     teacher: Annotated[
-        Path | None, flag("teacher", "The folder of the two teachers.", exists=True, file_okay=False)
+        Path | None, flag("teacher", "The folder of the three teachers.", exists=True, file_okay=False)
     ] = None,
     minutes: Minutes = None,
     work: Work = WORK,

@@ -26,7 +26,7 @@ def judged(pack, model, *images):
     return model.score([checking.capture(image).liveness_views for image in images])
 
 
-def own_model(folder, last="Identity", side=16, manifest='{"side": 16, "zooms": [2]}'):
+def own_model(folder, last="Identity", side=16, views=1, manifest='{"side": 16, "zooms": [2]}'):
     """Write a network whose log odds are the mean pixel minus 60, followed by the operator `last`."""
     nodes = [
         helper.make_node("Cast", ["pixels"], ["floats"], to=TensorProto.FLOAT),
@@ -35,7 +35,7 @@ def own_model(folder, last="Identity", side=16, manifest='{"side": 16, "zooms": 
         helper.make_node("Sub", ["mean", "middle"], ["difference"]),
         helper.make_node(last, ["difference"], ["live"]),
     ]
-    pixels = helper.make_tensor_value_info("pixels", TensorProto.UINT8, ["batch", 1, side, side, 3])
+    pixels = helper.make_tensor_value_info("pixels", TensorProto.UINT8, ["batch", views, side, side, 3])
     live = helper.make_tensor_value_info("live", TensorProto.FLOAT, ["batch"])
     graph = helper.make_graph(nodes, "brightness", [pixels], [live])
     network = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
@@ -133,6 +133,13 @@ def test_a_user_s_own_network_decides(face_pack, tmp_path):
         True,
         False,
     ]
+
+
+def test_a_copy_that_0_2_0_calibrated_keeps_its_views_and_threshold(face_pack, tmp_path):
+    written = '{"side": 80, "zooms": [2.7, 0.9, 0.5], "threshold": 0.8125}'
+    model = LivenessModel(own_model(tmp_path, side=80, views=3, manifest=written))
+    assert model.verdict(judged(face_pack, model, np.asarray(astronaut()))).live
+    assert not model.verdict([FaceLiveness(0.8)]).live
 
 
 def test_an_answer_that_is_not_a_number_is_not_live(face_pack, tmp_path):

@@ -1,87 +1,116 @@
-"""Teaches the context branch block by block, from random weights.
+"""The three stages in which one branch learns: block by block, as a whole, and from labels."""
 
-Each block takes the teacher's input and learns the teacher's output, as for the face network.
-"""
-
-from collections import deque
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from msdgr.arrays import Pixels
-from msdgr.nn.liveness import CONTEXT_ZOOM, ContextBranch, scaled
+from msdgr.nn.liveness import Branch
 from msdgr.nn.mobilefacenet import Block
 from msdgr.training.common.machine import tensor
 from msdgr.training.common.run import Run
 from msdgr.training.common.soap import Soap
 from msdgr.training.face.distil_mobilefacenet import DEPTHWISE, restart_stuck_channels
-from msdgr.training.liveness.examples import Examples, view
-from msdgr.training.liveness.teachers import Teachers
+from msdgr.training.liveness.batches import batches
+from msdgr.training.liveness.examples import Examples, views
+from msdgr.training.liveness.photos import Photo
+from msdgr.training.liveness.teachers import Teacher
 
-FIRST_RATE, LATER_RATE, DECAY = 0.02, 0.008, 0.05
-LAST_BLOCK_SHARE = 0.15  # of the rate; that block sums many inputs, so its steps add up
-# Images in a batch, by the side of the block's output. A large map is many samples in one image.
-BATCHES = {40: 2, 20: 2, 10: 5, 5: 12, 1: 32}
-FRESH_IMAGES, REMEMBERED_IMAGES, FIRST_IMAGES = 2, 800, 64
-RESTART_EVERY = 150
+BLOCK_RATE, WHOLE_RATE, LABEL_RATE, DECAY = 0.015, 4e-4, 3e-4, 0.02
+LAST_BLOCK_SHARE = 0.1  # of the rate; that block sums many inputs, so its steps add up
+RESTART_EVERY, CELLS_PER_IMAGE = 150, 100
+# How much the maps count beside the answer. They hold what a teacher knows of attacks that we do not have.
+MAP_WEIGHT = 10.0
+# Where a branch is wrong or unsure, it learns these log odds for the right label.
+MARGIN = 5.0
 
-
-class TeacherMaps:
-    """The teacher's maps for recent examples. Each example is used several times."""
-
-    def __init__(self, teachers: Teachers, examples: Examples) -> None:
-        self._teachers, self._examples = teachers, examples
-        self._recent: deque[list[Tensor]] = deque(maxlen=REMEMBERED_IMAGES)
-        self.add(FIRST_IMAGES)
-
-    def add(self, count: int) -> None:
-        for _ in range(count):
-            pixels = view(self._examples.filmed(self._examples.with_context()), CONTEXT_ZOOM)[None]
-            maps = [scaled(tensor(pixels)), *map(tensor, self._teachers.maps(pixels))]
-            self._recent.append([each.permute(0, 2, 3, 1).contiguous() for each in maps])
-
-    def draw(self, block: int, count: int | None = None) -> tuple[Tensor, Tensor]:
-        """Return some inputs of one block, and the teacher's outputs for them."""
-        count = count or BATCHES[self._recent[0][block + 1].shape[1]]
-        chosen = [self._recent[row] for row in self._examples.rng.integers(len(self._recent), size=count)]
-        inputs, outputs = (torch.cat([maps[at] for maps in chosen]) for at in (block, block + 1))
-        return inputs.permute(0, 3, 1, 2), outputs.permute(0, 3, 1, 2)
+Loss = Callable[[Tensor, Tensor], Tensor]  # of pixels and labels
 
 
-def distil(
-    student: ContextBranch, teachers: Teachers, examples: Examples, checked: Pixels, path: Path,
-    minutes: float, trained: bool,
-) -> None:  # fmt: skip
-    """Train `student`, and keep the weights whose answers are nearest to the teacher's on `checked`."""
-    maps, blocks = (
-        TeacherMaps(teachers, examples),
-        [each for each in student.blocks if isinstance(each, Block)],
-    )
-    wanted = student.log_odds(torch.cat([tensor(teachers.maps(each[None])[-1]) for each in checked]))
-    if not trained:
-        for index, block in enumerate(blocks):
-            block.fit_scales(*maps.draw(index, FIRST_IMAGES))
+def _block_error(block: Block, given: Tensor, wanted: Tensor) -> Tensor:
+    """Return a block's relative error. A large map is many samples in one image, so it gets fewer images."""
+    rows = max(2, len(given) * CELLS_PER_IMAGE // wanted[0, 0].numel())
+    return F.mse_loss(block(given[:rows]), wanted[:rows]) / block.output_gain**2
 
-    def distance() -> float:
-        return F.l1_loss(torch.cat([student(batch) for batch in tensor(checked).split(8)]), wanted).item()
 
-    run = Run(student, path, minutes, distance, must_gain=trained)
-    optimisers, errors = [Soap(block.parameters()) for block in blocks], np.full(len(blocks), 0.1)
-    # A block without a shortcut passes all of its error on.
-    weights = np.array([1 if block.residual else 5 for block in blocks])
-    for step, rate in enumerate(run.rates(), 1):
-        maps.add(FRESH_IMAGES)
-        if not trained and step % RESTART_EVERY == 0 and rate > 0.5:
-            restart_stuck_channels(blocks[DEPTHWISE], *maps.draw(DEPTHWISE, 8))
-        # Blocks that are further from the teacher get more turns.
-        chances = np.sqrt(errors * weights)
-        for index in examples.rng.choice(len(blocks), len(blocks), p=chances / chances.sum()):
-            inputs, outputs = maps.draw(index)
-            error = F.mse_loss(blocks[index](inputs), outputs) / blocks[index].output_gain ** 2
-            run.descend(**{f"block{index:02}": error})
-            share = rate * (LAST_BLOCK_SHARE if index == len(blocks) - 1 else 1)
-            optimisers[index].step(share * (LATER_RATE if trained else FIRST_RATE), rate * DECAY)
-            errors[index] += 0.05 * (error.item() - errors[index])
+class Lesson:
+    """One branch, with its training examples and the photos that validate it."""
+
+    def __init__(self, branch: Branch, examples: Examples, checked: Sequence[Photo]) -> None:
+        self.branch, self._examples, self._checked = branch, examples, checked
+
+    def _steps(
+        self, loss: Loss, zooms: Sequence[float], path: Path, minutes: float, validated: Loss | None = None
+    ) -> Iterator[tuple[float, Tensor]]:
+        """Back-propagate `loss` for each batch, and yield the share of the learning rate and the pixels."""
+        side = self.branch.side
+        pixels, live = tensor(views(self._checked, zooms, side)), tensor([p.live for p in self._checked])
+
+        def validate() -> float:
+            return torch.stack([*map(validated or loss, pixels.split(32), live.split(32))]).mean().item()
+
+        run = Run(self.branch, path, minutes, validate)
+        for rate, batch in zip(run.rates(), batches(self._examples, zooms, side), strict=False):
+            run.descend(loss=loss(*batch))
+            yield rate, batch[0]
+
+    def _loss(self, pixels: Tensor, maps: Sequence[Tensor], answer: Tensor) -> Tensor:
+        """Return how far the whole branch is from the wanted maps and answer."""
+        *own, own_answer = self.branch.maps(pixels[:, 0])
+        errors = [F.mse_loss(ours, theirs) / theirs.var() for ours, theirs in zip(own, maps, strict=True)]
+        return F.smooth_l1_loss(own_answer.flatten(), answer) + MAP_WEIGHT * torch.stack(errors).mean()
+
+    def _tune(self, loss: Loss, zooms: Sequence[float], path: Path, minutes: float, rate: float) -> None:
+        optimiser = Soap(self.branch.parameters())
+        for share, _ in self._steps(loss, zooms, path, minutes):
+            optimiser.step(share * rate)
+
+    def copy_blocks(self, teacher: Teacher, path: Path, minutes: float, trained: bool) -> None:
+        """Each block takes the teacher's input and learns the teacher's output."""
+        branch, zooms = self.branch, [teacher.zoom]
+
+        def maps_of(pixels: Tensor) -> list[Tensor]:
+            return [branch.scaled(pixels[:, 0]), *teacher.maps(pixels[:, 0])]
+
+        def loss(pixels: Tensor, _: Tensor) -> Tensor:
+            pairs = zip(branch.blocks, maps := maps_of(pixels), maps[1:], strict=False)
+            return torch.stack([_block_error(*each) for each in pairs]).mean()
+
+        def distance(pixels: Tensor, _: Tensor) -> Tensor:
+            return F.l1_loss(branch(pixels[:, 0]), maps_of(pixels)[-1].flatten())
+
+        if not trained:
+            maps = maps_of(tensor(views([self._examples.draw() for _ in range(64)], zooms, branch.side)))
+            for block, given, wanted in zip(branch.blocks, maps, maps[1:], strict=False):
+                block.fit_scales(given, wanted)
+        body, last = Soap(branch.layers[:-1].parameters()), Soap(branch.blocks[-1].parameters())
+        for step, (share, pixels) in enumerate(self._steps(loss, zooms, path, minutes, distance), 1):
+            body.step(share * BLOCK_RATE, DECAY)
+            last.step(share * BLOCK_RATE * LAST_BLOCK_SHARE)
+            if not trained and step % RESTART_EVERY == 0 and share > 0.7:
+                restart_stuck_channels(branch.blocks[DEPTHWISE], *maps_of(pixels)[DEPTHWISE : DEPTHWISE + 2])
+
+    def copy_whole(self, teachers: Sequence[Teacher], path: Path, minutes: float) -> None:
+        """The blocks take each other's outputs, and learn the mean answer of the teachers."""
+
+        def loss(pixels: Tensor, _: Tensor) -> Tensor:
+            maps = [teacher.maps(pixels[:, at]) for at, teacher in enumerate(teachers)]
+            return self._loss(
+                pixels, maps[0][:-1], torch.stack([each[-1] for each in maps]).mean(0).flatten()
+            )
+
+        self._tune(loss, [teacher.zoom for teacher in teachers], path, minutes, WHOLE_RATE)
+
+    def learn_labels(self, path: Path, minutes: float) -> None:
+        """The branch corrects its wrong answers, and otherwise stays as it was."""
+        before = copy.deepcopy(self.branch).requires_grad_(False)
+
+        def loss(pixels: Tensor, live: Tensor) -> Tensor:
+            *maps, answer = before.maps(pixels[:, 0])
+            answer = answer.flatten()
+            return self._loss(pixels, maps, answer.clamp(min=MARGIN).where(live, answer.clamp(max=-MARGIN)))
+
+        self._tune(loss, [self.branch.zoom], path, minutes, LABEL_RATE)

@@ -18,8 +18,8 @@ from msdgr.packs.face import FaceExtractor
 
 log = logging.getLogger(__name__)
 
-KEPT_ZOOM = 4.4
-SMALLEST_FACE, LARGEST_FACE = 64, 240  # A smaller face is left out, and a larger one is shrunk.
+KEPT_ZOOM = 4.0
+SMALLEST_FACE, LARGEST_FACE = 56, 170  # A smaller face is left out, and a larger one is shrunk.
 
 
 @dataclass(frozen=True)

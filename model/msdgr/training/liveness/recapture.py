@@ -155,3 +155,9 @@ def camera(pixels: Pixels, rng: Generator) -> Pixels:
         amount = rng.uniform(0.3, 1.2)
         pixels = cv2.addWeighted(pixels, 1 + amount, _blurred(pixels, rng.uniform(0.8, 2)), -amount, 0)
     return compressed(pixels, int(rng.integers(35, 98))) if rng.random() < 0.7 else pixels
+
+
+def in_infrared(pixels: Pixels, rng: Generator) -> Pixels:
+    """Take away the colour. Skin is often brighter at night, as it is in the red channel."""
+    grey = cv2.transform(pixels, np.tile(rng.dirichlet([3, 2, 1]), (3, 1)))
+    return _toned(grey, LEVELS ** rng.uniform(0.6, 1.1))

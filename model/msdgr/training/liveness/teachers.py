@@ -1,55 +1,91 @@
-"""The two MiniFASNet networks of Minivision's Silent-Face-Anti-Spoofing, as ONNX files in one folder."""
+"""The three open liveness models that teach ours. Their ONNX graphs are run in torch, so a GPU can help."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
-from scipy.special import log_softmax, logsumexp
+import torch
+from onnx import helper, numpy_helper
+from torch import Tensor
+from torch.nn import functional as F
 
-from msdgr.arrays import Floats, Pixels
 from msdgr.errors import SetupError
 from msdgr.nn.liveness import BOTTLENECKS
-from msdgr.runtime.session import CPU, open_session
+from msdgr.training.common.machine import tensor
 
-FILES = ("MiniFASNetV2.onnx", "MiniFASNetV1SE.onnx")
-ZOOMS = (2.7, 4.0)
-# How many convolutions of the first teacher each block of our context branch stands for.
-CONVOLUTIONS = (1, 1, *[3] * len(BOTTLENECKS), 1, 1)
+# Each teacher's file, zoom and side, by the branch that it teaches. The first also teaches the blocks.
+FILES = {
+    "context": (("MiniFASNetV2.onnx", 2.7, 80), ("MiniFASNetV1SE.onnx", 4.0, 80)),
+    "close": (("best_model.onnx", 1.7, 128),),
+}
+OPERATORS: dict[str, Callable[..., Tensor]] = {
+    "Conv": lambda at, x, *weights: F.conv2d(
+        x, *weights, stride=at["strides"], padding=at["pads"][:2], groups=at["group"]
+    ),
+    "PRelu": lambda _, x, slopes: F.prelu(x, slopes.flatten()),
+    "BatchNormalization": lambda at, x, gain, bias, mean, variance: F.batch_norm(
+        x, mean, variance, gain, bias, eps=at["epsilon"]
+    ),
+    "GlobalAveragePool": lambda _, x: x.mean((2, 3), keepdim=True),
+    "Reshape": lambda _, x: x.flatten(1),  # The teachers use it only to flatten, so its shape is not read.
+    "Relu": lambda _, x: x.relu(),
+    "Sigmoid": lambda _, x: x.sigmoid(),
+    "Add": lambda _, x, y: x + y,
+    "Mul": lambda _, x, y: x * y,
+    "MatMul": lambda _, x, y: x @ y,
+}
 
 
-def _with_block_outputs(model: onnx.ModelProto) -> onnx.ModelProto:
-    layers = [node for node in model.graph.node if node.op_type == "Conv"]
-    if len(layers) != sum(CONVOLUTIONS):
-        raise ValueError(f"{FILES[0]} has {len(layers)} convolutions, and not {sum(CONVOLUTIONS)}.")
-    names = [*(layers[start].input[0] for start in np.cumsum(CONVOLUTIONS[:-1])), layers[-1].output[0]]
-    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    return model
-
-
-class Teachers:
-    def __init__(self, folder: Path) -> None:
+class Teacher:
+    def __init__(self, path: Path, zoom: float, side: int) -> None:
+        self.zoom, self.side = zoom, side
         try:
-            first, second = (onnx.load(folder / name) for name in FILES)
-            self._sessions = [open_session(model.SerializeToString(), [CPU]) for model in (first, second)]
-            self._sessions.append(open_session(_with_block_outputs(first).SerializeToString(), [CPU]))
-        except Exception as error:  # The errors of ONNX and ONNX Runtime have no common root.
+            graph = onnx.load(path).graph
+            self._weights = {
+                each.name: tensor(numpy_helper.to_array(each).copy()) for each in graph.initializer
+            }
+            self._input, self._output = graph.input[0].name, graph.output[0].name
+            self._classes = graph.output[0].type.tensor_type.shape.dim[1].dim_value
+            self._steps: list[tuple[str, dict[str, Any], list[str], str]] = [
+                (
+                    node.op_type,
+                    {each.name: helper.get_attribute_value(each) for each in node.attribute},
+                    list(node.input[:1] if node.op_type == "Reshape" else node.input),
+                    node.output[0],
+                )
+                for node in graph.node
+                if node.op_type in OPERATORS
+            ]
+            # A bottleneck has three convolutions, besides those of its squeeze and excitation.
+            squeezed = {
+                node.output[0] for node in graph.node if node.op_type in ("GlobalAveragePool", "Relu")
+            }
+            layers = [node for node in graph.node if node.op_type == "Conv" and node.input[0] not in squeezed]
+            starts = np.cumsum([1, 1, *[3] * len(BOTTLENECKS), 1])
+            self._taps = [*(layers[start].input[0] for start in starts), layers[-1].output[0]]
+            self.maps(torch.zeros(1, side, side, 3))
+        except Exception as error:  # The errors of ONNX and torch have no common root.
             raise SetupError(
-                f"{folder} must hold {' and '.join(FILES)}, as docs/measurements/data.md describes: {error}"
+                f"{path} must be the teacher that docs/measurements/data.md describes: {error!r}"
             ) from error
 
-    def _run(self, session: int, pixels: Pixels) -> list[Floats]:
-        """Run one network on each image. The networks take BGR, from 0 to 255, with the channels first."""
-        network = self._sessions[session]
-        images = pixels[..., ::-1].transpose(0, 3, 1, 2).astype(np.float32, order="C")
-        each = [network.run(None, {network.get_inputs()[0].name: image[None]}) for image in images]
-        return [np.concatenate(output) for output in zip(*each, strict=True)]
+    @torch.no_grad()
+    def maps(self, pixels: Tensor) -> list[Tensor]:
+        """Return the output of each block, for channels-last RGB. The last is the log odds of being live.
 
-    def maps(self, pixels: Pixels) -> list[Floats]:
-        """Return the first teacher's output after each block, as (batch, channels, height, width)."""
-        classes, *maps = self._run(2, pixels)
-        return [*maps, classes[..., None, None]]
+        Minivision's take BGR from 0 to 255, and the second of their three classes is live.
+        The other takes RGB from 0 to 1, and the first of its two classes is live.
+        """
+        images, live = pixels.float().permute(0, 3, 1, 2), self._classes - 2
+        values = {**self._weights, self._input: images.flip(1) if live else images / 255}
+        for operator, attributes, inputs, output in self._steps:
+            values[output] = OPERATORS[operator](attributes, *(values[name] for name in inputs))
+        classes = list(values[self._output].unbind(1))
+        log_odds = classes.pop(live) - torch.stack(classes).logsumexp(0)
+        return [*(values[name] for name in self._taps), log_odds.view(-1, 1, 1, 1)]
 
-    def logits(self, views: Pixels) -> Floats:
-        """Return the log odds of live, from the mean of both softmaxes. Each face has one view a zoom."""
-        both = np.stack([log_softmax(self._run(at, views[:, at])[0], axis=1) for at in range(len(ZOOMS))])
-        return np.asarray(logsumexp(both[..., 1], axis=0) - logsumexp(both[..., [0, 2]], axis=(0, 2)))
+
+def load_teachers(folder: Path, branch: str) -> list[Teacher]:
+    return [Teacher(folder / name, zoom, side) for name, zoom, side in FILES[branch]]
