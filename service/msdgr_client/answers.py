@@ -7,7 +7,16 @@ import base64
 from datetime import date, datetime
 from typing import Annotated, Any, TypeAlias, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, PlainSerializer, WithJsonSchema
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    SerializeAsAny,
+    WithJsonSchema,
+)
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
@@ -253,7 +262,7 @@ class IrisPart(TypedDict):
     scores: Scores
     box: Box
     quality: float
-    explanation: Explanation | None
+    explanation: SerializeAsAny[Explanation] | None
 
 
 class Verification(Decision):
@@ -265,7 +274,7 @@ class Verification(Decision):
     fmr: WithScores[float] = None
     scores: WithScores[Scores] = None
     template_id: str | None = None
-    explanation: Explanation | None = None
+    explanation: SerializeAsAny[Explanation] | None = None
     barred: Barred | None = Field(
         default=None, description="Why the subject may not pass. The score is then 0"
     )
@@ -284,7 +293,7 @@ class Candidate(Answer):
     barred: Barred | None
     frame: int = Field(description="Which of the images the explanation is drawn on, counted from 0")
     scores: RankedScores
-    explanation: Explanation | None
+    explanation: SerializeAsAny[Explanation] | None
 
 
 class FaceVerdict(Verdict):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from msdgr.matching.explanation import Explanation, explain
-from msdgr_client.answers import Scores, Verdict
+from msdgr.matching.explanation import NodePair, explain
+from msdgr_client.answers import Explanation, Scores, Verdict
 from msdgr_service.common.trace import stage
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.domain.who_may_pass import Reason
@@ -15,6 +15,12 @@ from msdgr_service.server.decisions.comparing import Comparison
 from msdgr_service.server.decisions.liveness import Checked
 from msdgr_service.store.audit.trail import UNRECOGNISED
 from msdgr_service.store.galleries.gallery import Gallery
+
+
+class _Explanation(Explanation):
+    """Keeps the matcher's own node pairs. Copying them into models would take longer than explaining."""
+
+    node_pairs: list[NodePair]  # type: ignore[assignment]
 
 
 def described_frame(key: Key, reason: Reason, comparison: Comparison | None) -> int:
@@ -81,7 +87,7 @@ def raw_scores(comparison: Comparison) -> Scores:
 def explanation_of(comparison: Comparison) -> Explanation:
     extractor, match = comparison.capture.pack.extractor, comparison.match
     with stage("explain"):
-        return explain(
+        found = explain(
             match.comparisons,
             match.row,
             comparison.reference(),
@@ -89,3 +95,4 @@ def explanation_of(comparison: Comparison) -> Explanation:
             extractor.locate,
             match.calibrate,
         )
+    return _Explanation.model_validate(found)

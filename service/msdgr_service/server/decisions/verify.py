@@ -7,7 +7,7 @@ from msdgr.errors import Code, MsdgrError
 from msdgr.matching.calibration import all_of, threshold_for
 from msdgr.matching.cohort import Cohort
 from msdgr.matching.template import Template
-from msdgr_client.answers import Box, Explanation, IrisPart, Verdict, Verification
+from msdgr_client.answers import Box, IrisPart, Verdict, Verification
 from msdgr_service.common.trace import stage
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.domain.who_may_pass import Attempt, barred, decide
@@ -157,5 +157,5 @@ def _iris_part(iris: Comparison, explain: bool) -> IrisPart:
         scores=raw_scores(iris),
         box=Box.model_validate(sample.box),
         quality=sample.quality,
-        explanation=Explanation.model_validate(explanation_of(iris)) if explain else None,
+        explanation=explanation_of(iris) if explain else None,
     )

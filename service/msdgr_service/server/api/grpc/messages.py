@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError, Message
 
 from msdgr.errors import Code, MsdgrError
 from msdgr.packs.extractor import result_or_error
-from msdgr_client.answers import Answer
+from msdgr_client.answers import Answer, Verdict
 from msdgr_service.schemas.fields import MAX_METADATA_BYTES
 from msdgr_service.schemas.staff_lists import ROWS_IN_A_BATCH
 
@@ -71,6 +71,9 @@ def wrapped_field(message: Message) -> str | None:
 
 
 def fill(message: M, result: Answer | None) -> M:
-    """Copy an answer into its response message."""
+    """Return an answer as a message like this empty one."""
     values = {} if result is None else result.model_dump(mode="json")
+    if isinstance(result, Verdict):
+        # A decision has only plain values, and with explanations thousands. This takes them much faster.
+        return type(message)(**values)
     return json_format.ParseDict({name: values} if (name := wrapped_field(message)) else values, message)
