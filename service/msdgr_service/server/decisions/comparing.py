@@ -91,18 +91,24 @@ def search_gallery(
         subjects = worth_comparing(probe, shortlist.subjects, lowest_score, at_least)
     if not subjects:
         return []
-    with stage("read"):
-        stored = indexes.template_cache.shortlisted(gallery, subjects, pack.modality, shortlist.head)
-        if not stored:
-            return []
-        stack = Stack.of_stored([each.stored for each in stored], pack.id)
-        cohort = indexes.cohorts.of(gallery, pack.modality, among)
+    for compared in (subjects, list(shortlist.subjects)):
+        with stage("read"):
+            stored = indexes.template_cache.shortlisted(gallery, compared, pack.modality, shortlist.head)
+            if not stored:
+                return []
+            stack = Stack.of_stored([each.stored for each in stored], pack.id)
+            cohort = indexes.cohorts.of(gallery, pack.modality, among)
+        with stage("match"):
+            matches = match_subjects(probe.against(cohort), stack, (each.owner for each in stored))
+        within_reach = matches.scores >= lowest_score
+        # FAPSM's votes depend on who takes part. If they choose between two matches, the whole shortlist
+        # does, so that the length of the list cannot change who is named.
+        if within_reach.sum() < 2 or len(compared) == len(shortlist.subjects):
+            break
     with stage("match"):
-        matches = match_subjects(probe.against(cohort), stack, (each.owner for each in stored))
         # FAPSM always puts somebody first, so it only orders the subjects. The policy decides by scores.
         votes = matches.votes(pack.calibration.fapsm)
         order = np.argsort(-votes, kind="stable")
-    within_reach = matches.scores >= lowest_score
 
     def hit(number: int) -> Hit:
         match = matches.match(number)

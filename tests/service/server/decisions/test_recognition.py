@@ -147,3 +147,16 @@ def test_a_tilted_eye_is_shortlisted_from_a_gallery_larger_than_the_shortlist(re
         answer = rest.identify(encoded(tilted), modality="iris", explain=False)
         named.append(answer["candidates"][0]["subject_id"] == f"eye{number}")
     assert sum(named) >= 15
+
+
+def test_the_length_of_the_list_does_not_change_the_votes_between_two_matches(site):
+    client = site()
+    enrol_staff(client, 12)
+    client.enroll("twin", face(1, 2), allow=["duplicate"])
+    blurred = encoded(orl(1, 3).resize((46, 56)).resize((92, 112)))
+    for probe in (face(1, 4), face(1, 6), blurred):
+        short, full = (client.identify(probe, top_k=count)["candidates"][:2] for count in (2, 13))
+        assert [each["match"] for each in short] == [True, True]
+        assert [each["scores"]["fapsm"] for each in short] == pytest.approx(
+            [each["scores"]["fapsm"] for each in full]
+        )
