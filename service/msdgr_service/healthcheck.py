@@ -29,7 +29,7 @@ def is_ready(
     try:
         with closing(connection):
             if mutual and not client_cert:
-                # No request can be made. But only a server that has finished loading answers the handshake.
+                # No request can be made. The handshake shows that the server takes calls.
                 connection.connect()
                 return True
             connection.request("GET", "/readyz")

@@ -45,11 +45,12 @@ class Services(Installation):
         self.purge = Purge(self.store, self.indexes)
         self.faces_to_learn: deque[Callable[[], None]] = deque(maxlen=FACES_TO_LEARN)
         self._closing = threading.Event()
-        # An index in Redis catches up in the background, so the server can start while it is unreachable.
         if isinstance(backend, FaissBackend):
             backend.load(self.store, self._closing)
             while backend.loaded.is_set() and not self.indexes.follow():
                 pass
+        else:  # An index in Redis catches up in the background, so the server can start without Redis.
+            self.indexes.ready.set()
 
     def _redis(self, timeout: float) -> SharedRedis:
         prefix = f"msdgr:{self.keyring.lookup('redis').hex()[:8]}"
@@ -69,7 +70,7 @@ class Services(Installation):
     def status(self) -> dict[str, object]:
         """Return what /readyz reports. Raise an error if the server cannot search yet, or any more."""
         self.store.check()
-        if not self.indexes.backend.loaded.is_set():
+        if not self.indexes.ready.is_set():
             raise MsdgrError(Code.UNAVAILABLE, "The server is still loading its indexes. Try again shortly.")
         return {"status": "ready", **self.in_use()}
 

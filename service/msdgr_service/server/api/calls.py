@@ -68,6 +68,12 @@ class Call:
         return self.method in ("POST", "PATCH")
 
     @property
+    def searches(self) -> bool:
+        """Whether the call needs the indexes before it can decide or write anything."""
+        enrols = (enroll, imports.import_subject, imports.import_subjects, corrections.enroll_snapshot)
+        return self.run in (identify, attention.list_attention, *enrols)
+
+    @property
     def lane(self) -> Lane:
         if self.scope == Scope.MATCH and self.tag != "cameras":
             return Lane.VERIFY if self.run is verify else Lane.IDENTIFY

@@ -37,6 +37,7 @@ T = TypeVar("T")
 UPLOAD_BYTES, ADMIN_BYTES = 256 * 2**20, 2**20  # for the bodies of one key's calls in progress
 CHECK_SECONDS, BODY_SECONDS, WORK_SECONDS = 10, 60, 120
 WATCH_SECONDS = 3  # how often an open stream's key is looked up
+READY_SECONDS = 0.05  # how often a waiting call looks whether the indexes are loaded
 
 
 class Status(NamedTuple):
@@ -122,6 +123,9 @@ class Ticket:
         # gRPC cancels this task at the call's deadline. Work that has not started is then dropped.
         with _reporting_failures():
             async with asyncio.timeout(WORK_SECONDS):
+                # Waiting here takes no worker from a suspension, and the key and gallery are read after it.
+                while CALLS[self.name].searches and not self.gateway.services.indexes.ready.is_set():
+                    await asyncio.sleep(READY_SECONDS)
                 result = await self.gateway.workers[CALLS[self.name].lane].run(self.key, work)
         if isinstance(result, Verdict):
             self.outcome = "match" if result.match else "no_match"

@@ -95,8 +95,6 @@ def capture_and_lock(services: Services, name: str, *uploads: Upload) -> Iterato
 
     @contextmanager
     def begin() -> Iterator[Transaction]:
-        # A search under the lock must not wait for the index, or the doors would wait too.
-        services.indexes.backend.loaded.wait()
         with stage("write"), services.store.transaction() as transaction:
             yield transaction
 

@@ -1,5 +1,6 @@
 """Keeps the indexes up to date with the change log in SQL. Replaying that log rebuilds an index."""
 
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -28,6 +29,8 @@ class Indexes:
         self.backend, self._store, self.template_cache = backend, store, TemplateCache()
         self.members, self.cohorts = MembersCache(store), Cohorts(self.template_cache)
         self._followed: dict[int, int] = {}  # by collection: the version that `follow` last reached
+        # Searches wait for this. `follow` sets it when all indexes are up to date for the first time.
+        self.ready = threading.Event()
 
     def shortlist(
         self, gallery: Gallery, modality: str, vectors: Floats, count: int, among: Members | None = None
@@ -82,6 +85,8 @@ class Indexes:
                     self._followed[collection] = version
                 except IndexBehind:
                     current = False
+        if current:
+            self.ready.set()
         return current
 
     def drop_stale(self, versions: Mapping[int, int]) -> None:

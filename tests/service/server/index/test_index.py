@@ -1,9 +1,10 @@
 """The same tests for both kinds of index. The Redis index runs on a cluster of three nodes."""
 
+import asyncio
 import shutil
 import threading
 import uuid
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 import faiss
 import numpy as np
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from examples.local_service import local_service
 from msdgr.arrays import unit
 from msdgr.errors import MsdgrError
+from msdgr_service.server.api.gateway import Gateway
 from msdgr_service.server.index.base import IndexBehind, nearest_subjects
 from msdgr_service.server.index.faiss_index import FaissBackend, FaissIndex
 from msdgr_service.server.index.redis_index import MEMBER, SHARDS, RedisBackend
@@ -161,26 +163,48 @@ def test_what_is_written_while_the_indexes_load_is_not_lost(new_services, databa
     assert not Direct(started).identify(face(1))["match"]
 
 
-def test_a_large_index_loads_in_the_background_and_only_searches_wait(new_services, monkeypatch):
+@pytest.mark.parametrize("fails", [False, True], ids=["loads", "fails to load"])
+def test_a_large_index_loads_in_the_background_and_only_searches_wait(new_services, monkeypatch, fails):
     client = Direct(new_services())
     for name, person in (("ann", 1), ("bob", 9)):
         client.enroll(name, face(person))
-    fill_batch, may_fill = FaissIndex.fill, threading.Event()
+    admin, lost = client.holder("admin").secret, client.holder("match")
+    fill_batch, may_fill = (lambda *_: 1 / 0) if fails else FaissIndex.fill, threading.Event()
     monkeypatch.setattr("msdgr_service.server.index.faiss_index.MAX_LOADED_AT_ONCE", 1)
     monkeypatch.setattr(FaissIndex, "fill", lambda *arguments: may_fill.wait(60) and fill_batch(*arguments))
-    client = Direct(started := new_services())
-    with ThreadPoolExecutor(3) as pool:
-        search = pool.submit(client.identify, face(9, 2))
-        duplicate = pool.submit(outcome, client.enroll, "copy", face(9))
-        delete = pool.submit(client.delete, "ann")
-        for _ in range(5):
-            assert client.verify(face(9, 2), "bob")["match"]
+    gateway = Gateway(started := new_services(workers=1))
+
+    async def call(name, key=admin, **fields):
+        try:
+            async with gateway.admitted(name, f"Bearer {key}", "test") as ticket:
+                return await ticket.answer({"gallery": "door", **fields})
+        except MsdgrError as error:
+            return error.code
+
+    async def while_it_loads():
+        waiting = asyncio.gather(
+            call("identify", image=[face(9, 2)]),
+            call("identify", lost.secret, image=[face(9, 2)]),
+            call("enroll", subject_id="copy", image=[face(9)]),
+        )
+        assert (await call("verify", subject_id="bob", image=[face(9, 2)])).match
+        assert await call("update_subject", subject_id="bob", suspended=True) is None
+        client.call("RevokeKey", key_id=lost.call("GetOwnKey")["key_id"])
+        delete = asyncio.create_task(call("delete_subject", subject_id="ann"))
+        assert (await call("verify", subject_id="bob", image=[face(9, 2)])).reason == "suspended"
+        assert not any(each.done() for each in (waiting, delete))
+        may_fill.set()
+        await delete
         with pytest.raises(MsdgrError, match="still loading"):
             started.status()
-        assert not any(each.done() for each in (search, duplicate, delete))
-        may_fill.set()
-    assert (search.result()["subject_id"], duplicate.result()) == ("bob", "duplicate")
-    assert (held(started), started.status()["status"]) == (1, "ready")
+        assert started.indexes.follow()
+        return await waiting
+
+    with closing(gateway), ExitStack() as at_the_end:
+        at_the_end.callback(may_fill.set)
+        search, *refusals = asyncio.run(while_it_loads())
+        assert (search.reason, refusals) == ("suspended", ["unauthenticated", "duplicate"])
+        assert (held(started), started.status()["status"]) == (1, "ready")
 
 
 def test_an_index_that_fails_to_load_is_rebuilt_from_the_log(new_services, monkeypatch):
