@@ -18,7 +18,5 @@ def driver_problem() -> str | None:
     if version.value < CUDA_13:
         return "NVIDIA's driver is too old. Install version 580 or later"
     if error := driver.cuInit(0):
-        return (
-            f"NVIDIA's driver gave CUDA error {error}. Check nvidia-smi and CUDA_VISIBLE_DEVICES"
-        )
+        return f"NVIDIA's driver gave CUDA error {error}. Check nvidia-smi and CUDA_VISIBLE_DEVICES"
     return None

@@ -141,6 +141,9 @@ def on_gpu(graph: bytes, load: Loader, batched: bool = True) -> Runner:
     if not all(shape):
         return at_fixed_sides(model, load)
     runners = {rows: load(halved, rows) for rows in BATCH_SIZES}
+    # A first run can take many seconds, which no caller should have to wait for.
+    for rows, first in runners.items():
+        first(np.zeros((rows, *shape), np.uint8))
 
     def padded(pixels: Pixels) -> list[Floats]:
         rows = next(size for size in BATCH_SIZES if size >= len(pixels))
