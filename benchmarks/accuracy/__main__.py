@@ -4,7 +4,7 @@
         --face-parts FACES --iris-parts EYES
 
 SETS holds each public set as <set>/<identity>/<file>. FACES and EYES are the folders that
-split_faces.py and split_irises.py make; only the retraining sections read them.
+split_faces.py and split_irises.py make; only the retraining sections and `relatives` read them.
 """
 
 import argparse
@@ -23,6 +23,7 @@ SECTIONS = {
     groups.defaults: ("pairs",),
     pooling.pooling: ("pairs",),
     learning.learning: (),
+    learning.relatives: ("face_parts",),
     ablations.full_against_global: ("pairs",),
     ablations.face_ablations: ("pairs",),
     retraining.face_retraining: ("pairs", "face_parts"),

@@ -22,10 +22,12 @@ from msdgr.evaluation.scorers import Views
 from msdgr.matching.calibration import threshold_for
 from msdgr.matching.cohort import COHORT_SIZE, Cohort
 from msdgr.matching.learning import MOST_GAIN, admitted_by, match_with_learnt, place_for
+from msdgr.matching.pooling import Probe
 from msdgr.matching.template import Template
 from msdgr_service.server.decisions.rates import DEFAULTS
 
 MOST_PHOTOS = 40  # of one person, beside the enrolled one
+MOST_OF_A_RELATIVE = 5
 HEADER = ["", "Tests", "Misses", "With learning", "Ratio", "Strangers let in", "With learning", "Stated"]
 
 
@@ -139,6 +141,38 @@ def rows_for(name: str, pack: Pack, albums: Sequence[Album], views: Views) -> li
         cells("verify", "fmr", threshold_for(DEFAULTS["fmr"])),
         cells(f"identify among {len(albums)}", "fpir", searching),
     ]
+
+
+def relatives(bench: Bench) -> None:
+    """Let each person's relatives come to the door after that person, as if nobody checked the names."""
+    pack, threshold = Pack(bench.face_pack), threshold_for(DEFAULTS["fmr"])
+    folders = sorted((bench.face_parts / "validation").glob("*+*"))
+    albums = [Album(first, others[:MOST_OF_A_RELATIVE], []) for first, *others in map(images_in, folders)]
+    views = bench.kept("relatives", pack, partial(captured, pack, albums))
+    photos: dict[str, list[tuple[Template, Probe]]] = {}
+    for path, own in zip(paths_of(albums), views, strict=True):
+        if own:
+            probe = Probe.of([own], pack.manifest.layout, pack.calibration.pairs)
+            photos.setdefault(path.parent.name, []).append((own[0], probe))
+    counts = np.zeros(4, int)
+    for name, ((first, _), *own) in photos.items():
+        family = name.split("+")[0] + "+"
+        theirs = [
+            each for other in photos if other != name and other.startswith(family) for each in photos[other]
+        ]
+        learnt: list[Template] = []
+        for template, probe in [*own, *theirs[::2]]:
+            if (place := place_for(template, [first], learnt)) is not None and admitted_by(
+                probe, [first], threshold
+            ) is not None:
+                learnt[place : place + 1] = [template]
+        passed = [
+            sum(match_with_learnt(probe, [first], each).score >= threshold for _, probe in theirs[1::2])
+            for each in ([], learnt)
+        ]
+        counts += [len(theirs[1::2]), *passed, sum(any(each is t for t, _ in theirs) for each in learnt)]
+    header = ["Relatives' tries", "Let in", "With learning", "Relatives' photos that were learnt"]
+    bench.table("relatives", header, [[f"{each:,}" for each in counts]])
 
 
 def learning(bench: Bench) -> None:
