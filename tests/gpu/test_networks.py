@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Duplicate provider")
 @pytest.mark.parametrize("name", ["face-2", "face-3", "iris-1"])
 def test_half_precision_batches_decide_as_the_cpu_does(name, cuda, monkeypatch):
     monkeypatch.setattr(gpu, "BATCH_SIZES", (1, 4))
-    monkeypatch.setattr("msdgr.packs.extractor.has_vnni", lambda: False)  # Both devices then use floats.
+    monkeypatch.setattr("msdgr.packs.extractor.INTEGER_NETWORK", "none")  # Both devices then use floats.
     if name.startswith("face"):
         images = [face(person, photo) for photo in (1, 2) for person in (1, 5, 9, 20)]
     else:

@@ -8,7 +8,8 @@ from msdgr.runtime.gpu import in_half_precision
 from msdgr.runtime.session import BATCH_AXIS, CUDA
 
 PACKS = pack_folder("face").parents[1]
-NETWORKS = sorted(path for path in PACKS.rglob("*.onnx") if path.name != INTEGER_NETWORK)
+IN_INTEGERS = (INTEGER_NETWORK, "patch-upper.onnx", "patch-half.onnx")
+NETWORKS = sorted(path for path in PACKS.rglob("*.onnx") if path.name not in IN_INTEGERS)
 
 
 @pytest.mark.parametrize("path", NETWORKS, ids=lambda path: f"{path.parent.name}/{path.name}")

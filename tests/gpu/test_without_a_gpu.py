@@ -26,7 +26,6 @@ def test_a_missing_driver_is_named_in_one_line(capfd):
 
 def test_the_fall_back_warns_once_and_runs_in_integers(monkeypatch, caplog):
     loaded, load = [], Extractor._load
-    monkeypatch.setattr("msdgr.packs.extractor.has_vnni", lambda: True)
     monkeypatch.setattr(
         Extractor, "_load", lambda self, name, **more: loaded.append(name) or load(self, name, **more)
     )

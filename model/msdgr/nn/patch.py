@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from msdgr.capture.geometry import FACE_SIDE
 from msdgr.nn.mobilefacenet import LAST_MAP, MobileFaceNet
 
-GREY = 127.5
+GREY = 128
 CELL = FACE_SIDE // LAST_MAP[0]
 # Each patch's outline in an aligned face, as (x, y). The upper patch ends at a mask's edge.
 OUTLINES = {
@@ -40,7 +40,9 @@ class PatchNetwork(nn.Module):
         by_cell = whole.head.weight.detach().unflatten(1, LAST_MAP)
         self.backbone.head.weight = nn.Parameter(by_cell[:, rows, columns].flatten(1).clone())
 
+    def cut(self, pixels: Tensor) -> Tensor:
+        return torch.where(self.inside, pixels[:, self._rows, self._columns].float(), GREY)
+
     def forward(self, pixels: Tensor) -> Tensor:
         """Turn aligned faces (batch, 112, 112, 3) into features (batch, features) of length 1."""
-        patch = torch.where(self.inside, pixels[:, self._rows, self._columns].float(), GREY)
-        return F.normalize(self.backbone(patch)[-1].float())
+        return F.normalize(self.backbone(self.cut(pixels))[-1].float())

@@ -17,11 +17,11 @@ from msdgr.capture.face.liveness import Views
 from msdgr.errors import MsdgrError
 from msdgr.matching.template import Template
 from msdgr.packs.manifest import Manifest
-from msdgr.runtime.session import Device, MissingOperator, Session, chosen_device, has_vnni
+from msdgr.runtime.session import Device, MissingOperator, Session, chosen_device
 
 Result = TypeVar("Result")
-# A pack may also have its network in 8-bit integers. That copy is faster on a CPU, and its templates can be
-# compared with those of the original. It runs only on processors with VNNI, where its accuracy was measured.
+# A pack may also have a copy of its network in 8-bit integers, which CPUs run. Its templates can be compared
+# with those of the original.
 INTEGER_NETWORK = "network-int8.onnx"
 
 
@@ -104,7 +104,7 @@ class Extractor(ABC):
         """Return each node's x, y and radius (nodes, 3) in the image that the template came from."""
 
     def _load_network(self) -> Session:
-        if INTEGER_NETWORK in self.manifest.files and chosen_device(self._device) == "cpu" and has_vnni():
+        if INTEGER_NETWORK in self.manifest.files and chosen_device(self._device) == "cpu":
             # The other file is checked too, because its hash is what the pack's id stands for.
             self.manifest.file(self._folder, "network.onnx")
             with suppress(MissingOperator):  # Older versions of ONNX Runtime cannot run it.

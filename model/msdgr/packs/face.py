@@ -102,7 +102,11 @@ class FaceExtractor(Extractor):
             else None
         )
         self._liveness: LivenessModel | None = None
-        self._patch_networks = {name: self._load(name) for name in {p.file for p in manifest.layout.patches}}
+        # The patches' networks are in integers, which only a CPU runs.
+        files_of_patches = {patch.file for patch in manifest.layout.patches}
+        self._patch_networks = {
+            name: Session(manifest.file(folder, name), "cpu", threads) for name in files_of_patches
+        }
         self._every_patch = True
 
     def for_probes(self) -> "FaceExtractor":

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Literal
 
-import cv2
 import numpy as np
 import onnxruntime
 from onnxruntime.capi import onnxruntime_pybind11_state as _engine
@@ -24,7 +23,6 @@ Runner = Callable[[Pixels], list[Floats]]
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 INPUT_NAME, BATCH_AXIS = "pixels", "batch"
 MissingOperator: type[Exception] = _engine.NotImplemented
-AVX_512_VNNI = 23  # OpenCV's CV_CPU_AVX_512VNNI, which its Python module does not name
 FATAL = 4  # ONNX Runtime logs nothing below this level. It raises its errors too.
 # This is four faces. A larger batch is hardly faster on a CPU, and ONNX Runtime never gives its memory back.
 CPU_BATCH_VALUES = 160_000
@@ -77,11 +75,6 @@ def _trial_problem() -> str | None:
         cause = " ".join(str(error).split()).rstrip(".")
         return f"A trial failed ({cause}). Check the GPU's model and libraries (docs/guides/deployment.md)"
     return None
-
-
-def has_vnni() -> bool:
-    """Say whether the processor has AVX-512 VNNI, a set of instructions for networks in 8-bit integers."""
-    return cv2.checkHardwareSupport(AVX_512_VNNI)
 
 
 class Session:
@@ -141,7 +134,9 @@ def open_session(
     options.log_severity_level = FATAL
     if rows:
         options.add_free_dimension_override_by_name(BATCH_AXIS, rows)
-    placed = [(name, {} if name == CPU else {"device_id": _gpu_number}) for name in providers]
+    # By default, a session's first run tries every one of cuDNN's algorithms on each convolution.
+    on_gpu = {"device_id": _gpu_number, "cudnn_conv_algo_search": "HEURISTIC"}
+    placed = [(name, {} if name == CPU else on_gpu) for name in providers]
     # With its fallback, ONNX Runtime switches to the CPU after a failure.
     return onnxruntime.InferenceSession(graph, options, providers=placed, enable_fallback=False)
 

@@ -182,7 +182,7 @@ def patches(
     work: Work = WORK,
     device: WhichDevice = "auto",
 ) -> None:
-    """Train the networks of a face's patches, and write a copy of a pack that has them."""
+    """Train a face pack's networks for covered faces, and write a copy of the pack that has them."""
     from msdgr.training.face.patch_pack import MINUTES, train_pack_patches
 
     stages = _with_minutes(MINUTES, minutes)

@@ -1,9 +1,8 @@
-"""With VNNI, face-3 runs in integers. Its templates must match those that other machines make in floats."""
+"""On a CPU, face-3 runs in integers. Its templates must match those that were made in floats."""
 
 import shutil
 from unittest.mock import patch
 
-import cv2
 import numpy as np
 import onnx
 import pytest
@@ -12,7 +11,6 @@ from msdgr import Pack
 from msdgr.packs.extractor import INTEGER_NETWORK
 from msdgr.packs.manifest import Manifest, seal
 from msdgr.packs.pack import pack_folder
-from msdgr.runtime.session import AVX_512_VNNI
 from tests.support import face
 
 FACE_3 = pack_folder("face-3")
@@ -21,31 +19,22 @@ UNSUPPORTED = """<ir_version: 9, opset_import: ["": 18]>
     network (double[1] pixels) => (double[1] out) { out = Acos(pixels) }"""
 
 
-def load(folder, vnni):
-    """Load a pack as a processor with or without VNNI does. Every processor can run both networks."""
-    with patch("msdgr.packs.extractor.has_vnni", return_value=vnni):
-        return Pack(folder, device="cpu")
-
-
 @pytest.fixture(scope="module")
 def in_floats():
-    return load(FACE_3, vnni=False)
-
-
-def test_the_right_processor_feature_is_looked_for():
-    assert cv2.getHardwareFeatureName(AVX_512_VNNI) == "AVX512VNNI"
+    with patch("msdgr.packs.extractor.INTEGER_NETWORK", "none"):
+        return Pack(FACE_3, device="cpu")
 
 
 def test_an_engine_that_lacks_an_operator_of_the_integer_network_runs_floats(in_floats, tmp_path):
     folder = shutil.copytree(FACE_3, tmp_path / "pack")
     onnx.save(onnx.parser.parse_model(UNSUPPORTED), folder / INTEGER_NETWORK)
     seal(Manifest.read(folder), folder, [INTEGER_NETWORK])
-    found, wanted = (pack.extract(face(1)).template for pack in (load(folder, vnni=True), in_floats))
+    found, wanted = (pack.extract(face(1)).template for pack in (Pack(folder, device="cpu"), in_floats))
     assert np.array_equal(found.embedding, wanted.embedding)
 
 
 def test_templates_in_integers_and_in_floats_give_the_same_scores(in_floats):
-    in_integers, people = load(FACE_3, vnni=True), range(1, 21)
+    in_integers, people = Pack(FACE_3, device="cpu"), range(1, 21)
     references = [in_floats.extract(face(person)).template for person in people]
     exact, rounded = (
         [pack.extract(face(person, 2)) for person in people] for pack in (in_floats, in_integers)
@@ -63,9 +52,10 @@ def test_templates_in_integers_and_in_floats_give_the_same_scores(in_floats):
     assert found[strangers].mean() == pytest.approx(wanted[strangers].mean(), abs=0.05)
 
 
-def test_no_pair_of_products_can_overflow_16_bits():
+@pytest.mark.parametrize("name", [INTEGER_NETWORK, "patch-upper.onnx", "patch-half.onnx"])
+def test_no_pair_of_products_can_overflow_16_bits(name):
     """Processors without VNNI add two products of a byte and a weight in 16 bits, except when depthwise."""
-    graph = onnx.load(FACE_3 / INTEGER_NETWORK).graph
+    graph = onnx.load(FACE_3 / name).graph
     stored = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
     weights = [stored[node.input[3]] for node in graph.node if node.op_type == "QLinearConv"]
     largest = max(np.abs(each.astype(int)).max() for each in weights if each.shape[1] > 1)

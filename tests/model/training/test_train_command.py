@@ -18,6 +18,7 @@ from msdgr.packs.pack import pack_folder
 from msdgr.runtime.session import Session
 from msdgr.training.detector import stages as detector
 from msdgr.training.face import pack as face_training
+from msdgr.training.face.integers import export_in_integers
 from tests.model.training.launch import command, torchrun, train
 from tests.support import THRESHOLD, astronaut, eye, face, score, shared
 
@@ -91,30 +92,34 @@ def test_a_detector_is_trained_on_and_the_pack_keeps_its_templates(tmp_path, fac
 
 
 def test_patches_are_trained_on_and_the_pack_keeps_its_templates(tmp_path, face_pack, monkeypatch):
-    """Writing a network takes long, so the trained weights are checked where they would be written."""
-    written = {}
+    """Writing a network takes long, so only the smallest is written. The others are checked in torch."""
+    aligned, written = face_pack.extractor.capture(face(39)).pixels[None], {}
 
-    def keep_the_embedded_file(net, shape, outputs, path, small):
-        aligned = face_pack.extractor.capture(face(39)).pixels[None]
-        written[path.name] = (
-            net(torch.tensor(aligned)).detach().numpy()[0] @ Session(path.read_bytes())(aligned)[0]
-        )
+    def write_the_smallest(net, views, path):
+        with torch.no_grad():
+            outputs = net(torch.tensor(aligned))
+        if path.name == "patch-half.onnx":
+            export_in_integers(net, views, path)
+        feature = (outputs[0] if isinstance(outputs, tuple) else outputs).numpy()
+        written[path.name] = (feature * Session(path.read_bytes(), "cpu")(aligned)).sum()
 
-    monkeypatch.setattr("msdgr.training.face.patch_pack.export", keep_the_embedded_file)
-    monkeypatch.setattr("msdgr.training.face.patches.PHOTOS", 6)
+    monkeypatch.setattr("msdgr.training.face.patch_pack.export_in_integers", write_the_smallest)
+    monkeypatch.setattr("msdgr.training.face.integers.EXAMPLE_FACES", 24)
+    monkeypatch.setattr("msdgr.training.face.copying.CPU_BATCH", 6)
+    monkeypatch.setattr("msdgr.training.common.run.CHECKS", 1)
     faces(tmp_path)
     assert "mobilefacenet" in train("patches", tmp_path, "--pack", "face-2")
-    assert train("patches", tmp_path, upper=0.001, half=0.001) == 0
-    assert written.keys() == {"patch-upper.onnx", "patch-half.onnx"}
-    assert all(0.9 < cosine < 1 - 1e-6 for cosine in written.values())
+    assert train("patches", tmp_path, whole=0.001, upper=0.001, half=0.001) == 0
+    assert written.keys() == {"network-int8.onnx", "patch-upper.onnx", "patch-half.onnx"}
+    assert min(written["network-int8.onnx"], written["patch-half.onnx"]) > 0.95
+    assert not is_retrained(tmp_path, "face")
     pack = Pack(tmp_path / "pack")
     assert pack.id == face_pack.id
     assert pack.calibration != face_pack.calibration
     assert tells_apart(pack)
 
 
-def test_two_processes_fine_tune_a_pack_with_nothing_but_photos(tmp_path, monkeypatch):
-    monkeypatch.setattr("msdgr.packs.extractor.has_vnni", lambda: True)
+def test_two_processes_fine_tune_a_pack_with_nothing_but_photos(tmp_path):
     faces(tmp_path)
     done = subprocess.run(
         [*torchrun(), *command("face", tmp_path, "--start-from", "face", network=0.001, graphs=0.001)],

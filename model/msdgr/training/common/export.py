@@ -34,7 +34,9 @@ def _in_bytes_among(weights: Mapping[str, Tensor], every_matrix: bool) -> set[st
     if every_matrix:
         return {name for name, values in weights.items() if values.ndim == 2}
     return {
-        name for name, values in weights.items() if name == "backbone.head.weight" and values.numel() > 10**6
+        name
+        for name, values in weights.items()
+        if name == "backbone.head.weight" and values.numel() > 5 * 10**5
     }
 
 

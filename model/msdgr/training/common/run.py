@@ -34,7 +34,7 @@ class Run:
     minutes: float
     validate: Callable[[], float]
     must_gain: bool = False
-    _losses: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    _losses: dict[str, list[Tensor]] = field(default_factory=lambda: defaultdict(list))
 
     def rates(self) -> Iterator[float]:
         """Yield each step's share of the full learning rate: a warm-up, a plateau, then a fall."""
@@ -69,7 +69,7 @@ class Run:
                 best = loss
                 self._save(self.path, spent, best)
             self._save(latest, spent, best)
-            means = " ".join(f"{k} {sum(v) / len(v):.4f}" for k, v in sorted(self._losses.items()))
+            means = " ".join(f"{k} {torch.stack(v).mean():.4f}" for k, v in sorted(self._losses.items()))
             log.info(
                 "%s %3.0f%% step %d: validation %.4f; %s",
                 self.path.stem, min(100 * spent / budget, 100), step, loss, means,
@@ -83,7 +83,7 @@ class Run:
         """Back-propagate the sum of named losses, and note each for the log."""
         torch.stack(list(losses.values())).sum().backward()
         for name, loss in losses.items():
-            self._losses[name].append(loss.item())
+            self._losses[name].append(loss.detach())  # Reading the value would make a GPU wait.
 
     def _save(self, path: Path, spent: float, best: float) -> None:
         weights = {name: tensor.contiguous().cpu() for name, tensor in self.model.state_dict().items()}

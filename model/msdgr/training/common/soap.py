@@ -13,7 +13,9 @@ from torch import Tensor
 from msdgr.training.common.machine import average
 
 MOMENTUM, DECAY = 0.9, 0.99
-COVARIANCE_EVERY, BASIS_EVERY = 2, 40
+COVARIANCE_EVERY = 2
+# A new basis takes a GPU as long as many steps do, so it gets fewer once the first steps are over.
+BASIS_EVERY, GPU_BASIS_EVERY = 40, 200
 LARGEST_SIDE = 800
 
 
@@ -80,7 +82,8 @@ class Soap:
             parameter.sub_(update.view(parameter.shape), alpha=rate * correction)
             if self._steps % COVARIANCE_EVERY == 0:
                 state.observe(gradient)
-            if self._steps % BASIS_EVERY == 10:
+            seldom = parameter.is_cuda and self._steps > GPU_BASIS_EVERY / 2
+            if self._steps % (GPU_BASIS_EVERY if seldom else BASIS_EVERY) == 10:
                 state.refresh()
 
 

@@ -1,11 +1,11 @@
-"""Writes a trained MobileFaceNet network a second time, with its backbone in 8-bit integers.
+"""Writes a trained MobileFaceNet network, for a whole face or a patch, with its backbone in 8-bit integers.
 
 Nothing is trained. ONNX Runtime's own quantiser gives each map one step size, which changes the features
 too much. Here each channel has its own step size, which is folded into the weights before and after it.
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
@@ -17,10 +17,10 @@ from onnx import helper, numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from msdgr.arrays import Pixels
 from msdgr.capture.geometry import FACE_SIDE
 from msdgr.nn.face import COVER_TAP, NetworkWithParts
-from msdgr.nn.mobilefacenet import Activation, Bottleneck, Convolution
+from msdgr.nn.mobilefacenet import Activation, Bottleneck, Convolution, MobileFaceNet
+from msdgr.nn.patch import GREY, PatchNetwork
 from msdgr.runtime.session import BATCH_AXIS, INPUT_NAME
 from msdgr.training.common.export import OPSET, exported
 from msdgr.training.common.machine import on_the_cpu
@@ -91,7 +91,9 @@ def _rounded(weight: Tensor, inputs: Tensor, layer: _Layer, largest: int) -> Ten
 class _Builder:
     """Adds layers to a graph, and runs each on the example faces to find its range."""
 
-    def __init__(self) -> None:
+    def __init__(self, portable: bool) -> None:
+        """A `portable` graph is a little slower, but also runs on older versions of ONNX Runtime."""
+        self._portable = portable
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
         self._one, self._signed_zero = self._constant(1, np.float32), self._constant(0, np.int8)
@@ -133,6 +135,24 @@ class _Builder:
         )  # fmt: skip
         return replace(result, name=name)
 
+    def add(self, maps: _Map, change: _Map) -> _Map:
+        """Add two maps that have the same steps. The sum is coded like the first."""
+        both = (maps.name, *self._coding(maps), change.name, *self._coding(change))
+        return replace(maps, name=self._node("QLinearAdd", *both, *self._coding(maps), domain=EXTENSIONS))
+
+    def _bent(self, plain: _Map, slope: Tensor) -> str:
+        """Add max(x, slope * x), and return its name."""
+
+        def times(factor: Tensor, result: _Map) -> _Map:
+            return self.convolve(
+                plain, _Layer(factor.view(-1, 1, 1, 1), 0 * slope, groups=len(slope)), result
+            )
+
+        if not self._portable:
+            return self._node("Max", plain.name, times(slope, plain).name)
+        # This is x + relu((slope - 1) * x). A byte cannot go below 0, which gives the ReLU.
+        return self.add(plain, times(slope - 1, replace(plain, offset=0 * slope, zero=0))).name
+
     def activated(self, source: _Map, layer: _Layer, activation: Activation, padded_next: bool) -> _Map:
         """Add the layer and its activation, which has two slopes in each channel.
 
@@ -155,8 +175,7 @@ class _Builder:
         else:
             plain = _Map("", values, (high - low) / 255, low, 0)
         plain = self.convolve(source, layer, plain)
-        sloping = _Layer(slope.view(-1, 1, 1, 1), torch.zeros_like(slope), groups=len(slope))
-        name = self._node("Max", plain.name, self.convolve(plain, sloping, plain).name)
+        name = self._bent(plain, slope)
         values = torch.maximum(values, values * _by_channel(slope)) * _by_channel(factor)
         factor = factor.where(factor != 0, 1e-12)
         return _Map(name, values, plain.step * factor, plain.offset * factor, plain.zero)
@@ -183,16 +202,49 @@ class _Builder:
         values = project(hidden.values)
         if block.residual:
             change = self.convolve(hidden, project, _Map("", values, source.step, 0 * source.offset))
-            both = (source.name, *self._coding(source), change.name, *self._coding(change))
-            name = self._node("QLinearAdd", *both, *self._coding(source), domain=EXTENSIONS)
-            return replace(source, name=name, values=source.values + values)
+            return replace(self.add(source, change), values=source.values + values)
         (low, high), later = _range(values), values
         for follower in followers:
             lower, higher = _range(later := follower(later))
             low, high = torch.minimum(low, lower), torch.maximum(high, higher)
         return self.convolve(hidden, project, _Map("", values, (high - low) / 255, low, 0))
 
-    def add_output(self, maps: _Map, name: str) -> onnx.ValueInfoProto:
+    def cut_patch(self, inside: Tensor) -> str:
+        """Cut the input to the size of `inside`, and make it grey where that is false."""
+        starts, ends, axes = (
+            self._constant(torch.tensor(each), np.int64) for each in ((0, 0), inside.shape[:2], (1, 2))
+        )
+        cut = self._node("Slice", INPUT_NAME, starts, ends, axes)
+        kept = self._constant(inside.expand(-1, -1, 3), np.bool_)
+        return self._node("Where", kept, cut, self._constant(GREY, np.uint8))
+
+    def backbone(self, backbone: MobileFaceNet, name: str, examples: Tensor) -> list[_Map]:
+        """Add every block but the last activation, and return the map after each."""
+        blocks, step = list(backbone.blocks[:-1]), torch.full((3,), 1 / 127.5)
+        maps = [_Map(name, backbone.scaled(examples), step, step / 2)]
+        for place, block in enumerate(blocks):
+            if isinstance(block, Convolution):
+                maps.append(self.convolution(maps[-1], block, isinstance(blocks[place + 1], Convolution)))
+            elif isinstance(block, Bottleneck):
+                followers = takewhile(lambda each: bool(each.residual), blocks[place + 1 :])
+                maps.append(self.bottleneck(maps[-1], block, list(followers)))
+        return maps[1:]
+
+    def joined(self, tapped: Mapping[str, _Map], rest: nn.Module, outputs: Sequence[str]) -> onnx.ModelProto:
+        """Return the whole model. `rest` stays in floats, and takes the maps in `tapped`."""
+        ends = [self._add_output(each, name) for name, each in tapped.items()]
+        inputs = {name: each.values[:2].permute(0, 2, 3, 1).contiguous() for name, each in tapped.items()}
+        floats = exported(rest, inputs, outputs)
+        shape: list[str | int] = [BATCH_AXIS, FACE_SIDE, FACE_SIDE, 3]
+        pixels = helper.make_tensor_value_info(INPUT_NAME, onnx.TensorProto.UINT8, shape)
+        integers = helper.make_model(
+            helper.make_graph(self.nodes, "integers", [pixels], ends, self.constants),
+            opset_imports=[helper.make_opsetid("", OPSET), helper.make_opsetid(EXTENSIONS, 1)],
+            ir_version=floats.ir_version,
+        )
+        return onnx.compose.merge_models(integers, floats, [(name, name) for name in tapped])
+
+    def _add_output(self, maps: _Map, name: str) -> onnx.ValueInfoProto:
         """Add the true values of a map, with the channels last."""
         steps = self._node("DequantizeLinear", maps.name, *self._coding(maps))
         scaled = self._node("Mul", steps, self._constant(maps.step, np.float32))
@@ -210,43 +262,46 @@ class _Rest(NetworkWithParts):
         self.backbone.blocks = self.backbone.blocks[-1:]
 
     def forward(self, last: Tensor, middle: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
-        last = self.backbone.blocks[0](last.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        tapped = [*[last - self.backbone.usual_cells] * len(self.graphs.blocks), middle]
+        tapped = [*[_last_map(self.backbone, last)] * len(self.graphs.blocks), middle]
         parts = self.parts(tapped)
         return (*self.graphs(tapped, parts.sum(1)), parts)
 
 
+class _PatchRest(nn.Module):
+    """The part of a patch's network that stays in floats: the last activation and the head."""
+
+    def __init__(self, network: PatchNetwork) -> None:
+        super().__init__()
+        self.backbone = network.backbone
+        self.backbone.blocks = self.backbone.blocks[-1:]
+
+    def forward(self, last: Tensor) -> Tensor:
+        return F.normalize(self.backbone.head(_last_map(self.backbone, last).flatten(1)))
+
+
+def _last_map(backbone: MobileFaceNet, last: Tensor) -> Tensor:
+    activated: Tensor = backbone.blocks[-1](last.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+    return activated - backbone.usual_cells
+
+
 @torch.no_grad()
-def export_in_integers(network: NetworkWithParts, views: FaceViews, path: Path) -> None:
+def export_in_integers(network: NetworkWithParts | PatchNetwork, views: FaceViews, path: Path) -> None:
     """Write the network. Each channel gets the range that it has on some faces, half of them covered."""
     # A small set gives several views of each face. With fewer examples, the ranges would be too narrow.
     chosen = np.resize(views.rng.permutation(len(views.faces)), EXAMPLE_FACES).tolist()
-    examples = np.array([views.aligned(face, covered=at % 2 == 1)[0] for at, face in enumerate(chosen)])
+    faces = np.array([views.aligned(face, covered=at % 2 == 1)[0] for at, face in enumerate(chosen)])
     with on_the_cpu():
-        onnx.save(_in_integers(copy.deepcopy(network).cpu().eval(), examples), path)
-
-
-def _in_integers(network: NetworkWithParts, examples: Pixels) -> onnx.ModelProto:
-    builder = _Builder()
-    blocks, step = list(network.backbone.blocks[:-1]), torch.full((3,), 1 / 127.5)
-    maps = _Map(INPUT_NAME, network.backbone.scaled(torch.from_numpy(examples).float()), step, step / 2)
-    tapped = {}
-    for place, block in enumerate(blocks):
-        if isinstance(block, Convolution):
-            maps = builder.convolution(maps, block, padded_next=isinstance(blocks[place + 1], Convolution))
-        elif isinstance(block, Bottleneck):
-            followers = takewhile(lambda each: bool(each.residual), blocks[place + 1 :])
-            maps = builder.bottleneck(maps, block, list(followers))
-        if place in (COVER_TAP, len(blocks) - 1):
-            tapped["middle" if place == COVER_TAP else "last"] = maps
-    outputs = [builder.add_output(each, name) for name, each in tapped.items()]
-    inputs = {name: tapped[name].values[:2].permute(0, 2, 3, 1).contiguous() for name in ("last", "middle")}
-    rest = exported(_Rest(network), inputs, network.outputs)
-    shape: list[str | int] = [BATCH_AXIS, FACE_SIDE, FACE_SIDE, 3]
-    pixels = helper.make_tensor_value_info(INPUT_NAME, onnx.TensorProto.UINT8, shape)
-    backbone = helper.make_model(
-        helper.make_graph(builder.nodes, "integers", [pixels], outputs, builder.constants),
-        opset_imports=[helper.make_opsetid("", OPSET), helper.make_opsetid(EXTENSIONS, 1)],
-        ir_version=rest.ir_version,
-    )
-    return onnx.compose.merge_models(backbone, rest, [(name, name) for name in tapped])
+        network, examples = copy.deepcopy(network).cpu().eval(), torch.tensor(faces)
+        # A patch has no copy in floats to fall back on.
+        builder = _Builder(portable=isinstance(network, PatchNetwork))
+        if isinstance(network, PatchNetwork):
+            maps = builder.backbone(
+                network.backbone, builder.cut_patch(network.inside), network.cut(examples)
+            )
+            model = builder.joined({"last": maps[-1]}, _PatchRest(network), ["feature"])
+        else:
+            maps = builder.backbone(network.backbone, INPUT_NAME, examples.float())
+            model = builder.joined(
+                {"last": maps[-1], "middle": maps[COVER_TAP]}, _Rest(network), network.outputs
+            )
+    onnx.save(model, path)

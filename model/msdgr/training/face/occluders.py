@@ -103,6 +103,44 @@ class Occluders:
             return self._drawn_mask(rng, points)
         return self._worn(rng, cover, points) if self.real[cover] else self.draw(rng, points)
 
+    def draw_any(self, rng: Generator, points: Floats) -> Pixels:
+        """Return an occluder as `draw` does, or else headwear or drawn sunglasses."""
+        kind = rng.random()
+        if kind < 0.13:
+            return np.dstack([self.fill(rng), _headwear(rng)])
+        return self._drawn_sunglasses(rng, points) if kind < 0.2 else self.draw(rng, points)
+
+    def draw_beside_patch(self, rng: Generator, points: Floats) -> Pixels:
+        """Return a drawn cover that leaves most of a patch free: headwear, a mask or something held up."""
+        kind = rng.random()
+        if kind < 0.3:
+            return self._drawn_mask(rng, points)
+        return np.dstack([self.fill(rng), _headwear(rng) if kind < 0.8 else _filled(_any_outline(rng))])
+
+    def _drawn_sunglasses(self, rng: Generator, points: Floats) -> Pixels:
+        """Draw two tinted lenses, which may mirror a scene, in a frame."""
+        turns = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+        circle = np.column_stack([np.cos(turns), np.sin(turns)])
+        lens = np.sign(circle) * np.abs(circle) ** rng.uniform(0.45, 1) * rng.uniform([14, 9], [20, 16])
+        lens[:, 1] += lens[:, 0] * rng.uniform(-0.1, 0.25) * (lens[:, 1] > 0)
+        eyes = points[:2] + rng.normal([0, 2.5], 1.5) + np.outer([-1, 1], [rng.uniform(0, 4), 0])
+        lenses = [
+            (eye + lens * [side, 1]).round().astype(np.int32) for eye, side in zip(eyes, (-1, 1), strict=True)
+        ]
+        tint = rng.uniform(0, 45) + rng.normal(0, rng.choice([3, 25]), 3)
+        glass = tint + self._scenery.square(rng, WIDE_SIDE) * rng.random() ** 3 * 0.7
+        alpha = cv2.fillPoly(
+            np.zeros((WIDE_SIDE, WIDE_SIDE), np.uint8), lenses, min(rng.uniform(150, 330), 255)
+        )
+        layer = np.dstack([glass.clip(0, 255).astype(np.uint8), alpha])
+        left, right = (each[np.argsort(each[:, 0])[[0, -1]]] - [0, 3] for each in lenses)
+        bars = [[left[0] - [12, 2], left[0]], [left[1], right[0]], [right[1], right[1] + [12, -2]]]
+        colour = (rng.choice([15, 15, 60, 200]) + rng.normal(0, 12, 3)).clip(0, 255)
+        cv2.polylines(
+            layer, [*lenses, *np.array(bars, np.int32)], True, (*colour, 255), int(rng.integers(1, 4))
+        )
+        return cv2.GaussianBlur(layer, (3, 3), 0.7)
+
     def _worn(self, rng: Generator, cover: str, points: Floats) -> Pixels:
         layer, source = self.real[cover][rng.integers(len(self.real[cover]))]
         if rng.random() < 0.5:
@@ -154,3 +192,13 @@ def _any_outline(rng: Generator) -> Floats:
     beyond = np.array([(near, -200), (far, -200), (far, 200), (near, 200)])
     angle = rng.integers(4) * np.pi / 2 + rng.normal(0, 0.3)
     return geometry.apply(geometry.similarity(np.zeros(2), np.array([56.0, 60.0]), 1, angle), beyond)
+
+
+def _headwear(rng: np.random.Generator) -> Pixels:
+    """Return the alpha of cloth that leaves an opening: a cap, a headscarf or a veil."""
+    top, bottom = rng.uniform(14, 43), rng.choice([rng.uniform(60, 72), rng.uniform(105, 125), 200])
+    half_width = rng.uniform(36, 50) if rng.random() < 0.6 else 150
+    centre = (MARGIN + 56 + rng.normal(0, 3), MARGIN + (top + bottom) / 2)
+    alpha = np.full((WIDE_SIDE, WIDE_SIDE), 255, np.uint8)
+    cv2.ellipse(alpha, (centre, (2 * half_width, bottom - top), rng.normal(0, 4)), 0, cv2.FILLED)
+    return cv2.GaussianBlur(alpha, (5, 5), rng.uniform(0.3, 2))

@@ -30,7 +30,7 @@ from msdgr.training.face.network import train_face_network
 from msdgr.training.face.occluders import Occluders
 from msdgr.training.face.onnx_teacher import OnnxTeacher, sample_of
 from msdgr.training.face.photos import FaceSet, Finder, load_faces
-from msdgr.training.face.scenery import Scenery, load_scenery
+from msdgr.training.face.scenery import scenery_of
 from msdgr.training.face.views import FaceViews
 
 MINUTES = {"backbone": 40.0, "network": 240.0, "graphs": 10.0}
@@ -65,10 +65,7 @@ def train_face_pack(job: Job, recipe: Recipe) -> None:
             load_faces(job.data / part, job.work / part, finder)
             for part in ("train", "validation", "calibration")
         )
-        folder = job.data / "scenery"
-        scenery = (
-            load_scenery(folder, job.work / "scenery.npz", finder) if folder.is_dir() else Scenery.painted()
-        )
+        scenery = scenery_of(job.data, job.work, finder)
         views = FaceViews(train, scenery, Occluders(train, scenery), np.random.default_rng())
 
         def held_out(faces: FaceSet = validation) -> FaceViews:

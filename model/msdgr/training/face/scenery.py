@@ -59,6 +59,12 @@ class Scenery:
         return cv2.warpAffine(thing, into, (side, side))
 
 
+def scenery_of(data: Path, work: Path, find: Finder) -> Scenery:
+    """Return the pictures in the data's folder `scenery`, or painted ones if there is no such folder."""
+    folder = data / "scenery"
+    return load_scenery(folder, work / "scenery.npz", find) if folder.is_dir() else Scenery.painted()
+
+
 def load_scenery(folder: Path, cache: Path, find: Finder) -> Scenery:
     """Load opaque pictures as scenes and transparent ones as objects. Skip those with a face."""
     if not cache.exists():
