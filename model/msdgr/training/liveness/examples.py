@@ -108,8 +108,8 @@ class Examples:
         if rng.random() < 0.8:
             body = ((x, y + 2.1 * photo.size), (rng.uniform(2, 3) * photo.size, 3 * photo.size), 0)
             cv2.ellipse(alpha, body, (255,), cv2.FILLED)
-        alpha = cv2.blur(alpha, (int(photo.size * rng.uniform(0.02, 0.15)) + 2,) * 2)
-        return replace(photo, pixels=blend(self._scene(size), photo.pixels, alpha))
+        soft = cv2.blur(alpha, (int(photo.size * rng.uniform(0.02, 0.15)) + 2,) * 2)
+        return replace(photo, pixels=blend(self._scene(size), photo.pixels, soft))
 
     def _held_up(self, photo: Photo) -> Photo:
         """Show a photo in front of a scene. It may have a white margin or a dark frame, and fingers on it."""

@@ -34,7 +34,7 @@ PARTS = ("train", "validation")
 SCENE_SIDE = 224
 CHECKED_FACES, CHECKED_IN_STAGES = 800, 128
 SPREAD = 2.0  # the standard deviation that each branch's log odds are scaled to
-# The share of live validation faces below the threshold. Their simulated cameras are worse than most real ones.
+# The share of live validation faces below the threshold. They pass through simulated poor cameras.
 REFUSED_SHARE = 0.075
 
 

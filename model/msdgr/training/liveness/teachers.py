@@ -21,8 +21,8 @@ FILES = {
     "close": (("best_model.onnx", 1.7, 128),),
 }
 OPERATORS: dict[str, Callable[..., Tensor]] = {
-    "Conv": lambda at, x, *weights: F.conv2d(
-        x, *weights, stride=at["strides"], padding=at["pads"][:2], groups=at["group"]
+    "Conv": lambda at, x, weight, bias=None: F.conv2d(
+        x, weight, bias, stride=at["strides"], padding=at["pads"][:2], groups=at["group"]
     ),
     "PRelu": lambda _, x, slopes: F.prelu(x, slopes.flatten()),
     "BatchNormalization": lambda at, x, gain, bias, mean, variance: F.batch_norm(
