@@ -39,7 +39,8 @@ def report_person(services: Services, key: Key, request: ReportRequest) -> Perso
             else [],
         )
     with services.store.transaction() as transaction:
-        Recorder(transaction, key).person_reported(name, len(report.pictures))
+        place = next((each.gallery for each in report.subjects), None)
+        Recorder(transaction, key).person_reported(name, place, len(report.pictures))
     return report
 
 

@@ -7,6 +7,7 @@ an entry: entries are not encrypted, and they stay after the subject is erased.
 
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, timedelta
 from typing import Any
@@ -38,6 +39,7 @@ from msdgr_service.store.audit.trail import UNRECOGNISED, Entry, Party, derived_
 from msdgr_service.store.galleries.gallery import Gallery
 from msdgr_service.store.galleries.records import Enrolled, Learnt, Subject
 from msdgr_service.store.galleries.snapshots import Snapshot
+from msdgr_service.store.keys.encryption import Damaged
 from msdgr_service.store.store import Store
 from msdgr_service.store.transaction import Transaction
 
@@ -153,7 +155,7 @@ class Recorder:
         action: str,
         decision: DecisionFacts,
         details: Mapping[str, JsonValue],
-        closest: int | None = None,
+        closest: Subject | None = None,
     ) -> str:
         compared = decision.compared[:2]
         if action != "verify" and decision.reason in UNRECOGNISED:
@@ -168,13 +170,13 @@ class Recorder:
             outcome="match" if decision.reason == Reason.MATCHED else "no_match",
             reason=decision.reason,
             camera=decision.camera or None,
-            closest=closest,
+            closest=closest.id if closest else None,
             details={**decision.details(), **details},
         )
         if decision.snapshot:
-            self.transaction.snapshots.add(
-                entry_id, decision.snapshot, compared[0].subject if compared else None
-            )
+            # An unconfirmed refusal probably shows the closest subject, so it is erased with them.
+            owner = compared[0].subject if compared else closest
+            self.transaction.snapshots.add(entry_id, decision.snapshot, owner)
         return entry_id
 
     def door_failure(self, match: Entry, cause: str) -> None:
@@ -256,13 +258,14 @@ class Recorder:
 
     def absent_person_erased(self, subject_id: str) -> None:
         """Record an erasure that found no subject, and so has only blocked the id."""
-        self._write("erase_person", None, Party(pseudonym=self.transaction.trail.pseudonym(subject_id)))
+        self._write("erase_person", None, self._named(subject_id))
 
     def block_lifted(self, subject_id: str) -> None:
-        self._write("lift_block", None, Party(pseudonym=self.transaction.trail.pseudonym(subject_id)))
+        self._write("lift_block", None, self._named(subject_id))
 
-    def person_reported(self, subject_id: str, pictures: int) -> None:
-        party = Party(pseudonym=self.transaction.trail.pseudonym(subject_id))
+    def person_reported(self, subject_id: str, gallery: str | None, pictures: int) -> None:
+        """`gallery` is any that has the person, so that the entry names them until they are erased."""
+        party = self._named(subject_id, gallery)
         self._write("report_person", None, party, details={"pictures": pictures})
 
     def image_read(self, gallery: str, enrolled: Enrolled) -> None:
@@ -346,18 +349,22 @@ class Recorder:
 
     def refusal(self, action: str, request: Request | None, code: Code) -> None:
         subject_id, gallery = (getattr(request, field, None) for field in ("subject_id", "gallery"))
-        party = Party(pseudonym=self.transaction.trail.pseudonym(subject_id)) if subject_id else None
+        party = self._named(subject_id, gallery) if subject_id else None
         self._write(action, gallery, party, outcome=code, camera=getattr(request, "camera", None) or None)
 
     def refused_claim(self, request: VerifyRequest, subject_id: str, code: Code) -> None:
         """Record, as an event, a verification that ended in an error because of whom it claimed."""
-        gallery = self.transaction.find_gallery(request.gallery)
-        subject = gallery.find(subject_id) if gallery else None
-        party = (
-            self._party(subject) if subject else Party(pseudonym=self.transaction.trail.pseudonym(subject_id))
-        )
+        party = self._named(subject_id, request.gallery)
         reason, camera = REFUSED_CLAIMS[code], request.camera or None
         self._write("verify", request.gallery, party, outcome=code, reason=reason, camera=camera)
+
+    def _named(self, subject_id: str, gallery: str | None = None) -> Party:
+        """Return the party for an id that a call has named, whether or not the gallery has it."""
+        found, subject = self.transaction.find_gallery(gallery) if gallery else None, None
+        with suppress(Damaged):  # The entry must be written all the same.
+            subject = found.find(subject_id) if found else None
+        pseudonym = self.transaction.trail.pseudonym(subject_id)
+        return Party(pseudonym=pseudonym, subject=subject.id if subject else None)
 
     def _party(
         self,
@@ -409,11 +416,11 @@ class Recorder:
         )
 
 
-def _closest(decision: DecisionFacts, searched: int) -> int | None:
-    """Return the internal id of the subject whom a failed search may have been about."""
+def _closest(decision: DecisionFacts, searched: int) -> Subject | None:
+    """Return the subject whom a failed search may have been about."""
     best = max(decision.compared, key=lambda each: each.score, default=None)
     if best and decision.reason == Reason.NO_MATCH and best.score >= threshold_for(CLOSEST_FPIR, searched):
-        return best.subject.id
+        return best.subject
     return None
 
 

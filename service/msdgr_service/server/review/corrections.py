@@ -19,7 +19,7 @@ from msdgr_service.store.transaction import Transaction
 
 
 def enroll_snapshot(services: Services, key: Key, request: SnapshotEnrolment) -> Enrolment:
-    """Add a decision's snapshot to a subject who exists, with the checks of any enrolment.
+    """Add a decision's snapshot to a subject of its gallery, with the checks of any enrolment.
 
     It also needs the scope `audit`. From then on, the snapshot is erased with that subject.
     """
@@ -27,6 +27,9 @@ def enroll_snapshot(services: Services, key: Key, request: SnapshotEnrolment) ->
     with services.store.read_transaction() as reading:
         decision = decision_entry(reading, key, request.decision_id)
         image = snapshot_of(reading, decision)
+        # In another gallery, neither a wrong match nor an erasure would reach what came from the snapshot.
+        if request.gallery != decision.gallery:
+            raise MsdgrError(Code.INVALID_REQUEST, f"gallery: Give the decision's own, {decision.gallery}.")
         reading.gallery(request.gallery).subject(request.subject_id)
     enrolment = EnrollRequest.parse(
         request.model_dump(exclude={"decision_id"})
@@ -42,6 +45,8 @@ def enroll_snapshot(services: Services, key: Key, request: SnapshotEnrolment) ->
         if not failed_attempt:
             applied = apply(transaction, key, gallery, plan, decision.entry_id)
             transaction.snapshots.give_to(decision.entry_id, subject)
+            if decision.closest not in (None, subject.id):  # It is now known to be somebody else's.
+                transaction.refusals.remove(decision.entry_id)
     if failed_attempt:
         raise failed_attempt
     return answer_of(enrolment, [applied.by_hash[plan.photos[0].image_hash]], len(plan.new_photos))
@@ -76,6 +81,7 @@ def mark_wrong(services: Services, key: Key, request: DecisionRequest) -> WrongM
         enrolled = [each.id for each in gallery.templates(subjects) if each.template_id in made]
         gallery.learnt.remove(learnt)
         gallery.remove_templates(enrolled)
+        transaction.refusals.remove(decision.entry_id)
         Recorder(transaction, key).marked_wrong(decision, removed := len(learnt) + len(enrolled))
         collections = list(gallery.collections.values())
     if removed:

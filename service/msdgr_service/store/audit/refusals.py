@@ -7,7 +7,7 @@ names the subject whom an unrecognised person was closest to.
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from msdgr_service.store.database.connections import rows_of
@@ -27,6 +27,9 @@ class Refusals:
     def add(self, entry_id: str, subject: int, time: datetime, unconfirmed: bool) -> None:
         """Link a decision to the subject, unless they have been erased."""
         rows_of(self._session, _ADD, entry_id, to_microseconds(time), unconfirmed, subject)
+
+    def remove(self, entry_id: str) -> None:
+        self._session.execute(delete(RefusalRow).where(RefusalRow.entry == entry_id))
 
     def frequent(self, gallery: int, since: datetime, least: int, after: int, limit: int) -> dict[int, int]:
         """Count the refusals of each subject who has at least `least`, by internal id, from `after` on."""

@@ -52,10 +52,11 @@ class Snapshots:
         """Make a snapshot the subject's, so that it is erased with them."""
         if jpeg := self.get(entry_id):
             row = SnapshotRow
-            gone = delete(row).where(row.entry == entry_id).returning(row.gallery, row.time)
-            for gallery, time in self._session.execute(gone).all():
+            gone = delete(row).where(row.entry == entry_id).returning(row.gallery, row.time, row.subject)
+            for gallery, time, owner in self._session.execute(gone).all():
                 self.add(entry_id, Snapshot(gallery, jpeg, time), subject)
-            insert_if_absent(self._session, ErasedRow, id=_strangers_copy(entry_id))
+                if owner != subject.id:
+                    insert_if_absent(self._session, ErasedRow, id=_copy_id(entry_id, owner))
 
     def of_subject(self, subject: int) -> set[str]:
         """Return the ids of the entries whose snapshots are erased with the subject."""
@@ -73,7 +74,7 @@ class Snapshots:
         """Add a snapshot from an export, unless it has expired, or its subject or gallery is not here."""
         query = select(GalleryRow.id, GalleryRow.options).join(AuditRow, AuditRow.gallery == GalleryRow.name)
         gallery = self._session.execute(query.where(AuditRow.id == entry_id)).first()
-        ids = [snapshot.gallery, _strangers_copy(entry_id)] if subject is None else [snapshot.gallery]
+        ids = [snapshot.gallery, _copy_id(entry_id, subject)]
         if gallery is None or any(self._session.get(ErasedRow, each) for each in ids):
             return
         owner = None if subject is None else self._subject(subject)
@@ -123,9 +124,9 @@ class Snapshots:
         return Cipher(self._keyring.lookup("snapshot", entry_id))
 
 
-def _strangers_copy(entry_id: str) -> int:
-    """Return the id that says that a snapshot was given to a subject, and must not return as nobody's."""
-    return uuid.UUID(entry_id).int % 2**62
+def _copy_id(entry_id: str, owner: int | None) -> int:
+    """Return the id that says that a snapshot was given away, and must not return as this owner's."""
+    return (uuid.UUID(entry_id).int + (owner or 0)) % 2**62
 
 
 def _oldest_kept_by(stored_options: str, now: int) -> int:

@@ -70,6 +70,44 @@ def test_a_refusal_is_found_enrolled_and_erased_with_its_person(client):
     ]
 
 
+def test_the_snapshot_of_an_unconfirmed_refusal_is_erased_with_who_came_closest(desk):
+    own = refusal(desk)
+    desk.delete(desk.ann)
+    assert outcome(desk.call, "GetSnapshot", decision_id=own) == "not_found"
+
+
+def test_a_refusal_that_was_somebody_else_s_leaves_the_person_and_goes_with_the_other(site, exported):
+    first, second = with_ann(site()), site()
+    first.enroll("twin", face(9))
+    other, before = refusal(first), exported(first)
+    first.call(
+        "EnrollSnapshot", decision_id=other, subject_id="twin", allow=["duplicate", "subject_mismatch"]
+    )
+    assert ids(first, closest=first.ann) == []
+    first.delete("twin")
+    restored(second, exported(first, erasures_only=True), before)
+    assert outcome(second.call, "GetSnapshot", decision_id=other) == "not_found"
+
+    first.update(first.ann, suspended=True)
+    mistaken = [first.identify(face(1, 3), explain=False)["decision_id"] for _ in range(3)]
+    assert len(first.call("ListAttention", kind="often_refused")["concerns"]) == 1
+    first.call("MarkWrong", decision_id=mistaken[0])
+    assert first.call("ListAttention", kind="often_refused")["concerns"] == []
+
+
+def test_a_refused_call_and_a_report_name_their_person_until_the_erasure(desk):
+    assert outcome(desk.enroll, desk.ann, face(35)) == "subject_mismatch"
+    desk.call("ReportPerson", subject_id=desk.ann)
+
+    def names():
+        entries = desk.send("GET", "/audit", params={"subject_id": desk.ann})["entries"]
+        return [each["subject"]["subject_id"] for each in entries]
+
+    assert names() == [desk.ann] * 3
+    desk.delete(desk.ann)
+    assert names() == [None] * 4
+
+
 def test_a_snapshot_gets_the_checks_of_any_enrolment(desk):
     desk.enroll("bob", face(9))
     fields = {"decision_id": refusal(desk), "subject_id": desk.ann}
@@ -79,6 +117,8 @@ def test_a_snapshot_gets_the_checks_of_any_enrolment(desk):
 
     scopes = ("enroll", "edit", "audit")
     assert tried(desk, subject_id="nobody") == "not_found"
+    desk.enroll(desk.ann, face(1), gallery=(annex := uuid.uuid4().hex))
+    assert tried(desk, gallery=annex) == "invalid_request"
     assert tried(desk, subject_id="bob") == "duplicate"
     assert tried(desk.holder(*scopes), allow=["duplicate"]) == "forbidden"
     assert tried(desk.holder(*scopes, groups=["lab"])) == "forbidden"
