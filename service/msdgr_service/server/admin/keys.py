@@ -26,19 +26,19 @@ def list_keys(installation: Installation, key: Key, request: Request) -> KeyList
 
 def create_key(installation: Installation, key: Key, request: NewKey) -> IssuedKey:
     """Create a key. Only this answer shows its secret."""
-    (request,) = with_usual_groups(installation.store, request)
-    warnings = _unknown_groups(installation, request)
+    with installation.store.read_transaction() as reading:
+        (request,) = with_usual_groups(installation.store, reading, request)
+        warnings = _unknown_groups(installation, reading, request)
     with installation.store.transaction() as transaction:
         issued = _issue(transaction, key, request)
     return issued.model_copy(update={"warnings": issued.warnings + warnings})
 
 
-def _unknown_groups(installation: Installation, request: NewKey) -> list[str]:
+def _unknown_groups(installation: Installation, transaction: Transaction, request: NewKey) -> list[str]:
     """Return a warning for each of the key's groups that has no member, because it may be misspelt."""
     if not request.groups:
         return []
-    with installation.store.read_transaction() as transaction:
-        in_use = groups_in_use(installation.store, galleries_named(transaction, request.galleries))
+    in_use = groups_in_use(installation.store, galleries_named(transaction, request.galleries))
     known, warnings = {name.casefold(): name for name in sorted(in_use)}, []
     for name in sorted(set(request.groups) - in_use):
         near = get_close_matches(name.casefold(), known, 1)

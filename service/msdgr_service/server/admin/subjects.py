@@ -12,7 +12,7 @@ from msdgr_service.domain.what_a_list_may_do import ACCESS_FIELDS, changes_by_ha
 from msdgr_service.domain.who_may_change import require_may_change
 from msdgr_service.schemas.requests import GalleryRequest, SubjectChange, SubjectRequest, SubjectSearch
 from msdgr_service.server.admin.erasing import erase_subject
-from msdgr_service.server.admin.groups import with_usual_groups
+from msdgr_service.server.admin.groups import load_groups, with_usual_groups
 from msdgr_service.server.admin.search import find_subjects
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.services import Services
@@ -55,12 +55,13 @@ def update_subject(services: Services, key: Key, request: SubjectChange) -> None
     """Suspend or unlock a subject, or change their metadata, groups or dates. Other fields stay."""
     if request.unlock:
         key.require(Scope.ADMIN, "Unlocking")
-    (request,) = with_usual_groups(services.store, request)
-    wanted = request.given("metadata", *ACCESS_FIELDS)
+    load_groups(services.store, request)
     with services.store.transaction() as transaction:
         gallery = transaction.lock(request.gallery)
         subject = gallery.subject(request.subject_id)
         require_version(subject.profile, request.if_version)
+        (request,) = with_usual_groups(services.store, transaction, request)
+        wanted = request.given("metadata", *ACCESS_FIELDS)
         changes = changes_by_hand(subject.profile, wanted) if wanted else {}
         after = subject.profile.model_copy(update=changes)
         require_may_change(key, subject.profile, after)

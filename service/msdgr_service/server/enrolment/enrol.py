@@ -6,7 +6,7 @@ from msdgr_service.domain.keys import Key
 from msdgr_service.domain.profiles import require_dates_in_order
 from msdgr_service.domain.what_a_list_may_do import changes_by_hand
 from msdgr_service.schemas.requests import EnrollRequest
-from msdgr_service.server.admin.groups import with_usual_groups
+from msdgr_service.server.admin.groups import load_groups, with_usual_groups
 from msdgr_service.server.decisions.capturing import capture_and_lock
 from msdgr_service.server.enrolment.apply import apply, finish
 from msdgr_service.server.enrolment.check import check
@@ -24,12 +24,13 @@ def enroll(services: Services, key: Key, request: EnrollRequest) -> Enrolment:
     """Store a template of each image under a subject. If one image is refused, none is stored."""
     upload, hashes = upload_of(request), list(map(hash_of, request.image))
     receipt = _receipt(services, key, request, hashes)
-    (request,) = with_usual_groups(services.store, request)
+    load_groups(services.store, request)
     with capture_and_lock(services, request.gallery, upload) as opened:
         transaction, gallery = opened.transaction, opened.gallery
         if receipt and (earlier := transaction.receipts.read(receipt)):
             template_ids, added = earlier
             return answer_of(request, _earlier_templates(gallery, template_ids), added)
+        (request,) = with_usual_groups(services.store, transaction, request)
         plan = plan_enrolment(services, key, request, gallery, photos_of(upload, opened.captures["image"]))
         failed_attempt = check(services, key, transaction, gallery, plan)
         if not failed_attempt:

@@ -14,6 +14,7 @@ from msdgr_client.imports import ImportedSubject
 from msdgr_service.domain.keys import Key, Scope
 from msdgr_service.schemas.requests import EnrollRequest
 from msdgr_service.schemas.staff_lists import ImportRequest
+from msdgr_service.server.admin.groups import load_groups, with_usual_groups
 from msdgr_service.server.audit.record import Recorder
 from msdgr_service.server.decisions.capturing import Capture, Upload, capture_and_lock, capture_and_read
 from msdgr_service.server.enrolment.apply import Applied, apply, finish
@@ -56,6 +57,7 @@ def import_rows(services: Services, key: Key, requests: Sequence[ImportRequest])
         except MsdgrError as error:
             prepared.append(_refusal(error))
     rows = _searched(services, [each for each in prepared if isinstance(each, _Row)])
+    load_groups(services.store, *requests)
     stored: list[Result] = []
     while len(stored) < len(rows):
         stored += _store_some(services, key, rows[len(stored) :])
@@ -139,7 +141,8 @@ def _store_some(services: Services, key: Key, rows: Sequence[_Row]) -> list[Resu
             time.monotonic() + TRANSACTION_SECONDS / 2,
             cache(added_since(gallery.as_committed())),
         )
-        for row in rows:
+        requests = with_usual_groups(services.store, transaction, *(row.request for row in rows))
+        for row in (replace(row, request=request) for row, request in zip(rows, requests, strict=True)):
             if results and (
                 time.monotonic() > deadline or not _may_follow(row, [plan for plan, _ in passed])
             ):

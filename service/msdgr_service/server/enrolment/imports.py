@@ -8,7 +8,7 @@ from msdgr_client.imports import ImportCheck, ImportedSubject, ImportResult, Imp
 from msdgr_service.domain.keys import Key
 from msdgr_service.schemas.fields import MAX_IMAGES
 from msdgr_service.schemas.staff_lists import ImportBatch, ImportCheckRequest, ImportRequest
-from msdgr_service.server.admin.groups import usual_spellings, with_usual_groups
+from msdgr_service.server.admin.groups import usual_spellings
 from msdgr_service.server.audit.record import record_refusal
 from msdgr_service.server.enrolment.import_rows import import_rows
 from msdgr_service.server.services import Services
@@ -16,7 +16,6 @@ from msdgr_service.server.services import Services
 
 def check_import(services: Services, key: Key, request: ImportCheckRequest) -> ImportCheck:
     """Return what an import needs to know before it sends any image, such as the ids that are blocked."""
-    groups = usual_spellings(services.store, [request.gallery], request.groups)
     with services.store.read_transaction() as transaction:
         gallery = transaction.find_gallery(request.gallery)
         return ImportCheck(
@@ -24,7 +23,7 @@ def check_import(services: Services, key: Key, request: ImportCheckRequest) -> I
             keep_images=gallery.options.keep_images if gallery else None,
             time_zone=services.clock.zone.key,
             blocked=sorted(transaction.blocks.among(request.subject_ids)),
-            groups=groups,
+            groups=usual_spellings(services.store, transaction, [request.gallery], request.groups),
         )
 
 
@@ -33,7 +32,7 @@ def import_subject(services: Services, key: Key, request: ImportRequest) -> Impo
 
     Images are checked as in an enrolment. An id that was erased through /people is refused.
     """
-    (result,) = import_rows(services, key, with_usual_groups(services.store, request))
+    (result,) = import_rows(services, key, [request])
     if isinstance(result, MsdgrError):
         raise result
     return result
@@ -48,7 +47,7 @@ def import_subjects(services: Services, key: Key, request: ImportBatch) -> Impor
     valid = [each for each in rows if isinstance(each, ImportRequest)]
     if sum(len(each.image) for each in valid) > MAX_IMAGES:
         raise MsdgrError(Code.TOO_LARGE, f"Send at most {MAX_IMAGES} images in one call.")
-    imported, results = iter(import_rows(services, key, with_usual_groups(services.store, *valid))), []
+    imported, results = iter(import_rows(services, key, valid)), []
     for row in rows:
         result = row if isinstance(row, MsdgrError) else next(imported)
         if isinstance(result, ImportedSubject):

@@ -1,5 +1,8 @@
 """The API refuses or corrects slips: a change to an old version, a group's case, and a two-digit year."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 from tests.service.clients import outcome, refused
 from tests.support import face
 
@@ -42,6 +45,40 @@ def test_a_group_in_another_case_joins_the_one_in_use(rest, rpc):
         {"name": "quorum", "subjects": 3},
     ]
     assert door.call("GetOwnKey")["groups"] == ["quorum", "Attic"]
+
+
+def at_once(*calls):
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(outcome, calls))
+
+
+def test_of_two_changes_to_one_version_at_once_only_one_is_saved(rest):
+    rest.enroll("ann", face(1))
+    for turn in range(3):
+        save = partial(rest.update, "ann", if_version=rest.subject("ann")["version"])
+        results = at_once(*(partial(save, metadata={desk: turn}) for desk in "ab"))
+        assert set(results) == {None, "stale"}
+        assert rest.subject("ann")["metadata"] == {"ab"[results.index(None)]: turn}
+
+
+def test_calls_that_bring_a_new_group_at_once_agree_on_its_case(rest):
+    for name, person in (("ann", 1), ("bob", 5), ("cy", 39)):
+        rest.enroll(name, face(person))
+    assert not any(
+        at_once(
+            partial(rest.enroll, "di", face(9), groups=["Night"]),
+            partial(rest.update, "ann", groups=["NIGHT"]),
+            partial(
+                rest.call,
+                "ImportSubjects",
+                subjects=[
+                    {"subject_id": "bob", "groups": ["night"]},
+                    {"subject_id": "cy", "groups": ["nighT"]},
+                ],
+            ),
+        )
+    )
+    assert [each["subjects"] for each in rest.call("ListGroups")["groups"]] == [4]
 
 
 def test_two_spellings_that_are_both_in_use_stay_apart(site):
