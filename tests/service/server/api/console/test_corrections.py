@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from examples.orl import encoded, masked, orl
+from tests.service.clients import outcome
 from tests.support import face
 
 
@@ -89,3 +90,11 @@ def test_only_an_administrator_can_skip_a_check_and_only_for_the_chosen_person(s
     screen.confirm("Add the face")
     expect(screen.toast).to_contain_text("The face was added")
     assert rest.identify(face(35, 2))["subject_id"] == "Ann Berg"
+
+
+def test_audit_names_the_person_to_whom_a_stranger_s_face_was_not_added(screen, rest, ann):
+    assert outcome(rest.enroll, "Ann Berg", face(35)) == "subject_mismatch"
+    screen.open("audit", gallery=rest.gallery, action="enroll")
+    expect(screen.rows("Audit trail").first).to_contain_text(
+        "tried to enrol somebody (Ann Berg), but the photo"
+    )

@@ -40,6 +40,7 @@ function comparison({ gallery, decision_id, at, snapshot: exists }) {
 
 async function addFace(event) {
   const { gallery, decision_id, subject_id, claimed_subject_id, closest, marked_wrong } = event;
+  const part = event.details.modality === "iris" ? "eye" : "face";
   const likely = marked_wrong ? "" : (subject_id ?? claimed_subject_id ?? closest ?? "");
   const person = nameField("Name or id", () => [gallery], { required: true, value: likely });
   const [pictures, waivers] = [comparison(event), box("stack tight")];
@@ -64,9 +65,15 @@ async function addFace(event) {
       throw problem;
     });
   }
-  const body = [pictures, person, note("warn", "Whoever is in this snapshot can then pass as this person."), waivers];
-  if (!(await ask({ title: "Add this face to a person?", body, action: "Add the face", work }))) return false;
-  toast(done.added ? `The face was added to ${done.subject_id}.` : `${done.subject_id} has this face already.`);
+  const warning = note(
+    "warn",
+    "Whoever is in this snapshot can then pass as this person.",
+    part === "eye" && " A person's two eyes differ, so the service cannot check that this one is theirs.",
+    !event.subject_id && !may("delete") && " This key cannot undo that.",
+  );
+  const body = [pictures, person, warning, waivers];
+  if (!(await ask({ title: `Add this ${part} to a person?`, body, action: `Add the ${part}`, work }))) return false;
+  toast(done.added ? `The ${part} was added to ${done.subject_id}.` : `${done.subject_id} has this ${part} already.`);
   return true;
 }
 

@@ -30,11 +30,13 @@ export async function attemptHistory({ gallery, subject_id }, changed) {
         "Unconfirmed refusals",
         faint(
           "Nobody was recognised in these attempts, and this person came closest. It may have been somebody else. ",
-          "An attempt that looks like nobody, or that is not live, is not filed under anybody.",
+          "An attempt that looks like nobody, or that is not live, is not filed under anybody. ",
+          "One with an unusable picture is not recorded.",
         ),
         list("Unconfirmed refusals", closest.entries.map(eventOf)),
         closest.next_cursor && auditLink("See all unconfirmed refusals", { unconfirmed: "on" }),
         el("a", { href: link("audit", { gallery, reason: "no_match" }) }, "See everybody who was not recognised"),
+        el("a", { href: link("audit", { gallery, reason: "not_live" }) }, "See everybody who did not look live"),
       ),
     );
   }

@@ -23,7 +23,8 @@ function enrolment({ person, details, outcome, action }) {
   const added = details.added?.length;
   if (!added && made.length) return ["updated ", person, " in an enrolment", changes(made)];
   if (!added) return ["sent a photo that ", person, " already had"];
-  if (action === "enroll_snapshot") return ["added the face from an attempt to ", person, changes(made)];
+  const part = details.modality === "iris" ? "eye" : "face";
+  if (action === "enroll_snapshot") return [`added the ${part} from an attempt to `, person, changes(made)];
   return ["enrolled ", person, ` with ${counted(added, "new photo")}`, changes(made)];
 }
 
@@ -191,9 +192,10 @@ export function sentenceOf(entry, keyNames, name) {
   const actor = ["The key ", el("strong", {}, key_name), " "];
   const [, intention = `make the call "${spaced(action)}"`, words] = ACTIONS[action] ?? [];
   const where = camera && action !== "forget_camera" ? ` at ${camera}` : "";
-  if (outcome in REFUSALS) return [actor, `tried to ${intention}${where}, but ${REFUSALS[outcome]}.`];
   const person = subject?.subject_id
     ? personLink(gallery, subject.subject_id)
     : name || `the person with the pseudonym ${subject?.pseudonym.slice(0, 8)}`;
+  if (outcome in REFUSALS)
+    return [actor, `tried to ${intention}`, subject && [" (", person, ")"], `${where}, but ${REFUSALS[outcome]}.`];
   return [actor, words ? words({ ...entry, person, keyNames }) : `made the call "${spaced(action)}"`, "."];
 }
