@@ -146,3 +146,32 @@ def test_the_rows_of_people_whom_a_colleague_has_erased_go(screen, service):
     screen.button("Suspend other").first.click()
     expect(screen.toast).to_contain_text("other is no longer in the gallery north.")
     expect(screen.rows("People")).to_have_count(0)
+
+
+def test_changes_do_not_pass_to_a_newcomer_with_the_name_and_none_are_typed_while_saving(screen, rest):
+    rest.enroll("ann", face(1))
+    screen.open("person", gallery=rest.gallery, name="ann")
+    screen.field("New group").fill("vault")
+    rest.delete("ann")
+    rest.enroll("ann", face(5), metadata={"address": "1 High Street\nLeeds"})
+    with screen.holding("**/subjects/ann") as release:
+        screen.press("Save changes")
+    assert screen.field("New group").evaluate("field => (field.focus(), field !== document.activeElement)")
+    release()
+    expect(screen.alert).to_contain_text("It may now be somebody else's")
+    expect(screen.field("Note")).to_have_value("1 High Street Leeds")
+    screen.press("Save changes")
+    expect(screen.toast).to_have_text("There was nothing to save.")
+
+
+def test_a_key_that_is_revoked_under_an_open_dialog_leaves_only_the_sign_in_page(screen, rest):
+    rest.call("CreateGallery")
+    admin = rest.holder("admin")
+    screen.open("galleries", key=admin.key)
+    screen.press(f"Settings of {rest.gallery}")
+    screen.field("Hours to keep snapshots").fill("1")
+    rest.call("RevokeKey", key_id=admin.key_id)
+    screen.confirm("Save")
+    expect(screen.alert).to_contain_text("Your key has been revoked")
+    expect(screen.page.locator("dialog")).to_have_count(0)
+    assert screen.toast.inner_text() == ""

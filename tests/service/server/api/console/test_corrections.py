@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from examples.orl import encoded, masked, orl
 from tests.service.clients import outcome
-from tests.support import face
+from tests.support import eye, face
 
 
 @pytest.fixture
@@ -98,3 +98,15 @@ def test_audit_names_the_person_to_whom_a_stranger_s_face_was_not_added(screen, 
     expect(screen.rows("Audit trail").first).to_contain_text(
         "tried to enrol somebody (Ann Berg), but the photo"
     )
+
+
+def test_a_refused_eye_is_added_with_a_warning_and_then_matches(screen, rest):
+    rest.call("CreateGallery", snapshot_hours=1)
+    rest.enroll("ann", eye(0), modality="iris")
+    screen.open("audit", decision_id=rest.identify(eye(1), modality="iris")["decision_id"])
+    screen.page.get_by_role("button", name="Add to a person").click()
+    expect(screen.dialog).to_contain_text("cannot check that this one is theirs")
+    screen.field("Name or id").fill("ann")
+    screen.confirm("Add the eye")
+    expect(screen.toast).to_have_text("The eye was added to ann.")
+    assert rest.identify(eye(1), modality="iris")["subject_id"] == "ann"

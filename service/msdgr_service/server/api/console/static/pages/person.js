@@ -23,6 +23,8 @@ import { forgetUnsaved } from "../ui/unsaved.js";
 
 const CLASH =
   "Nothing was saved, because somebody else has changed this person meanwhile. The form now has their changes and yours. Check it, and save again.";
+const REPLACED =
+  "Nothing was saved. The person was erased meanwhile, and this name was enrolled again. It may now be somebody else's.";
 
 function summary(person, changed) {
   const { subject_id: name, gallery } = person;
@@ -58,25 +60,30 @@ function lockout(person, changed) {
   return card("Lockout", note("warn", words), remedy);
 }
 
+/** Returns the button that removes a photo or a learnt view. Its question also has the `remarks`. */
+function removeButton({ gallery }, { template_id, learnt }, at, changed, remarks) {
+  const kind = learnt ? "view" : "photo";
+  const about = `${kind} ${at + 1}`;
+  async function remove() {
+    const body = [el("p", {}, "This cannot be undone."), remarks];
+    const work = () => destroy(path`galleries/${gallery}/templates/${template_id}`);
+    if (!(await ask({ title: `Remove ${about}?`, body, action: "Remove", danger: true, work }))) return;
+    toast(`The ${kind} was removed.`);
+    await changed();
+  }
+  return may("delete") && button("Remove", remove, { about, className: "quiet danger" });
+}
+
 function photos(person, changed) {
   const { subject_id: name, gallery } = person;
   const templates = person.templates.filter(({ learnt }) => !learnt);
   function tile(template, at) {
-    const { template_id, modality, quality, created_at } = template;
-    async function remove() {
-      const last = templates.filter((each) => each.modality === modality).length === 1;
-      const body = [
-        el("p", {}, "This cannot be undone."),
-        person.templates.length > templates.length && faint("The views that were learnt with it are removed too."),
-        last &&
-          note("warn", `This is their only ${modality} photo. Without it, their ${modality} cannot be recognised.`),
-      ];
-      const work = () => destroy(path`galleries/${gallery}/templates/${template_id}`);
-      if (!(await ask({ title: `Remove photo ${at + 1}?`, body, action: "Remove", danger: true, work }))) return;
-      toast("The photo was removed.");
-      await changed();
-    }
-    const remover = may("delete") && button("Remove", remove, { about: `photo ${at + 1}`, className: "quiet danger" });
+    const { modality, quality, created_at } = template;
+    const last = templates.filter((each) => each.modality === modality).length === 1;
+    const remover = removeButton(person, template, at, changed, [
+      person.templates.length > templates.length && faint("The views that were learnt with it are removed too."),
+      last && note("warn", `This is their only ${modality} photo. Without it, their ${modality} cannot be recognised.`),
+    ]);
     return el(
       "li",
       {},
@@ -104,15 +111,9 @@ function photos(person, changed) {
 
 function learntViews(person, changed) {
   const views = person.templates.filter(({ learnt }) => learnt);
-  function item({ template_id, quality, created_at }, at) {
-    async function remove() {
-      const body = el("p", {}, "This cannot be undone. The gallery can learn another view in its place.");
-      const work = () => destroy(path`galleries/${person.gallery}/templates/${template_id}`);
-      if (!(await ask({ title: `Remove view ${at + 1}?`, body, action: "Remove", danger: true, work }))) return;
-      toast("The view was removed.");
-      await changed();
-    }
-    const remover = may("delete") && button("Remove", remove, { about: `view ${at + 1}`, className: "quiet danger" });
+  function item(view, at) {
+    const { quality, created_at } = view;
+    const remover = removeButton(person, view, at, changed, faint("The gallery can learn another view in its place."));
     return el("li", {}, box("words", `Learnt ${when(created_at)}`), box("row", badge(qualityOf(quality)), remover));
   }
   const what = faint("Only measurements of these views are stored, and no picture.");
@@ -137,11 +138,12 @@ function details(person, groups, changed, draft) {
     const changes = editor.changes();
     if (!Object.keys(changes).length) return toast("There was nothing to save.");
     if (changes.erase_on && !(await confirmErasureDate(person, changes.erase_on))) return;
+    editor.inert = true; // The form is about to be replaced, with anything that is typed into it meanwhile.
     await acting(
       person,
       () => send(changes),
       () => changed(true, clash),
-    );
+    ).finally(() => (editor.inert = false));
   }
   async function send(changes) {
     try {
@@ -219,9 +221,10 @@ export async function personPage({ gallery = "", name = "" }) {
     fill(pictures, photos(person, refresh), learntViews(person, refresh));
     fill(places, elsewhere(person, records, refresh));
     if (!withDetails) return;
-    const draft = clash && carriedOver(clash.changes, clash.before, person);
+    const isSame = clash?.before.created_at === person.created_at;
+    const draft = isSame ? carriedOver(clash.changes, clash.before, person) : {};
     fill(editable, details(person, groups, refresh, draft));
-    if (clash) showProblem(editable.firstChild, new Problem(CLASH));
+    if (clash) showProblem(editable.firstChild, new Problem(isSame ? CLASH : REPLACED));
   }
   const [recent] = await Promise.all([
     may("audit") && attemptHistory({ gallery, subject_id: name }, refresh),

@@ -1,5 +1,6 @@
 // Runs what the user asked for: only once at a time, with its error beside the control, and without losing the focus.
 
+import { session } from "../core/session.js";
 import { el } from "./dom.js";
 import { warningToast } from "./toast.js";
 
@@ -12,13 +13,13 @@ export function clearProblem(origin) {
 }
 
 /**
- * Shows an error near `origin`, or in a toast if that has left the screen.
+ * Shows an error near `origin`, or in a toast if that has left the screen and the user is still signed in.
  * If the error is about a control, the message starts with that control's label.
  */
 export function showProblem(origin, error) {
   const place = placeOf(origin);
   if (error.code === "dropped") return;
-  if (!place?.isConnected) return warningToast(error.message);
+  if (!place?.isConnected) return session.key && warningToast(error.message);
   clearProblem(origin);
   const control =
     error.control ?? (error.field && place.querySelector(`[name="${error.field}"], [data-field="${error.field}"]`));

@@ -118,9 +118,9 @@ export function notesField(metadata) {
   function add(name = "", value = "") {
     const [key, text] = [
       ["Kind of note", name],
-      ["Note", textOf(value)],
+      ["Note", textOf(value).replace(/[\r\n]+/g, " ")],
     ].map(([label, shown]) => el("input", { ariaLabel: label, placeholder: label, value: shown, autocomplete: "off" }));
-    // A text field drops line breaks, so changes are measured against what it showed at first.
+    // A text field has no line breaks, so changes are measured against what it showed at first.
     const first = [key.value, text.value];
     function removeRow() {
       row.remove();
