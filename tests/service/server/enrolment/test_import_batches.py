@@ -76,3 +76,28 @@ def test_rows_share_a_transaction_until_its_time_is_up(new_services, monkeypatch
         monkeypatch.setattr(import_rows, "TRANSACTION_SECONDS", seconds)
         assert set(results(client, *some)) == {1}
     assert list(map(len, sizes)) == [4, 1, 1]
+
+
+def test_a_batch_keeps_a_group_in_one_case_and_flags_an_allowed_duplicate(site):
+    client = site()
+    ann = row("ann", face(5), groups=["Ward"])
+    assert results(client, ann, row("copy", face(5, 2), groups=["WARD"], allow=["duplicate"])) == [1, 1]
+    assert client.subject("copy")["groups"] == ["Ward"]
+    (concern,) = client.call("ListAttention", kind="same_face")["concerns"]
+    assert (concern["subject"]["subject_id"], concern["same_face_as"]) == ("copy", "ann")
+
+
+def test_a_person_who_is_erased_after_the_early_search_stays_erased(site, monkeypatch):
+    client, searched = site(), import_rows._searched
+    for name, person in (("ann", 5), ("bob", 9)):
+        client.enroll(name, face(person))
+
+    def search_and_erase(*arguments):
+        rows = searched(*arguments)
+        client.call("ErasePerson", subject_id="ann")
+        client.delete("bob")
+        return rows
+
+    monkeypatch.setattr(import_rows, "_searched", search_and_erase)
+    rows = row("ann", face(5, 2)), row("bob", face(9, 2), must_exist=True)
+    assert (results(client, *rows), client.names()) == (["blocked", "not_found"], [])
