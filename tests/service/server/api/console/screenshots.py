@@ -55,7 +55,7 @@ def stage_a_morning(office):
 
 
 def save(page, path):
-    opened(page.screenshot()).convert("RGB").save(path, quality=85, subsampling=0)
+    opened(page.screenshot()).convert("RGB").save(path, quality=80, subsampling=0, optimize=True)
 
 
 def main(out):
@@ -73,7 +73,7 @@ def main(out):
         expect(page.get_by_role("img", name="Snapshot")).to_have_count(5)
         save(page, out / "console-live.jpg")
 
-        page.set_viewport_size({"width": 1280, "height": 1400})
+        page.set_viewport_size({"width": 1280, "height": 1560})
         screen.go("Match")
         left = masked_astronaut().crop((139, 15, 311, 245)).resize((324, 432), Image.Resampling.LANCZOS)
         both = side_by_side(left, admiral().resize((369, 432)).crop((25, 0, 349, 432)), gap=0)
