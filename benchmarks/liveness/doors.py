@@ -156,7 +156,7 @@ def chokepoint(frames: Path, folder: Path) -> None:
                     str(number), site.door.images[result.decision_id], face="center", force=True
                 )
         staff = watch_files(Pack("face"), site.door, files, CHOKEPOINT_FPS, name="door")
-        report("enrolled", [each.reason for each in staff])
+        report(f"{site.admin.get_gallery('default').subjects} enrolled", [each.reason for each in staff])
         site.print_thresholds()
 
 
