@@ -22,11 +22,11 @@ FEWEST_VISITS, RECENT_VISITS, PASSED_VISITS = 15, 60, 100
 # The margin below the scores' low end is this share of that end's distance from their median. It is larger
 # while there are fewer than USUAL_VISITS. The least margin is for tomorrow's light, which one day's visits do
 # not show. All margins are in log odds.
-LOW_END, MARGIN, LEAST_MARGIN, USUAL_VISITS = 0.05, 0.4, 1.0, 30
+LOW_END, MARGIN, LEAST_MARGIN, USUAL_VISITS = 0.05, 0.4, 0.35, 30
 # A lower threshold is suggested if more than this share of the recent visits is refused.
 MOST_REFUSED, SUGGESTED_MARGIN = 0.05, 0.25
 # A suggestion moves with each visit, so a value that the admin saw may be this much below it.
-ACCEPTED_BELOW = 0.5
+ACCEPTED_BELOW = 0.25
 MINUTE = 60 * 10**6
 # A full list of passed visits takes one this often, so that at a busy door it spans a whole day's light.
 PASSED_EVERY = 10 * MINUTE
