@@ -78,6 +78,7 @@ const ACTIONS = {
     "import a person",
     ({ person, details }) => ["imported ", person, changes(personChanges(details))],
   ],
+  import_subjects: ["Import refused", "import several people"],
   remove_leaver: [
     "Leaver suspended",
     "remove a leaver",
