@@ -15,6 +15,7 @@ from pathlib import Path
 import onnx
 
 from examples.orl import encoded, masked, orl
+from msdgr.packs.extractor import INTEGER_NETWORK
 from msdgr.packs.manifest import EMBEDDED
 
 RELEASES = Path(__file__).parent
@@ -83,7 +84,12 @@ def _complete(pack):
             if each.raw_data == b"" and each.name in weights:
                 each.raw_data = weights[each.name]
         onnx.save(network, pack / "network.onnx")
-    for name, digest in read_json(pack / "manifest.json")["files"].items():
+    manifest = pack / "manifest.json"
+    if released := read_json(manifest)["files"].get(INTEGER_NETWORK):
+        # The released file is too large to keep. Today's has the same operators, with other weights.
+        today = read_json(EMBEDDED / "face-3/manifest.json")["files"][INTEGER_NETWORK]
+        manifest.write_bytes(manifest.read_bytes().replace(released.encode(), today.encode()))
+    for name, digest in read_json(manifest)["files"].items():
         if not (pack / name).exists():
             assert digest in files_by_hash(), f"No embedded pack has the {name} of {pack.name} any more."
             shutil.copy(files_by_hash()[digest], pack / name)
