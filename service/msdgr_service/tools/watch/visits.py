@@ -5,6 +5,7 @@ rate, so that the rate holds for all of them together. A refused look is no even
 without a match repeats one of its looks with `give_up`, and that is its one event.
 """
 
+import math
 import secrets
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -76,7 +77,8 @@ class Visit:
     has_opened: bool = False
     _new: list[Shot] = field(default_factory=list)
     _sent: list[Shot] = field(default_factory=list)
-    _doubted: list[Shot] = field(default_factory=list)  # the frames of the looks that were not live
+    _judged: list[Shot] = field(default_factory=list)  # the frames of all looks
+    _is_doubted: bool = False  # whether the latest look was not live
     _newest: Shot | None = None
 
     def add(self, shot: Shot) -> None:
@@ -94,7 +96,8 @@ class Visit:
             return None
         # Only frames that match the newest one are sent. So even if the track has slid from one person
         # to another, the answer is about the person who is there now.
-        shots = [*self._new, *(_spread(self._doubted, DOUBTED_FRAMES) or self._sent)]
+        shots = [*self._new, *(_spread(self._judged, DOUBTED_FRAMES) if self._is_doubted else self._sent)]
+        shots = list(dict.fromkeys(shots))
         # A frame that shows the scene must not lend it to one that does not.
         shots = [shot for shot in shots if shot.hides_scene == self._newest.hides_scene] or [self._newest]
         scores = pack.compare(self._newest.sample, [shot.sample.template for shot in shots]).score
@@ -103,7 +106,7 @@ class Visit:
             same.insert(0, self._newest)
         # Clearly poorer frames would only pull the pool's score down. But until a look has been live they
         # are kept, so that no single frame decides that.
-        if self.looks and not self._doubted:
+        if self.looks and not self._is_doubted:
             least = _quality([shot for shot in same if shot not in self._sent]) - CLEARLY_BETTER
             same = [shot for shot in same if shot.sample.quality > least]
         self._new, self._sent, self.asked_at = [], _best(same, OLD_FRAMES), now
@@ -111,13 +114,15 @@ class Visit:
 
     def answered(self, look: Look, answer: Identification) -> None:
         self.looks = look.number
-        if answer.reason != "not_live":
-            self._doubted = []
-        elif not look.hides_scene:
-            doubted = list(dict.fromkeys([*self._doubted, *look.shots]))
-            self._doubted = doubted[::2] if len(doubted) > KEPT_FRAMES else doubted
+        if not look.hides_scene:
+            was_live, self._is_doubted = self._judged and not self._is_doubted, answer.reason == "not_live"
+            if was_live and self._is_doubted:
+                # One bad look does not outweigh the earlier ones, so it is repeated at once, with them.
+                self._new, self.asked_at = _best([*self._new, *look.shots], NEW_FRAMES), -math.inf
+            judged = list(dict.fromkeys([*self._judged, *look.shots]))
+            self._judged = judged[::2] if len(judged) > KEPT_FRAMES else judged
         if answer.match:
-            self.match, self.refusal, self._new, self._sent = answer, None, [], []
+            self.match, self.refusal, self._new, self._sent, self._judged = answer, None, [], [], []
             self.track.compare_every = RESTING_SECONDS
         else:
             self.refusal = look, answer

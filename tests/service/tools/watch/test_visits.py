@@ -19,15 +19,16 @@ def is_let_in():
     pack = Pack("face")
     sample = pack.extract(face(5))
 
-    def run(scores, qualities=()):
+    def run(scores, qualities=(), known_from=0):
         visit = Visit(track := SimpleNamespace(is_replaced=False), 0, datetime.now(UTC))
         for at, score in enumerate(scores):
             track.close_at = at / FPS
             quality = qualities[at] if qualities else sample.quality
             visit.add(Shot(FaceLiveness(float(score)), replace(sample, quality=quality)))
-            if look := visit.next_look(pack, at / FPS):
+            while look := visit.next_look(pack, at / FPS):
                 live = pooled([shot.crop for shot in look.shots], 0.5).live
-                visit.answered(look, SimpleNamespace(match=live, reason="matched" if live else "not_live"))
+                reason = "not_live" if not live else "matched" if at >= known_from else "no_match"
+                visit.answered(look, SimpleNamespace(match=reason == "matched", reason=reason))
         return bool(visit.match)
 
     return run
@@ -39,6 +40,10 @@ def test_a_print_that_is_held_up_for_long_does_not_pass_in_its_lucky_seconds(is_
 
 def test_a_print_does_not_pass_by_its_one_sharp_frame(is_let_in):
     assert not is_let_in("0100", qualities=[0.5, 0.9, 0.5, 0.5])
+
+
+def test_a_person_who_was_live_so_far_is_not_lost_to_a_bad_last_look(is_let_in):
+    assert is_let_in("1101", qualities=[0.4, 0.4, 0.9, 0.9], known_from=3)
 
 
 @pytest.mark.parametrize("scores", ["001111", "101111", "011101"])
