@@ -64,13 +64,18 @@ class CameraScores(Record):
 
     def suggested(self, default: float) -> float | None:
         """Return a lower threshold that would fit the recent visits, if this one refuses too many."""
-        if len(self.recent) < FEWEST_VISITS or (self.refused_share(default) or 0) <= MOST_REFUSED:
+        if len(self.recent) < FEWEST_VISITS:
             return None
-        # Scores far below the others are probably prints, so Tukey's rule for outliers leaves them out.
-        lower, _, upper = quantiles(values := sorted(map(_log_odds, self.recent)))
-        usual = [each for each in values if each >= lower - 1.5 * (upper - lower)]
-        value = _score(usual[max(int(MOST_REFUSED * len(usual)) - 1, 0)] - SUGGESTED_MARGIN)
-        return value if value < self.threshold(default) else None
+        # Scores far below the usual ones are probably prints, so Tukey's rule for outliers leaves them out.
+        # If enough visits are live by the model's threshold, those alone say what is usual.
+        threshold = self.threshold(default)
+        live = [score for score in self.recent if score >= min(threshold, default)]
+        lower, _, upper = quantiles(map(_log_odds, live if len(live) >= FEWEST_VISITS else self.recent))
+        usual = sorted(score for score in self.recent if _log_odds(score) >= lower - 1.5 * (upper - lower))
+        may_be_refused = int(MOST_REFUSED * len(usual))
+        if usual[may_be_refused] >= threshold:
+            return None
+        return _score(_log_odds(usual[max(may_be_refused - 1, 0)]) - SUGGESTED_MARGIN)
 
     def with_visit(self, score: float, default: float, now: int) -> "CameraScores":
         recent, threshold = (*self.recent, score)[-RECENT_VISITS:], self.threshold(default)

@@ -87,6 +87,24 @@ def test_a_few_refused_prints_do_not_lead_to_a_suggestion_that_passes_them():
     assert (scores.suggested(MODEL) or 1) > 0.9
 
 
+def with_suggestions_accepted(scores, times):
+    for _ in range(times):
+        if suggested := scores.suggested(MODEL):
+            scores = scores.with_accepted(suggested, MODEL, scores.changed_at)
+    return scores
+
+
+def test_more_prints_than_people_lead_to_no_suggestion_that_passes_them():
+    """The means are the embedded model's on a webcam."""
+    cameras = [after([*drawn(25, 1.2, 0.6, seed), *drawn(35, -2.1, 0.6, seed + 100)]) for seed in range(40)]
+    assert np.mean([refused(with_suggestions_accepted(each, 1), -2.1, 0.6) for each in cameras]) >= 0.95
+
+
+def test_suggestions_mend_a_camera_that_refuses_half_of_its_people():
+    cameras = [with_suggestions_accepted(after(drawn(60, 0, seed=seed)), 2) for seed in range(20)]
+    assert np.mean([refused(each, 0) for each in cameras]) <= 0.07
+
+
 @pytest.mark.parametrize("score", [0.0, 1.0])
 def test_scores_at_the_ends_of_the_scale_give_a_threshold_inside_it(score):
     scores = after([score] * 40)
