@@ -57,13 +57,16 @@ def learn_later(
     comparison: Comparison,
 ) -> None:
     """Queue the decision's best frame, if the gallery learns and the face has passed a required check."""
-    if gallery.options.learn and liveness == "require" and decision.reason == Reason.MATCHED:
-        sample = replace(comparison.capture.samples[comparison.match.frame], liveness_views=None)
-        frame, subject = Capture(comparison.capture.pack, [sample], [0]), decision.compared[0].subject
-        passed = _Passed(
-            key, gallery.name, subject.id, frame, decision.threshold, decision_id, datetime.now(UTC)
-        )
-        services.faces_to_learn.append(partial(_learn, services, passed))
+    if not (gallery.options.learn and liveness == "require" and decision.reason == Reason.MATCHED):
+        return
+    sample = comparison.capture.samples[comparison.match.frame]
+    # Without colour, too many prints pass the check. A print that was learnt would match better from then on.
+    if sample.liveness_views is None or sample.liveness_views.lacks:
+        return
+    frame = Capture(comparison.capture.pack, [replace(sample, liveness_views=None)], [0])
+    subject = decision.compared[0].subject
+    passed = _Passed(key, gallery.name, subject.id, frame, decision.threshold, decision_id, datetime.now(UTC))
+    services.faces_to_learn.append(partial(_learn, services, passed))
 
 
 def learn_from_doors(services: Services) -> None:

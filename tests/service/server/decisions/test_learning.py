@@ -106,6 +106,14 @@ def test_nothing_is_learnt_without_the_setting_and_a_required_check(services, se
     assert teach(door, 2) == []
 
 
+def test_nothing_is_learnt_from_a_frame_without_colour(door):
+    grey = ImageOps.expand(orl(ANN, 2), 40, (60, 60, 60)).convert("L")
+    evenly_red = ImageOps.colorize(grey, black=(60, 0, 0), white=(255, 195, 195))
+    assert door.verify(encoded(evenly_red), "ann")["match"]
+    assert learnt(door) == []
+    assert teach(door, 2)
+
+
 def test_nothing_is_learnt_from_a_refusal_or_two_images(door):
     assert door.verify(printed(ANN, 2), "ann")["reason"] == "not_live"
     assert door.verify(live(BOB), "ann")["reason"] == "no_match"
