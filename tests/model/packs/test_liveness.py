@@ -81,12 +81,13 @@ def test_a_refusal_names_the_missing_light_or_colour(face_pack, model):
     tinted = (grey * 0.8 + [30, 0, 40]).astype(np.uint8)
     grey_print_in_a_room = photo.copy()
     grey_print_in_a_room[20:260, 120:330] = grey[20:260, 120:330]
-    frames = judged(face_pack, model, photo // 10, grey, tinted, grey_print_in_a_room, photo // 3)
+    frames = judged(face_pack, model, photo // 10, grey, tinted, grey_print_in_a_room, photo // 3, photo // 5)
     causes = [model.verdict([frame], threshold=1).cause for frame in frames]
-    assert causes == ["light", "colour", "colour", "attack", "attack"]
+    assert causes == ["light", "colour", "colour", "attack", "attack", "light"]
+    assert [frames[0].judged, frames[-1].judged] == [False, True]  # Dim can pass, and dark cannot.
 
 
-def test_only_a_frame_without_colour_can_pass_with_a_lack():
+def test_a_frame_without_colour_can_pass_but_a_tight_or_dark_one_cannot():
     passed = {lack: pooled([FaceLiveness(0.99, lack)], 0.5).live for lack in ("framing", "light", "colour")}
     assert passed == {"framing": False, "light": False, "colour": True}
 

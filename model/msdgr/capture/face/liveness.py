@@ -11,9 +11,9 @@ import numpy as np
 from msdgr.arrays import Floats, Pixels
 from msdgr.capture.face.detection import Face
 
-# What a frame lacks for a fair check.
-Lack = Literal["framing", "light", "colour"]
-Cause = Literal["attack", "scene"] | Lack
+# What a frame lacks for a fair check. With "some light", the face is dim but not dark.
+Lack = Literal["framing", "light", "colour", "some light"]
+Cause = Literal["attack", "scene", "framing", "light", "colour"]
 WHY: dict[Cause, str] = {
     "attack": "The face looks like a printed photo or a screen.",
     "scene": "The frame shows none of the camera's usual scene, as when a picture fills it. If the camera "
@@ -29,6 +29,8 @@ MIN_IMAGE_TO_FACE = 1.5
 # The level, of 255, that the brightest twentieth of a face must reach. Highlights depend less on the
 # skin's tone than the mean does.
 MIN_HIGHLIGHT = 32
+# Below this level a face can pass, but live faces often do not. So a refusal names the light.
+GOOD_HIGHLIGHT = 64
 # The least spread of colour, in levels, in a frame. An even tint has none.
 MIN_COLOUR = 1.0
 MEASURED_SIDE = 32
@@ -88,11 +90,13 @@ def what_lacks(pixels: Pixels, face: Face) -> Lack | None:
         return "framing"
     size = math.sqrt(face.area)
     inside = square_around(pixels, face.centre, 0.8 * size, MEASURED_SIDE)
-    if np.quantile(inside.max(2), 0.95) < MIN_HIGHLIGHT:
+    if (highlight := np.quantile(inside.max(2), 0.95)) < MIN_HIGHLIGHT:
         return "light"
     # The whole frame is measured, so that a grey print in a coloured room does not count as infrared.
     whole = cv2.cvtColor(cv2.resize(pixels, (MEASURED_SIDE, MEASURED_SIDE)), cv2.COLOR_RGB2YCrCb)
-    return "colour" if whole[..., 1:].std((0, 1)).max() < MIN_COLOUR else None
+    if whole[..., 1:].std((0, 1)).max() < MIN_COLOUR:
+        return "colour"
+    return "some light" if highlight < GOOD_HIGHLIGHT else None
 
 
 def cut_views(pixels: Pixels, face: Face, zooms: Sequence[float], side: int) -> Views:
@@ -114,5 +118,5 @@ def pooled(frames: Sequence[FaceLiveness], threshold: float) -> LivenessResult:
     middle = sorted(frames, key=lambda frame: frame.counted)[(len(frames) - 1) // 2]
     if middle.judged and middle.score >= threshold:
         return LivenessResult(True, middle.score, "")
-    cause: Cause = middle.lacks or "attack"
+    cause: Cause = "light" if middle.lacks == "some light" else middle.lacks or "attack"
     return LivenessResult(False, middle.counted, WHY[cause], cause)

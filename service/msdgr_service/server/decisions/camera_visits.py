@@ -73,7 +73,7 @@ def _search(services: Services, place: _Place, checked: Checked) -> None:
 
 
 def _count(services: Services, place: _Place, subject: int, verdict: LivenessResult | None) -> None:
-    if verdict is None or verdict.cause not in (None, "attack", "colour"):  # The threshold played no part.
+    if verdict is None or verdict.score == 0:  # The model's score did not count.
         return
     camera = zlib.crc32(repr((place.gallery_id, place.setting)).encode())
     counter = f"visits:{camera % CAMERA_COUNTERS}:{subject % PERSON_COUNTERS}"

@@ -61,7 +61,7 @@ def learn_later(
         return
     sample = comparison.capture.samples[comparison.match.frame]
     # Without colour, too many prints pass the check. A print that was learnt would match better from then on.
-    if sample.liveness_views is None or sample.liveness_views.lacks:
+    if sample.liveness_views is None or sample.liveness_views.lacks == "colour":
         return
     frame = Capture(comparison.capture.pack, [replace(sample, liveness_views=None)], [0])
     subject = decision.compared[0].subject
