@@ -23,6 +23,9 @@ from msdgr.runtime.session import Device, Session
 
 EMBEDDED_MODEL = EMBEDDED / "liveness-2"
 MANIFEST_FILE, NETWORK_FILE = "liveness.json", "network.onnx"
+# Prints are harder to tell without colour, so such a frame loses this much of its log odds. It is the least
+# at which no grey copy of a validation print passed.
+WITHOUT_COLOUR = 0.75
 GUIDE = "docs/guides/liveness.md"
 EXAMPLE = '{"side": 128, "zooms": [1.7], "pixels": "rgb-1", "live": 0}'
 
@@ -140,6 +143,7 @@ class LivenessModel:
         if not views:
             return []
         logits = self.logits(np.stack([face.pixels for face in views]))
+        logits -= [WITHOUT_COLOUR * (face.lacks == "colour") for face in views]
         scores = np.exp(-np.logaddexp(0, -np.nan_to_num(logits, nan=-np.inf)))  # the logistic function
         return [FaceLiveness(float(score), face.lacks) for score, face in zip(scores, views, strict=True)]
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from examples.orl import encoded
 from msdgr import Pack, SetupError
-from msdgr.capture.face.liveness import WHY, FaceLiveness, pooled, square_around
+from msdgr.capture.face.liveness import WHY, FaceLiveness, Views, pooled, square_around
 from msdgr.packs.liveness import LivenessModel
 from tests.support import albums, astronaut, face, side_by_side
 
@@ -85,6 +85,13 @@ def test_a_refusal_names_the_missing_light_or_colour(face_pack, model):
     causes = [model.verdict([frame], threshold=1).cause for frame in frames]
     assert causes == ["light", "colour", "colour", "attack", "attack", "light"]
     assert [frames[0].judged, frames[-1].judged] == [False, True]  # Dim can pass, and dark cannot.
+
+
+def test_a_face_that_only_just_passes_in_colour_does_not_pass_without(model, monkeypatch):
+    monkeypatch.setattr(model, "logits", lambda pixels: np.full(len(pixels), 0.5))
+    pixels = np.zeros((1, 8, 8, 3), np.uint8)
+    coloured, grey = model.score([Views(pixels, None), Views(pixels, "colour")])
+    assert (model.verdict([coloured]).live, model.verdict([grey]).cause) == (True, "colour")
 
 
 def test_a_frame_without_colour_can_pass_but_a_tight_or_dark_one_cannot():
