@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, m
 from msdgr.arrays import Floats
 
 Side = Annotated[int, Field(ge=1, le=2048)]
+HIDDEN_WEIGHT = 0.35
 
 
 class Frozen(BaseModel):
@@ -44,6 +45,9 @@ class Layout(Frozen):
     region_of_node: tuple[int, ...]
     importance_of_node: tuple[Annotated[float, Field(ge=0, le=1)], ...]
     patches: tuple[Patch, ...] = Field((), exclude_if=lambda patches: not patches)
+    # The weight that a hidden region keeps in the shared score. Its part also describes what the network
+    # sees around the cover, so a network that has learnt to see past covers does better with a higher one.
+    hidden_weight: float = Field(HIDDEN_WEIGHT, ge=0, le=1, exclude_if=lambda weight: weight == HIDDEN_WEIGHT)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -10,15 +10,12 @@ from msdgr.arrays import Floats
 from msdgr.matching.graph import Stack, once_per_stack
 from msdgr.matching.layout import Layout
 
-# The weight that a hidden region keeps. Its part also describes what the network sees around the cover.
-HIDDEN_WEIGHT = 0.35
-
 
 @once_per_stack
 def region_weights(stack: Stack, layout: Layout) -> Floats:
-    """(templates, regions): 1 where a region is fully visible, down to `HIDDEN_WEIGHT` where it is hidden."""
+    """(templates, regions): 1 where a region is fully visible, and lower where it is hidden."""
     shown = (stack.seen * layout.importance) @ layout.membership / layout.region_importance
-    weights: Floats = HIDDEN_WEIGHT + (1 - HIDDEN_WEIGHT) * shown
+    weights: Floats = layout.hidden_weight + (1 - layout.hidden_weight) * shown
     return weights
 
 

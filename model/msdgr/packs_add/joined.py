@@ -28,8 +28,8 @@ STRONG_BASE_WEIGHT = 256.0
 
 def joined_network(model: Model, outputs: Floats, faces: Faces, base: Pack, jobs: int | None) -> Network:
     """Weigh a model against the embedded pack `base`, and join them. `outputs` are those for `faces`."""
-    # Our patches lie in our own feature space, so the new pack cannot use them.
-    layout = Layout.model_validate(base.manifest.layout.model_dump(exclude={"patches"}))
+    # Our patches lie in our own feature space, so the new pack cannot use them. Nor does it get the integers.
+    layout = Layout.model_validate(base.manifest.layout.model_dump(exclude={"patches", "hidden_weight"}))
     offsets = fit_offsets(outputs[faces.plain])
     # The joined network holds ours in floats, so it is fitted on that one, and not on the integer network.
     our_graph = base.manifest.file(pack_folder(base.id), "network.onnx")

@@ -6,8 +6,8 @@ from safetensors.numpy import load
 
 from msdgr.matching.explanation import explain
 from msdgr.matching.graph import Stack
+from msdgr.matching.layout import HIDDEN_WEIGHT
 from msdgr.matching.matcher import compare, score_table
-from msdgr.matching.shared import HIDDEN_WEIGHT
 from msdgr.matching.template import Template
 from tests.model.matching.worked import CALIBRATION, LAYOUT, NODES, PROBE, REFERENCE, template
 

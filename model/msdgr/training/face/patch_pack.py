@@ -30,6 +30,7 @@ from msdgr.training.face.views import FaceViews
 
 MINUTES = {"whole": 60.0, "upper": 60.0, "half": 30.0}  # the whole face, and then each outline
 VALIDATED_BEHIND = {"upper": "masked", "half": "bare"}
+HIDDEN_WEIGHT = 0.8  # A copy that sees past covers did best with this on validation people.
 PARTS = ("train", "validation", "calibration")
 
 
@@ -59,7 +60,9 @@ PATCHES = (
 
 
 def _with_patches(manifest: Manifest, folder: Path) -> Manifest:
-    layout = manifest.layout.model_validate(manifest.layout.model_dump() | {"patches": PATCHES})
+    layout = manifest.layout.model_validate(
+        manifest.layout.model_dump() | {"patches": PATCHES, "hidden_weight": HIDDEN_WEIGHT}
+    )
     return seal(
         manifest.model_copy(update={"layout": layout}), folder, [INTEGER_NETWORK, *map(file_of, OUTLINES)]
     )
