@@ -10,8 +10,8 @@ ALIGNED_EYE_DISTANCE = float(FACE_POINTS[1, 0] - FACE_POINTS[0, 0])
 COVERED = "The face is partly covered. Uncover the eyes, the nose and the mouth."
 OTHERWISE = "The face is hard to recognise. Face the camera, in even light."
 # A covered face keeps only this share of its quality above the first value, which enrolment asks for.
-# So it always has less than 0.5 and gets advice, but the cover alone never causes a refusal.
-USABLE_QUALITY, COVERED_SHARE = 0.25, 0.2
+# So it always has less than a third and gets advice, but the cover alone never causes a refusal.
+USABLE_QUALITY, COVERED_SHARE = 0.25, 0.1
 LIMITS: Limits = {
     "eye_distance": (8, 28, "The face is too small. Move closer."),
     "sharpness": (0.25, 0.36, "The face is blurred. Hold still, and check the focus."),
