@@ -23,6 +23,11 @@ def fields_sent(monkeypatch, api_fields):
         def record(*arguments, **fields):
             given = inspect.signature(method).bind(*arguments, **fields).arguments
             sent[name] |= {"image" if each == "images" else each for each in given}
+            for row in arguments[1] if name == "import_subjects" else ():  # Each row is one `import_subject`.
+                sent["import_subject"] |= {
+                    "gallery",
+                    *("image" if each == "images" else each for each in row),
+                }
             return method(*arguments, **fields)
 
         return record
@@ -65,7 +70,8 @@ def test_the_commands_make_every_call_of_the_api_with_all_of_its_fields(
     assert quick_msdgr("subjects", "list").stdout == f"{name}\t1\tsuspended\n"
     quick_msdgr("subjects", "update", name, "--reinstate")
     assert answer("people", "report", name)["subjects"] == [
-        subject | {"suspended": False, "status": "active"}
+        subject
+        | {"suspended": False, "status": "active", "version": answer("subjects", "show", name)["version"]}
     ]
     assert answer("people", "suspend", name) == {"galleries": [gallery]}
     assert answer("subjects", "groups") == {"groups": []}

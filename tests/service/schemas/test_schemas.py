@@ -3,7 +3,7 @@
 import dataclasses
 from datetime import date, datetime
 from types import NoneType, UnionType
-from typing import Annotated, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import pytest
 from google.protobuf.descriptor import FieldDescriptor as Field
@@ -47,6 +47,8 @@ def unwrapped(annotation):
         return unwrapped(get_args(annotation)[0])
     if get_origin(annotation) in (Union, UnionType):
         kinds = {unwrapped(each)[0] for each in get_args(annotation)} - {NoneType}
+        if len(kinds) > 1:  # A batch takes any object as a row, and then parses it as the other type.
+            kinds -= {dict[str, Any]}
         (inner,) = {str} if kinds == {date, AwareDatetime} else kinds  # A day or a time is sent as text.
         return inner, True
     return annotation, False
@@ -71,7 +73,11 @@ def check_value(kind, field):
     elif get_origin(kind) is Literal or issubclass(kind, str):
         assert field.type == Field.TYPE_STRING, field.full_name
     elif dataclasses.is_dataclass(kind) or issubclass(kind, (BaseModel, dict)):
-        check_model(kind, dict(field.message_type.fields_by_name))
+        is_request = field.message_type.name.endswith("Request")
+        check_model(
+            kind,
+            request_fields(field.message_type) if is_request else dict(field.message_type.fields_by_name),
+        )
     else:
         assert field.type in SCALARS[kind], field.full_name
 

@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 from alembic import command
@@ -32,7 +33,7 @@ STORED = [
 def old_entry(number, action, outcome, score, barred, _reason):
     party = {"pseudonym": "p", "subject": 7, "template_id": "t", "score": score, "barred": barred}
     return {
-        "entry_id": f"{number:036}", "time": TIME.isoformat(), "key_id": "k", "key_name": "door",
+        "entry_id": str(UUID(int=number)), "time": TIME.isoformat(), "key_id": "k", "key_name": "door",
         "request_id": None, "action": action, "outcome": outcome, "gallery": "door",
         "subject": party if score else None, "runner_up": None, "details": {"threshold": 4.0},
     }  # fmt: skip
@@ -76,10 +77,14 @@ def test_old_decisions_are_events_with_reasons_and_no_stranger_is_filed(
     services = opened(new_services, database_url)
     assert [event.reason for event in events_after(services)] == [row[-1] for row in STORED[:-1]]
     found = Direct(services).call("ListAudit", reason="suspended")["entries"]
-    assert [(int(entry["entry_id"]), entry["reason"]) for entry in found] == [(2, "suspended")]
+    assert [(UUID(entry["entry_id"]).int, entry["reason"]) for entry in found] == [(2, "suspended")]
     monkeypatch.setattr(services.keyring, "pseudonym", lambda *_: "p")
     with services.store.read_transaction() as transaction:
-        assert [int(entry.entry_id) for entry in transaction.trail.all(Filter(subject_id="ann"))] == [5, 2, 0]
+        assert [UUID(entry.entry_id).int for entry in transaction.trail.all(Filter(subject_id="ann"))] == [
+            5,
+            2,
+            0,
+        ]
 
 
 def test_a_released_server_that_was_left_running_can_decide_and_change_nothing(new_services, database_url):

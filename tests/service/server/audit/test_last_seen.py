@@ -19,7 +19,9 @@ def cameras(client):
 
 
 def door_of(admin):
-    return Direct(admin.service, key=admin.call("CreateKey", name="door", scopes=["match"])["key"])
+    return Direct(
+        admin.service, key=admin.call("CreateKey", name="door", scopes=["match"], liveness="off")["key"]
+    )
 
 
 def test_a_key_and_its_cameras_show_when_they_were_last_seen(client):
