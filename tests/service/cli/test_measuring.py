@@ -160,11 +160,11 @@ def test_a_site_s_calibration_makes_its_rates_true_and_is_published_and_taken_ba
         rest.enroll("ann", face(39))
         for pack in ("face", "ours", "face"):
             assert run(tmp_path, "publish", pack, "--data-dir", "data").returncode == 0
-            served.append(rest.verify(face(39, 6), subject_id="ann")["score"])
+            served.append(rest.verify(face(39, 2), subject_id="ann")["score"])
         assert "No gallery uses that pack" in run(tmp_path, "publish", "face-2", "--data-dir", "data").stdout
 
     ours = Pack(tmp_path / "ours")
-    embedded, calibrated = (score(pack, face(39, 6), face(39)) for pack in (Pack("face"), ours))
+    embedded, calibrated = (score(pack, face(39, 2), face(39)) for pack in (Pack("face"), ours))
     assert ours.id == NEWEST["face"]
     assert abs(embedded - calibrated) > 0.1
     assert served == pytest.approx([embedded, calibrated, embedded], abs=1e-3)
