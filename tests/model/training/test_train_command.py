@@ -109,11 +109,13 @@ def test_patches_are_trained_on_and_the_pack_keeps_its_templates(tmp_path, face_
     monkeypatch.setattr("msdgr.training.common.run.CHECKS", 1)
     faces(tmp_path)
     assert "mobilefacenet" in train("patches", tmp_path, "--pack", "face-2")
-    assert train("patches", tmp_path, whole=0.001, upper=0.001, half=0.001) == 0
-    assert written.keys() == {"network-int8.onnx", "patch-upper.onnx", "patch-half.onnx"}
+    assert train("patches", tmp_path, whole=0.001, upper=0, half=0.001) == 0
+    assert written.keys() == {"network-int8.onnx", "patch-half.onnx"}
     assert min(written["network-int8.onnx"], written["patch-half.onnx"]) > 0.95
     assert not is_retrained(tmp_path, "face")
     pack = Pack(tmp_path / "pack")
+    assert pack.manifest.files["patch-upper.onnx"] == face_pack.manifest.files["patch-upper.onnx"]
+    assert pack.calibration.pairs.hidden_weight == pack.manifest.layout.hidden_weight
     assert pack.id == face_pack.id
     assert pack.calibration != face_pack.calibration
     assert tells_apart(pack)

@@ -88,17 +88,19 @@ def train_pack_patches(data: Path, work: Path, pack: Path, out: Path, minutes: M
     def stage(name: str) -> tuple[Path, float]:
         return work / f"{name}.safetensors", minutes[name]
 
-    whole, pairs = copy.deepcopy(teacher), Pairs(views, views.occluders.draw_any)
-    train_whole(
-        whole, teacher, pairs, Misses(whole.backbone, teacher.backbone, validation, *COVERS), *stage("whole")
-    )
-    export_in_integers(whole, views, folder / INTEGER_NETWORK)
+    # A stage without minutes keeps the pack's own file.
+    if minutes["whole"] or not manifest.layout.patches:
+        whole, pairs = copy.deepcopy(teacher), Pairs(views, views.occluders.draw_any)
+        misses = Misses(whole.backbone, teacher.backbone, validation, *COVERS)
+        train_whole(whole, teacher, pairs, misses, *stage("whole"))
+        export_in_integers(whole, views, folder / INTEGER_NETWORK)
     pairs = Pairs(views, views.occluders.draw_beside_patch)
     for outline in OUTLINES:
-        patch = PatchNetwork(teacher.backbone, outline)
-        misses = Misses(patch, teacher.backbone, validation, VALIDATED_BEHIND[outline])
-        train_patch(patch, teacher.backbone, pairs, misses, *stage(outline))
-        export_in_integers(patch, views, folder / file_of(outline))
+        if minutes[outline] or not manifest.layout.patches:
+            patch = PatchNetwork(teacher.backbone, outline)
+            misses = Misses(patch, teacher.backbone, validation, VALIDATED_BEHIND[outline])
+            train_patch(patch, teacher.backbone, pairs, misses, *stage(outline))
+            export_in_integers(patch, views, folder / file_of(outline))
     extractor = FaceExtractor(folder, _with_patches(manifest, folder), "cpu")
     chosen_on, fitted_on = (
         replace(views, faces=each, rng=np.random.default_rng(0)) for each in (validation, calibration)
