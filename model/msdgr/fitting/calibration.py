@@ -115,9 +115,10 @@ def fit_calibration(
     sizes = np.bincount(2 * group + plain)[2 * group + plain]
     weights = np.where(plain, PLAIN_WEIGHT, 1) / (sizes + FEW_PAIRS)
     # Strangers with flaws often score lower. In the table, they would make plain photos look safer.
-    return fit_tail(
+    fitted = fit_tail(
         raw, terms, shares, clusters, weights, plain if clusters else pairs.equal_flaws[impostors]
     )
+    return fitted.model_copy(update={"hidden_weight": layout.hidden_weight})
 
 
 def fit_tail(

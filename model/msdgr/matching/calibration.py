@@ -16,7 +16,7 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, model_validator
 from msdgr.arrays import Flags, Floats
 from msdgr.matching.crowding import Clusters, crowding_and_flaws
 from msdgr.matching.graph import Stack
-from msdgr.matching.layout import Frozen, Layout
+from msdgr.matching.layout import HIDDEN_WEIGHT, Frozen, Layout
 from msdgr.matching.patches import PatchPairs
 
 CONDITIONS = 6
@@ -91,6 +91,8 @@ class Calibration(Frozen):
     patch_share: Annotated[float, Field(ge=0, lt=1)] = 0  # of the raw score, where patches count in full
     # By how many deviations an unknown camera may raise strangers' scores. A gallery can show otherwise.
     caution: NonNegativeFloat = 1.0
+    # The layout's weight when this was fitted. A site's calibration can be older than its pack's layout.
+    hidden_weight: Annotated[float, Field(ge=0, le=1)] = HIDDEN_WEIGHT
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -90,3 +90,15 @@ class Layout(Frozen):
         inside = np.array([np.isin(names, patch.regions) for patch in self.patches]).T
         weights = [self.importance[:, None] * side for side in (inside, ~inside)]
         return weights[0] / weights[0].sum(0), weights[1] / weights[1].sum(0)
+
+    def with_hidden_weight(self, weight: float) -> "Layout":
+        """Return the layout with that weight. It is the same object each time, so its results can be kept."""
+        if weight == self.hidden_weight:
+            return self
+        if weight not in self._by_weight:
+            self._by_weight[weight] = Layout.model_validate(self.model_dump() | {"hidden_weight": weight})
+        return self._by_weight[weight]
+
+    @cached_property
+    def _by_weight(self) -> dict[float, "Layout"]:
+        return {}

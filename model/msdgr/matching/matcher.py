@@ -116,6 +116,7 @@ def compare(
     probe: Sequence[Template], references: Sequence[Template], layout: Layout, calibration: Calibration
 ) -> Comparisons:
     require_one_pack([*probe, *references])
+    layout = layout.with_hidden_weight(calibration.hidden_weight)
     return compare_stack(probe, Stack.of(references), layout, calibration)
 
 

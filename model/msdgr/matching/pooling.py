@@ -62,6 +62,7 @@ class Probe:
             raise ValueError(
                 "a probe needs at least one frame, and all of its frames must come from one pack"
             )
+        layout = layout.with_hidden_weight(calibration.hidden_weight)
         first_copy: dict[bytes, int] = {}
         for place, views in enumerate(frames):
             first_copy.setdefault(views[0].embedding.tobytes() + views[0].visibility.tobytes(), place)

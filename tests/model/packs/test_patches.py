@@ -7,8 +7,12 @@ import numpy as np
 import pytest
 
 from msdgr.arrays import unit
+from msdgr.matching.calibration import Calibration
 from msdgr.matching.graph import Stack
-from msdgr.matching.matcher import score_table
+from msdgr.matching.layout import HIDDEN_WEIGHT, Layout
+from msdgr.matching.matcher import compare, score_table
+from msdgr.matching.pooling import Probe
+from msdgr.matching.search import match_person
 from msdgr.matching.template import Template
 from msdgr.nn.patch import OUTLINES
 from msdgr.packs.extractor import Box, Sample
@@ -123,3 +127,19 @@ def test_templates_with_and_without_patches_are_stored_and_read_together(face_pa
     for name in ("embeddings", "parts", "patches", "visibility"):
         assert np.allclose(getattr(read, name), getattr(expected, name))
     assert read.patches.any((1, 2)).tolist() == [place % 3 == 0 for place in range(len(mixed))]
+
+
+def test_an_older_calibration_gets_the_weight_of_hidden_regions_that_it_was_fitted_with(
+    face_pack, references
+):
+    layout, today = face_pack.manifest.layout, face_pack.calibration.pairs
+    assert today.hidden_weight == layout.hidden_weight != HIDDEN_WEIGHT
+    older = Calibration.model_validate(today.model_dump(by_alias=True, exclude={"hidden_weight"}))
+    old_layout = Layout.model_validate(layout.model_dump(exclude={"hidden_weight"}))
+    probe = [template(face_pack.extractor, 1, 2, "upper_face")]
+    wanted = compare(probe, references[:1], old_layout, older).score[0]
+    assert compare(probe, references[:1], layout, older).score[0] == wanted
+    assert match_person(Probe.of([probe], layout, older), references[:1]).score == pytest.approx(
+        wanted, abs=1e-4
+    )
+    assert abs(compare(probe, references[:1], layout, today).score[0] - wanted) > 0.01
